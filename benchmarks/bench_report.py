@@ -15,6 +15,6 @@ def measure():
         Path(folder, "suite.toml").write_text(SUITE)
         for out in "ours", "theirs":
             command(folder, "run", "suite.toml", "--out", out, released=out == "theirs")
-        turns = commands_in_turns(folder, ["report", "ours"], ["report", "theirs"])
+        turns = commands_in_turns(folder, ["report", "ours"], ["report", "theirs"], rounds=5)
         assert all(len(list(Path(folder, out).glob("report/figures/*.pdf"))) >= 30 for out in ("ours", "theirs"))
-    yield turns.share_of_the_time("a report on 30 methods and 10 datasets", COMMIT, at_most=1 / 3, so_far=0.55)
+    yield turns.share_of_the_time("a report on 30 methods and 10 datasets", COMMIT, at_most=1 / 3)

@@ -14,6 +14,7 @@ from typer import Argument, Option
 from fairbench.cli import reading_results
 from fairbench.cli.options import Column, Format, Suite
 from fairbench.registry import DISTRIBUTION
+from fairbench.status import Status
 
 log = logging.getLogger("fairbench")
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -65,7 +66,7 @@ def run(
 
     print(render(overview(results), results.leaderboard, form))
     log.info("Results are in %s", results.folder)
-    if tracks_of(results) and (results.cells.status == "ok").any():
+    if tracks_of(results) and (results.cells.status == Status.OK).any():
         log.info("To see where they stand: fairbench rank %s", shlex.quote(str(results.folder)))
     raise typer.Exit(int(results.failed))
 

@@ -4,10 +4,11 @@ from base64 import b64encode
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fairbench.errors import InputError
-from fairbench.report.figures.chart import Chart
+from fairbench.report.figures.chart import Chart, Saved
+from fairbench.report.figures.looks import marker_outlines
 from fairbench.report.files import ReportFiles
 from fairbench.report.html import templates
 from fairbench.report.latex import as_latex
@@ -21,9 +22,6 @@ from fairbench.results.format import to_json
 from fairbench.results.writing import REPORT
 from fairbench.stats.narrowing import Names
 from fairbench.stored import loaded
-
-if TYPE_CHECKING:
-    from fairbench.report.figures.saving import Saved
 
 _DOCUMENT = r"""% Every table of the report. To use one in a paper, \input its file and load booktabs.
 \documentclass{article}
@@ -70,7 +68,7 @@ def write_report(
     """
     if not gap >= 0:
         raise InputError(f"gap should be 0 or more, not {gap}")
-    from fairbench.report.figures.saving import saved_in_turn  # matplotlib is slow to import
+    from fairbench.report.figures.workers import saved_in_turn  # joblib is slow to import
 
     contents = Contents(loaded(results), baseline, gap, methods, datasets)
     to_draw, to_place = tee(contents.charts())
@@ -105,7 +103,7 @@ def write_report(
 class Writer:
     """Writes each item's own files, and gathers what a page needs to show it."""
 
-    def __init__(self, folder: Path, drawn: dict[int, "Saved"]) -> None:
+    def __init__(self, folder: Path, drawn: dict[int, Saved]) -> None:
         """`drawn` is by each chart's `id`."""
         self.files, self.drawn = ReportFiles(folder), drawn
         self.charts: list[Chart] = []
@@ -131,8 +129,6 @@ class Writer:
 
     def as_script(self, data: dict[str, Any]) -> str:
         """The data and the charts as JSON, in which no label can end the page's script."""
-        from fairbench.report.figures.drawing import marker_outlines
-
         charts = [
             vars(chart) | {"x": vars(chart.x), "y": vars(chart.y), "series": _series(chart)} for chart in self.charts
         ]

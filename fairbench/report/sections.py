@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -10,7 +11,8 @@ from fairbench.report import provenance, text
 from fairbench.report.analyses import at_gap_table, ranking_table, tradeoff_table
 from fairbench.report.figures.chart import Chart
 from fairbench.report.figures.kinds import NEEDS, Figures
-from fairbench.report.group_tables import rate_tables
+from fairbench.report.figures.lists import group_charts
+from fairbench.report.group_tables import CONTEST, rate_tables
 from fairbench.report.leaderboards import leaderboard_tables
 from fairbench.report.overview import published_tables, trouble_tables, tuning_tables
 from fairbench.report.significance import BETTER, WORSE, significance_marks
@@ -105,9 +107,14 @@ class Contents:
     def charts(self) -> Iterator[tuple[str, Chart]]:
         """Every figure and its kind, as it is made."""
         for kind in NEEDS:
-            for chart in self.figures.of_kind(kind):
-                if kind != "groups" or len(chart.y.names or ()) > 2:  # two groups' rates are in the leaderboard
-                    yield kind, chart
+            charts = group_charts(self._rates, self.figures.looks) if kind == "groups" else self.figures.of_kind(kind)
+            yield from ((kind, chart) for chart in charts)
+
+    @cached_property
+    def _rates(self) -> pd.DataFrame:
+        """Each group's rates, where there are more than two. Two groups' rates are in the leaderboard."""
+        rates = group_rates(self.figures.shared)
+        return rates[rates.groupby(CONTEST).group.transform("nunique") > 2]
 
     def _task(self, task: Task, tables: dict[str, list[Table]], charts: dict[str, list[Chart]]) -> Section:
         def figures(kind: str) -> list[Item]:
@@ -137,9 +144,8 @@ class Contents:
             own.append(tradeoff_table(found))
             if found.points.sweep.duplicated().any():
                 own.append(at_gap_table(accuracy_at_gap(self.results, found, self.gap), found, self.gap))
-        for (*task, _), rates in group_rates(self.results).groupby(["dataset", "protocol", "attribute"], sort=False):
-            if rates.group.nunique() > 2:
-                tables[task[0], task[1]]["rates"] += rate_tables(rates)
+        for (*task, _), rates in self._rates.groupby(CONTEST, sort=False):
+            tables[task[0], task[1]]["rates"] += rate_tables(rates)
         return tables
 
     def _leaderboards(self) -> Iterator[tuple[Task, Table]]:

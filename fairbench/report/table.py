@@ -79,10 +79,10 @@ class Table:
 
 def table_of(frame: pd.DataFrame, title: str, notes: Sequence[str] = (), subtitle: str = "") -> Table:
     """A frame as it stands, without the columns that are empty."""
-    frame = frame.dropna(axis=1, how="all") if len(frame) else frame
-    columns = [[_entry(name, value) for value in frame[name].tolist()] for name in frame.columns]
+    kept = {name: column.tolist() for name, column in frame.items() if frame.empty or column.count()}
+    columns = [[_entry(name, value) for value in values] for name, values in kept.items()]
     rows = [list(row) for row in zip(*columns, strict=True)]
-    return Table(title, [text.words(name) for name in frame.columns], rows, list(notes), subtitle)
+    return Table(title, [text.words(name) for name in kept], rows, list(notes), subtitle)
 
 
 def _entry(column: str, value: Any) -> Entry:

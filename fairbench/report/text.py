@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pandas as pd
-
 MISSING = "–"
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -34,6 +32,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "◦": r"$\circ$",
     "•": r"$\bullet$",
 }
+_PLAIN_IN_LATEX = re.compile("[A-Za-z0-9 .,]*")
 _ACCENTS = set("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")
 _GREEK_NAMES = "alpha beta gamma delta epsilon zeta eta theta kappa mu nu pi rho sigma tau phi chi psi omega"
 _LATEX |= {unicodedata.lookup(f"GREEK SMALL LETTER {name.upper()}"): f"$\\{name}$" for name in _GREEK_NAMES.split()}
@@ -47,6 +46,8 @@ def visible(text: str) -> str:
 
 def latex(text: str) -> str:
     """Text that pdflatex sets as it reads. A character that it has no glyph for is shown by its number."""
+    if _PLAIN_IN_LATEX.fullmatch(text):
+        return text
     return re.sub(r"(?<=-)(?=-)", "{}", "".join(map(_latex_character, visible(text)))).replace("\0", "--")
 
 
@@ -78,7 +79,7 @@ def decimals_for(largest: float) -> int:
 
 
 def number(value: Any, decimals: int = 3) -> str:
-    return MISSING if pd.isna(value) else f"{value:z,.{decimals}f}"
+    return MISSING if value is None or math.isnan(value) else f"{value:z,.{decimals}f}"
 
 
 def p_value(value: float) -> str:

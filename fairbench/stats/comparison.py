@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -67,11 +68,15 @@ def as_tests(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return table.astype({"p_value": float, "distance_difference": float, "runs_missing": bool})
 
 
-class _Score(NamedTuple):
-    value: float
-    distance: float
+class _Side(NamedTuple):
+    """Some runs of one method, by one attribute and metric."""
+
+    values: Array
+    distances: Array
     without_blocks: Array | None
-    """The distance with each block of rows left out, if that was stored."""
+    """Each run's distance with each block of rows left out, if that was stored for all of them."""
+    design: Design | None
+    """None for a single run."""
 
 
 class Tester:
@@ -81,18 +86,18 @@ class Tester:
         self.metrics, self.corrected = results.metrics, corrected
         self.questions = questions_by_contest(results, metric)
         self.counts = counts_by_cell(results.groups, effective=True)
-        self.scores: dict[tuple[str, str, str], _Score] = {}
+        self._scores: dict[tuple[str, str], dict[str, tuple[float, object]]] = defaultdict(dict)
+        self._sides: dict[tuple[str, ...], _Side] = {}
         self._rows_to_judge: dict[tuple[str, str, str], float] = {}
         defined = results.scores.dropna(subset="value")[["cell", "attribute", "metric", "value", "jackknife"]]
-        for cell, attribute, name, value, stored in defined.astype(object).itertuples(index=False):
-            distance, blocks = self.metrics[name].distance, jackknife.from_texts([stored])
-            without_blocks = None if blocks is None else distance(blocks[0])
-            self.scores[cell, attribute, name] = _Score(value, float(distance(value)), without_blocks)
+        for cell, attribute, name, value, without_blocks in defined.to_numpy(object):
+            self._scores[attribute, name][cell] = value, without_blocks
 
     def rows(self, pairing: Pairing) -> Iterator[dict[str, Any]]:
         """One unadjusted test for each attribute and metric."""
         for attribute, name in self.questions.get((pairing.names["dataset"], pairing.names["protocol"]), ()):
-            usable = [pair for pair in pairing.pairs if all((run.cell, attribute, name) in self.scores for run in pair)]
+            scored = self._scores[attribute, name]
+            usable = [(ours, theirs) for ours, theirs in pairing.pairs if ours.cell in scored and theirs.cell in scored]
             undefined = len(pairing.pairs) - len(usable)
             notes = [pairing.note, f"undefined in {undefined} runs" if undefined else None]
             row: dict[str, Any] = pairing.names | {"attribute": attribute, "metric": name, "n": len(usable)}
@@ -103,23 +108,44 @@ class Tester:
             yield row | {"note": "; ".join(filter(None, notes)) or None}
 
     def _test(self, pairs: list[tuple[Any, Any]], attribute: str, metric: str) -> dict[str, Any]:
-        declared, runs = self.metrics[metric], [ours for ours, _ in pairs]
-        scores = [self.scores[run.cell, attribute, metric] for pair in pairs for run in pair]
-        values, distances, blocks = zip(*scores, strict=True)
-        differences = _paired_differences(distances)
-        row = {"difference": _paired_differences(values).mean(), "distance_difference": differences.mean()}
-        if len(runs) == 1:
+        ours, theirs = (self._side(runs, attribute, metric) for runs in zip(*pairs, strict=True))
+        differences, design = ours.distances - theirs.distances, ours.design
+        row = {"difference": (ours.values - theirs.values).mean(), "distance_difference": differences.mean()}
+        if design is None:
             return row | {"note": "one run cannot be tested"}
-        design = Design.of(runs, declared.depends_on_rows) if self.corrected else Design("plain t", 1 / len(runs))
-        without_blocks = None if any(one is None for one in blocks) else _paired_differences(blocks)
+        without_blocks = None
+        if ours.without_blocks is not None and theirs.without_blocks is not None:
+            without_blocks = ours.without_blocks - theirs.without_blocks
         p_value = design.p_value(differences, without_blocks)
         if math.isnan(p_value):
             return row | {"note": NOT_STORED if without_blocks is None else NEEDS_EVERY_ROW}
-        if declared.gap and design.test_share:
+        if self.metrics[metric].gap and design.test_share:
             # No less than a sign test's on the second largest group: were its few rows alike, they would not vary.
-            rows = self._second_largest_group(runs[0].cell, attribute, metric) / design.test_share
+            rows = self._second_largest_group(pairs[0][0].cell, attribute, metric) / design.test_share
             p_value = max(p_value, min(float(2 ** (1 - rows)), 1.0))
         return row | {"p_value": p_value, "design": design.name, "factor": design.factor}
+
+    def _side(self, runs: Sequence[Any], attribute: str, metric: str) -> _Side:
+        """One side of a test. It is kept, since a method meets many others with the same runs."""
+        key = attribute, metric, *[run.cell for run in runs]
+        if key not in self._sides:
+            declared = self.metrics[metric]
+            values, texts = zip(*(self._scores[attribute, metric][run.cell] for run in runs), strict=True)
+            blocks = jackknife.from_texts(texts)
+            without_blocks = None if blocks is None else declared.distance(blocks)
+            self._sides[key] = _Side(
+                np.array(values), declared.distance(values), without_blocks, self._design(runs, metric)
+            )
+        return self._sides[key]
+
+    def _design(self, runs: Sequence[Any], metric: str) -> Design | None:
+        if len(runs) == 1:
+            return None
+        return (
+            Design.of(runs, self.metrics[metric].depends_on_rows)
+            if self.corrected
+            else Design("plain t", 1 / len(runs))
+        )
 
     def _second_largest_group(self, cell: str, attribute: str, metric: str) -> float:
         key = cell, attribute, metric
@@ -127,12 +153,6 @@ class Tester:
             sides = self.counts[cell, attribute].sides()
             self._rows_to_judge[key] = max(np.sort(sides.trials(label)[1])[-2] for label in self.metrics[metric].among)
         return self._rows_to_judge[key]
-
-
-def _paired_differences(in_turn: Sequence[Any]) -> Array:
-    """The method's values minus the baseline's, from a sequence in which the two alternate."""
-    values = np.array(in_turn)
-    return np.asarray(values[::2] - values[1::2])
 
 
 def _constants(pairs: list[tuple[Any, Any]]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The baseline for any fair method: replacing a random share of a model's answers with the commoner label."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fairbench.counts import Array
 from fairbench.results.folder import Results
 from fairbench.stats import jackknife
 from fairbench.stats.rates import ALPHA
-from fairbench.stats.runs import Design, distinct, t_test
+from fairbench.stats.runs import Design, Runs, distinct, t_test
 
 
 def mixed_accuracy(gap: Any, full_gap: Any, full_accuracy: Any, constant_accuracy: float) -> Any:
@@ -27,13 +28,24 @@ class MixingTest:
 
     def __init__(self, results: Results, cells: pd.DataFrame, attribute: str, gap: str, constant: float) -> None:
         self.metrics, self.constant_accuracy = (defaults.PERFORMANCE, gap), constant
-        self.runs: dict[str, dict[tuple[int, int], Any]] = {}
-        scores = results.scores[results.scores.cell.isin(cells.cell) & (results.scores.attribute == attribute)]
+        self._results, self._cells, self._attribute = results, cells, attribute
+
+    @cached_property
+    def scores(self) -> dict[tuple[str, str], Any]:
+        """The rows of the scores table that have a value, by cell and metric."""
+        scores = self._results.scores
+        scores = scores[scores.cell.isin(self._cells.cell) & (scores.attribute == self._attribute)]
         scores = scores[scores.metric.isin(self.metrics)].dropna(subset="value")
-        self.scores = {(score.cell, score.metric): score for score in scores.astype(object).itertuples()}
-        for run in cells.astype(object).itertuples():
+        return {(score.cell, score.metric): score for score in scores.astype(object).itertuples()}
+
+    @cached_property
+    def runs(self) -> dict[str, Runs]:
+        """By method, the runs that have both scores."""
+        runs: dict[str, Runs] = {}
+        for run in self._cells.astype(object).itertuples():
             if all((run.cell, metric) in self.scores for metric in self.metrics):
-                self.runs.setdefault(run.method, {})[run.seed, run.fold] = run
+                runs.setdefault(run.method, {})[run.seed, run.fold] = run
+        return runs
 
     def is_better(self, method: str, model: str) -> bool:
         ours, theirs = self.runs.get(method, {}), self.runs.get(model, {})

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from fairbench import defaults
 from fairbench.errors import listing
@@ -76,6 +76,8 @@ def rankings(results: Results, metric: str | None = None) -> Iterator[Ranking]:
 
 
 def _ranking(protocol: str, metric: str, distances: pd.DataFrame, notes: list[str]) -> Ranking:
+    from scipy import stats  # slow to import
+
     n_datasets, n_methods = distances.shape
     mean_ranks = distances.rank(axis=1).mean().sort_values(kind="stable")
     varied = (distances.nunique(axis=1) > 1).any()
@@ -98,8 +100,17 @@ def _ranking(protocol: str, metric: str, distances: pd.DataFrame, notes: list[st
 def _wilcoxon(differences: np.ndarray) -> float:
     differences = differences[differences != 0].round(12)
     if len(differences) > EXACT_UP_TO:
+        from scipy import stats
+
         return float(stats.wilcoxon(differences).pvalue)
     # Every assignment of signs, as SciPy does under ties, but a thousand times as fast.
-    ranks, n = stats.rankdata(np.abs(differences)), len(differences)
-    signs = 2 * (np.arange(2**n)[:, None] >> np.arange(n) & 1) - 1
-    return float(np.mean(np.abs(signs @ ranks) >= abs(np.sign(differences) @ ranks)))
+    sizes = np.abs(differences)
+    in_order = np.sort(sizes)
+    ranks = (in_order.searchsorted(sizes, "left") + 1 + in_order.searchsorted(sizes, "right")) / 2
+    return float(np.mean(np.abs(_every_sign(len(ranks)) @ ranks) >= abs(np.sign(differences) @ ranks)))
+
+
+@cache
+def _every_sign(n: int) -> np.ndarray:
+    """One row for each way of giving so many values a sign."""
+    return 2.0 * (np.arange(2**n)[:, None] >> np.arange(n) & 1) - 1

@@ -75,7 +75,7 @@ class Design:
             p_value = t_test(mean, of_runs, n - 1)
             if without_blocks is None or self.name != "corrected t":
                 return p_value
-            of_rows = self.test_share * np.nan_to_num(jackknife.variance(without_blocks)).mean()
+            of_rows = self.test_share * np.fmax(jackknife.variance(without_blocks), 0).mean()  # with NaN as 0
             return max(p_value, t_test(mean, of_rows, jackknife.BLOCKS - 1))
         if without_blocks is None or np.isnan(without_blocks).any():
             return math.nan

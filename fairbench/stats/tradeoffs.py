@@ -43,14 +43,15 @@ def tradeoffs(results: Results, metric: str | None = None) -> Iterator[Tradeoff]
     for (dataset, protocol, attribute), rows in board.groupby(["dataset", "protocol", "attribute"], sort=False):
         accuracy = rows[rows.metric == defaults.PERFORMANCE].set_index("method")
         methods = describe_methods(results, dataset, protocol)
-        counts = results.groups[results.groups.cell.isin(_cells(results, dataset, protocol).cell)]
+        cells = _cells(results, dataset, protocol)
+        counts = results.groups[results.groups.cell.isin(cells.cell)]
         favorable = (counts.tp + counts.fn).sum() / counts[["tp", "fp", "tn", "fn"]].sum().sum()
         for name in [metric] if metric else gaps:
             gap = rows[rows.metric == name].set_index("method")
             points = _points(accuracy, gap).join(methods)
             if len(points):
                 constant = float(max(favorable, 1 - favorable))
-                test = MixingTest(results, _cells(results, dataset, protocol), attribute, name, constant)
+                test = MixingTest(results, cells, attribute, name, constant)
                 yield Tradeoff(dataset, protocol, attribute, name, constant, _judged(points, constant, test))
 
 

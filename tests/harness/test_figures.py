@@ -1,6 +1,7 @@
 """Figures at their size in print."""
 
 import subprocess
+from io import BytesIO
 from itertools import combinations
 
 import numpy as np
@@ -8,9 +9,14 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from PIL import Image
 
 import fairbench
 import toys
+from fairbench.report.figures.drawing import drawn
+from fairbench.report.figures.kinds import Figures
+from fairbench.report.figures.labels import Labels
+from fairbench.report.figures.saving import saved
 
 pytestmark = pytest.mark.filterwarnings("ignore:matplotlib's font lacks")
 LONG = "a-very-long-name(with_a_setting=0.25, and_another=True)+another-part-that-goes-on"
@@ -115,3 +121,15 @@ def test_the_points_are_the_leaderboards(study):
 def test_an_unclear_request_is_refused(study, kind, message):
     with pytest.raises(fairbench.InputError, match=message):
         fairbench.plot(study, kind)
+
+
+def test_a_reports_png_is_the_picture_that_matplotlib_draws(study):
+    for chart in (next(Figures(study, study).of_kind(kind)) for kind in ("tradeoff", "groups")):
+        drawn(chart, Labels()).figure.savefig(direct := BytesIO(), format="png", dpi=200)
+        ours, theirs = Image.open(BytesIO(saved(chart, []).png)), Image.open(direct)
+        assert ours.size == pytest.approx(theirs.size, abs=1)
+        assert ours.info["dpi"] == pytest.approx((200, 200), abs=0.1)
+        # In blocks, since the two smooth their edges differently.
+        ours, theirs = (np.asarray(picture.convert("RGB").resize((40, 40)), float) for picture in (ours, theirs))
+        assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.95
+        assert np.corrcoef((ours[..., 0] - ours[..., 2]).ravel(), (theirs[..., 0] - theirs[..., 2]).ravel())[0, 1] > 0.9

@@ -61,6 +61,16 @@ class Chart:
     """What tells it from the others of its kind: a dataset, protocol, attribute, metric and so on."""
 
 
+@dataclass(frozen=True)
+class Saved:
+    """A chart's files."""
+
+    pdf: bytes
+    png: bytes
+    key: str
+    """What its stand-ins for text mean."""
+
+
 def padded(values: Iterable[float], least_span: float) -> Span:
     """Limits that hold the values, with some room around them."""
     finite = [value for value in values if math.isfinite(value)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import matplotlib
@@ -9,16 +10,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.lines import Line2D
-from matplotlib.markers import MarkerStyle
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
-from matplotlib.transforms import Affine2D
 
 from fairbench.report.figures.chart import Axis, Chart, Series
 from fairbench.report.figures.labels import Labels
-from fairbench.report.figures.looks import GREY, MARKERS
+from fairbench.report.figures.looks import EVENLY_LARGE, GREY
 
 WIDTHS = {1: 3.3 * 72, 2: 6.9 * 72}
 """By the number of an article's columns."""
@@ -27,7 +26,6 @@ MOST_KEYED_IN_ONE_COLUMN = 12
 # The width at which a name is broken, in characters: in the key, and down the side.
 _IN_THE_KEY, _DOWN_THE_SIDE = 46, {1: 28, 2: 56}
 _SWATCH, _MARGIN, _ROOM_FOR_A_TICK = 26, 3, 26
-_EVENLY_LARGE = {"*": 1.4, "D": 0.8, "s": 0.9}
 _RING: dict[str, Any] = {"marker": "o", "ms": 2 * MARKER, "mfc": "none", "mec": GREY, "mew": 0.5}
 _EMBEDDED: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
@@ -70,16 +68,6 @@ def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callabl
     axes.xaxis.set_label_coords(middle / width, (bottom - 15) / whole, figure.transFigure)
     axes.yaxis.set_label_coords(11 / width, (bottom + height / 2) / whole, figure.transFigure)
     return axes
-
-
-def marker_outlines() -> dict[str, list[list[float]]]:
-    """Each marker as a polygon of width 1, for the page to draw."""
-    outlines = {}
-    for name in MARKERS:
-        marker = MarkerStyle(name)
-        polygon = marker.get_path().to_polygons(marker.get_transform() + Affine2D().scale(40))[0]
-        outlines[name] = (np.array(polygon) / 40 * _EVENLY_LARGE.get(name, 1)).round(3).tolist()
-    return outlines
 
 
 def draw_with_key(chart: Chart, labels: Labels, axes: Axes) -> None:
@@ -136,7 +124,7 @@ def _line_style(series: Series) -> dict[str, Any]:
 
 def _marker_style(series: Series, size: float = 1) -> dict[str, Any]:
     look = series.look
-    size *= MARKER * _EVENLY_LARGE.get(str(look.marker), 1)
+    size *= MARKER * EVENLY_LARGE.get(str(look.marker), 1)
     fill = "white" if look.hollow else look.colour
     return {"marker": look.marker, "ms": size, "mfc": fill, "mec": look.colour, "mew": 0.9 if look.hollow else 0.3}
 
@@ -191,6 +179,12 @@ def _most_columns(widths: list[float], room: float) -> int:
 
 
 def _width(label: str) -> float:
+    return _width_in(findfont(FontProperties()), label)
+
+
+@lru_cache(maxsize=1000)
+def _width_in(font_file: str, label: str) -> float:
+    """The width of a label in today's font. `font_file` only keys the cache."""
     font = FontProperties(size=TEXT)
     widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in label.split("\n") if line)
     return float(math.ceil(max(widths, default=0)))

@@ -1,15 +1,21 @@
 """Each method's colour and marker, which it keeps in every figure."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import pandas as pd
+import numpy as np
 
 from fairbench.status import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Okabe and Ito's palette for the colour-blind, less its yellow, which is faint on white. In grey, the shape and the
 # filling tell 22 methods apart. Seven and 22 share no factor, so with the colours 154 each get their own look.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p")
+EVENLY_LARGE = {"*": 1.4, "D": 0.8, "s": 0.9}
+"""The factors that make these markers look as large as the others."""
 DASHES: tuple[tuple[float, ...], ...] = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2))
 GREY = "#777777"
 
@@ -24,7 +30,7 @@ class Look:
     """The lengths of its line's strokes and spaces, in line widths."""
 
 
-def looks(cells: pd.DataFrame) -> dict[str, Look]:
+def looks(cells: "pd.DataFrame") -> dict[str, Look]:
     """By method. A grid's settings share a colour and a marker, and differ in their dashes. Constants are grey."""
     finished = cells[cells.status == Status.OK]
     is_constant = finished.constant.eq(True).groupby(finished.sweep).all()
@@ -36,3 +42,16 @@ def looks(cells: pd.DataFrame) -> dict[str, Look]:
         for at, method in enumerate(settings.method):
             found[method] = Look(colour, marker, hollow, DASHES[at % len(DASHES)])
     return found
+
+
+def marker_outlines() -> dict[str, list[list[float]]]:
+    """Each marker as a polygon of width 1, for the page to draw."""
+    from matplotlib.markers import MarkerStyle  # slow to import
+    from matplotlib.transforms import Affine2D
+
+    outlines = {}
+    for name in MARKERS:
+        marker = MarkerStyle(name)
+        polygon = marker.get_path().to_polygons(marker.get_transform() + Affine2D().scale(40))[0]
+        outlines[name] = (np.array(polygon) / 40 * EVENLY_LARGE.get(name, 1)).round(3).tolist()
+    return outlines

@@ -22,7 +22,7 @@ SMALL, LARGE = 0.65, 1.25
 def rows_by(column: str, table: pd.DataFrame) -> dict[str, list[Any]]:
     """Named tuples, in the table's order. For small groups it is far quicker than `groupby`."""
     found: dict[str, list[Any]] = {}
-    for key, row in zip(table[column], table.itertuples(), strict=True):
+    for key, row in zip(table[column], table.astype(object).itertuples(), strict=True):
         found.setdefault(key, []).append(row)
     return found
 

@@ -1,69 +1,63 @@
-"""Charts as PDF and PNG. A report has dozens, so they are drawn on every core."""
+"""A chart as PDF and PNG. It imports no pandas, so that a process that only draws starts quickly."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import cast
 
-import joblib
 import matplotlib
+import pypdfium2
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
 
 from fairbench.report import text
-from fairbench.report.figures.chart import Chart
+from fairbench.report.figures.chart import Chart, Saved
 from fairbench.report.figures.drawing import DPI, drawn
 from fairbench.report.figures.labels import Labels
 
 _USUAL_CHARACTERS = frozenset(map(chr, range(32, 127))) | set("\n−–·±×†")
 
 
-@dataclass(frozen=True)
-class Saved:
-    pdf: bytes
-    png: bytes
-    key: str
-    """What its stand-ins for text mean."""
-
-
-def saved_in_turn(charts: Iterable[Chart], labels: list[str], most_workers: int) -> Iterator[Saved]:
-    """Starts on each chart as it is made, and returns before they are done. `labels` are the methods'."""
-    # A new process would not have a style or a font that was set in this one.
-    own, usual = dict.items(matplotlib.rcParams), dict(dict.items(matplotlib.rcParamsOrig))
-    is_styled = any(usual.get(name) != value for name, value in own if not name.startswith(("backend", "interactive")))
-    workers = 1 if is_styled else min(most_workers, joblib.cpu_count())
-    in_parallel = joblib.Parallel(workers, return_as="generator", pre_dispatch="all", batch_size=1)
-    return cast(Iterator[Saved], in_parallel(joblib.delayed(saved)(chart, labels) for chart in charts))
-
-
 def saved(chart: Chart, known: list[str]) -> Saved:
+    """The chart's files. `known` holds the methods' labels."""
     labels = Labels(known)
-    figure = cast(Figure, drawn(chart, labels).figure)
-    figure.savefig(png := BytesIO(), format="png", dpi=DPI, pil_kwargs={"compress_level": 2})
-    texts = [shown for shown in figure.findobj(Text) if shown.get_text()]
+    axes = drawn(chart, labels)
+    _use_small_font(axes)
+    metadata = {"CreationDate": None, "Title": text.visible(chart.title)}
+    cast(Figure, axes.figure).savefig(pdf := BytesIO(), format="pdf", metadata=metadata)
+    return Saved(pdf.getvalue(), _as_png(pdf.getvalue()), labels.key())
+
+
+def _as_png(pdf: bytes) -> bytes:
+    """A picture of the PDF. Matplotlib would take ten times as long to lay the figure out again."""
+    document = pypdfium2.PdfDocument(pdf)
+    picture = document[0].render(scale=DPI / 72).to_pil()
+    picture.save(png := BytesIO(), "png", compress_level=2, dpi=(DPI, DPI))
+    document.close()
+    return png.getvalue()
+
+
+def _use_small_font(axes: Axes) -> None:
+    """Each PDF embeds the part of a font that it uses. Cutting that from the whole font takes as long as drawing."""
+    ticks = [*axes.get_xticklabels(), *axes.get_yticklabels()]  # they do not exist until they are asked for
+    texts = [shown for shown in {*ticks, *axes.figure.findobj(Text)} if shown.get_text()]
     is_usual = _USUAL_CHARACTERS.issuperset("".join(shown.get_text() for shown in texts))
     if is_usual and len(matplotlib.rcParams["font.family"]) == 1:
         font, _ = _small_font(findfont(FontProperties()))
         for shown in texts:
             shown.set_fontproperties(FontProperties(fname=font, size=shown.get_fontsize()))
-    figure.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None, "Title": text.visible(chart.title)})
-    return Saved(pdf.getvalue(), png.getvalue(), labels.key())
 
 
 @cache
 def _small_font(path: str) -> tuple[Path, tempfile.TemporaryDirectory[str]]:
-    """A copy with only the usual characters, and the folder that keeps it.
-
-    Each PDF embeds the part of a font that it uses, and cutting that from the whole font takes as long as drawing.
-    """
+    """A copy of a font with only the usual characters, and the folder that keeps it."""
     from fontTools import subset
 
-    options = subset.Options(glyph_names=True, layout_features=["kern", "liga"], legacy_kern=True, name_IDs=["*"])
-    options.drop_tables += ["FFTM", "MATH"]
+    options = subset.Options(glyph_names=True, hinting=False, legacy_kern=True, name_IDs=["*"])
+    options.drop_tables += ["FFTM", "MATH", "GSUB", "GPOS", "GDEF"]
     options.font_number = 0
     cutter, folder = subset.Subsetter(options), tempfile.TemporaryDirectory()
     cutter.populate(text="".join(_USUAL_CHARACTERS))
