@@ -41,6 +41,8 @@ class Node(NamedTuple):
 class Scratch(NamedTuple):
     """Room for the search, which allocates nothing."""
 
+    occupied: Array  # [column] its bins that hold any of the node's rows
+    n_occupied: Array  # [column]
     counts: Array  # [listed value] a tally's five numbers
     values: Array  # [listed value]
     order: Array
@@ -57,6 +59,8 @@ class Scratch(NamedTuple):
 def scratch_for(index: Index) -> Scratch:
     n = 257 + (len(index.cells) if index.has_ranges.any() else 0)
     return Scratch(
+        occupied=np.empty((len(index.has_ranges), 256), np.uint32),
+        n_occupied=np.empty(len(index.has_ranges), np.uint32),
         counts=np.empty((n, 5)),
         next_place=np.empty(256, np.int64),
         bounds=np.empty(len(index.lowest)),
@@ -72,6 +76,7 @@ def best_split(index: Index, node: Node, rule: Rule, scratch: Scratch) -> tuple[
 
     The column is -1 if no split scores. Ties go to the first column, then to the lowest threshold.
     """
+    _find_occupied(index, node, scratch)
     reached = _bound_ranges(index, node, rule, scratch)
     # Rounding can move a ratio by any amount.
     best = 0.0 if rule.criterion == IGC_OVER_IGS else max(reached - BELOW_THE_BEST_EDGE, 0.0)
@@ -99,6 +104,17 @@ def best_split(index: Index, node: Node, rule: Rule, scratch: Scratch) -> tuple[
 
 
 @inner
+def _find_occupied(index: Index, node: Node, scratch: Scratch) -> None:
+    """In a small node most bins are empty. Listing the others needs no branch, and passing over those would."""
+    for column in range(len(index.has_ranges)):
+        n_occupied = np.uint64(0)
+        for at in range(index.first_bin[column], index.first_bin[column + 1]):
+            scratch.occupied[column, n_occupied] = at
+            n_occupied += np.uint64(node.histogram[at, 4] > 0)
+        scratch.n_occupied[column] = n_occupied
+
+
+@inner
 def _bound_ranges(index: Index, node: Node, rule: Rule, scratch: Scratch) -> float:
     """Fill in the bounds of the numeric columns that have ranges. Returns the best score between their bins."""
     best = 0.0
@@ -108,11 +124,10 @@ def _bound_ranges(index: Index, node: Node, rule: Rule, scratch: Scratch) -> flo
             continue
         below, highest, last = NOTHING, 0.0, index.first_bin[column + 1] - 1
         missing = node.histogram[last]
-        for at in range(index.first_bin[column], last):
-            counts = node.histogram[at]
-            if not counts[4]:
-                continue
-            up_to = plus(below, counts, 1.0)
+        for at in scratch.occupied[column, : scratch.n_occupied[column]]:
+            if at == last:
+                break
+            up_to = plus(below, node.histogram[at], 1.0)
             bound = highest_score(below, up_to, node.tally, node.sizes, rule, best)
             if bound > best:
                 best = max(best, score(up_to, node.tally, node.sizes, rule, best))
@@ -130,17 +145,14 @@ def _list_values(index: Index, node: Node, column: int, best: float, scratch: Sc
 
     Closed ranges that follow each other are listed as one, since no cut beside them can beat `best`.
     """
-    first = index.first_bin[column]
-    bins = node.histogram[first : index.first_bin[column + 1]]
+    first, bins = index.first_bin[column], node.histogram
     if index.has_ranges[column]:
         _gather(index, node, column, best, scratch)
     n_listed, follows_closed = 0, False
-    for at in range(len(bins)):
-        if not bins[at, 4]:
-            continue
-        is_range = index.is_range[first + at]
-        if is_range and scratch.next_place[at] >= 0:
-            stop = scratch.next_place[at]
+    for at in scratch.occupied[column, : scratch.n_occupied[column]]:
+        is_range = index.is_range[at]
+        if is_range and scratch.next_place[at - first] >= 0:
+            stop = scratch.next_place[at - first]
             n_listed, follows_closed = _list_rows(index, stop - int(bins[at, 4]), stop, scratch, n_listed), False
         elif is_range and follows_closed:
             for field in range(5):
@@ -148,7 +160,7 @@ def _list_values(index: Index, node: Node, column: int, best: float, scratch: Sc
         else:
             for field in range(5):
                 scratch.counts[n_listed, field] = bins[at, field]
-            scratch.values[n_listed] = index.lowest[first + at]
+            scratch.values[n_listed] = index.lowest[at]
             n_listed, follows_closed = n_listed + 1, is_range
     return n_listed
 
@@ -157,9 +169,9 @@ def _list_values(index: Index, node: Node, column: int, best: float, scratch: Sc
 def _gather(index: Index, node: Node, column: int, best: float, scratch: Scratch) -> None:
     """Open each range in which a cut could beat `best`, and gather its rows. `next_place` is then where they end."""
     first, n_gathered = index.first_bin[column], 0
-    for at in range(first, index.first_bin[column + 1]):
+    for at in scratch.occupied[column, : scratch.n_occupied[column]]:
         n_rows = int(node.histogram[at, 4])
-        is_open = n_rows > 0 and index.is_range[at] and (index.missing_level[column] > 0 or scratch.bounds[at] >= best)
+        is_open = index.is_range[at] and (index.missing_level[column] > 0 or scratch.bounds[at] >= best)
         scratch.next_place[at - first] = n_gathered if is_open else -1
         n_gathered += n_rows * is_open
     for row in node.rows[: len(node.rows) if n_gathered else 0]:
