@@ -330,9 +330,10 @@ def _in_row_order(answer: Any, X: Any) -> Any:
     """A pandas answer that has the rows of `X` in another order, as after a sort, is put back by its index."""
     if not (isinstance(answer, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame)):
         return answer
-    is_relabelled = isinstance(answer.index, pd.RangeIndex) and answer.index.step == 1  # as by pd.Series(array)
+    if isinstance(answer.index, pd.RangeIndex) and answer.index.step == 1:  # relabelled, as by pd.Series(array)
+        return answer
     is_reordered = len(answer) == len(X) and X.index.is_unique and X.index.isin(answer.index).all()
-    return answer.loc[X.index] if is_reordered and not is_relabelled else answer
+    return answer.loc[X.index] if is_reordered else answer
 
 
 def _checked_labels(estimator: Any, answer: Any, n_rows: int) -> Array:

@@ -167,7 +167,7 @@ class Declaration:
         stated_lowest, stated_highest = self.bounds
         lowest = lowest if stated_lowest is None else stated_lowest
         highest = highest if stated_highest is None else stated_highest
-        return float(np.clip(low, lowest, highest)), float(np.clip(high, lowest, highest))
+        return float(min(max(low, lowest), highest)), float(min(max(high, lowest), highest))
 
 
 def on_each_table(of_counts: Callable[[Counts], Array], counts: Counts) -> Array:

@@ -30,9 +30,8 @@ def code_of(specs: Any) -> Code:
     plugins = tuple(sorted({item.plugin for item in items if isinstance(item, Spec) and item.plugin}))
     live = tuple((item.name, item.digest) for item in items if isinstance(item, Live))
     code, paths = _code(modules_of(specs), plugins, live, LOG.entries, len(LOG.written))
-    for path in paths.values():
-        LOG.stamps.setdefault(path, stamp(path))
-    edited = [name for name, path in paths.items() if stamp(path) != LOG.stamps[path]]
+    stamps = {name: stamp(path) for name, path in paths.items()}
+    edited = [name for name, now in stamps.items() if now != LOG.stamps.setdefault(paths[name], now)]
     return replace(code, edited=tuple(edited)) if edited else code
 
 

@@ -11,7 +11,7 @@ import re
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
 from itertools import count
@@ -40,9 +40,11 @@ class Code:
     edited: tuple[str, ...] = ()
     """Files that were written while in use, so that either version may have run."""
 
-    @cached_property
-    def name(self) -> str:
-        return digest(self.files, self.versions, self.absent, self.named, length=12)
+    name: str = field(init=False)
+    """A digest of the code. It is worked out once in a worker, and not for every cell that it is sent with."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", digest(self.files, self.versions, self.absent, self.named, length=12))
 
 
 def file_digest(path: Path) -> str:

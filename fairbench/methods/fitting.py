@@ -131,7 +131,7 @@ def reported(selection: Selection, model: FittedMethod | None, dataset: Dataset)
     layers = list(calls.layers(None if model is None else model.estimator_))
     parts = [describe(part) for part in (selection.selector, *layers) if part is not None]
     details: dict[str, Any] = {"parts": {p.name: p.part.details_ for p in parts if getattr(p.part, "details_", None)}}
-    columns = dataset.grouped_by or dataset.sensitive.columns[:1]
+    columns = dataset.grouped_by or [dataset.sensitive.columns[0]]
     kept = [column for column in columns if column in selection.selected]
     ignored = {str(name) for layer in layers for name in getattr(layer, "ignored_columns_", ())}
     # A learner knows a sensitive column by its name, which a feature that was built from it need not have.

@@ -32,7 +32,7 @@ class GroupCoding:
     def of(cls, dataset: Dataset) -> Self | None:
         """A dataset's coding, or None where every part gets the same 0 and 1."""
         codes, two = dataset.group_codes, dataset.sensitive_features
-        if two is not None and codes.name == two.name and codes.equals(two):
+        if codes is two or (two is not None and codes.name == two.name and codes.equals(two)):
             return None
         sides = np.zeros(codes.max() + 1, int)
         sides[codes] = 0 if two is None else two

@@ -121,21 +121,27 @@ class Method:
         return {kind: part.tune for kind, part in self.parts.items() if part.tune}
 
 
+_HOLDERS = (Spec, Method, Tune, dict, list, tuple)
+
+
 def contents(value: Any) -> Iterator[Any]:
     """A spec and everything inside it, at any depth."""
-    yield value
-    if isinstance(value, Method):
-        inner: Any = value.parts.values()
-    elif isinstance(value, Spec):
-        inner = [value.target, value.params, value.tune]
-    elif isinstance(value, Tune):
-        inner = [value.over, value.metric]
-    elif isinstance(value, dict):
-        inner = value.values()
-    else:
-        inner = value if isinstance(value, list | tuple) else ()
-    for item in inner:
-        yield from contents(item)
+    waiting = [value]
+    while waiting:
+        yield (item := waiting.pop())
+        if isinstance(item, _HOLDERS):
+            waiting += reversed(_inside(item))
+
+
+def _inside(value: Any) -> Any:
+    match value:
+        case Spec():
+            return value.target, value.params, value.tune
+        case Method():
+            return value.parts.values()
+        case Tune():
+            return value.over, value.metric
+    return value.values() if isinstance(value, dict) else value
 
 
 def definition(value: Any) -> Any:
