@@ -198,6 +198,21 @@ def test_pruning_minimises_cost_complexity(weighted):
         assert errors == pytest.approx((wrong * weights[held_out] if weighted else wrong).sum())
 
 
+@pytest.mark.parametrize("min_samples_leaf", [2, 3, 6, 7])
+def test_splitting_off_less_than_half_a_leaf_is_always_pruned(min_samples_leaf):
+    X, y, s = loans()
+    columns = [Column.of(name, at, X[name]) for at, name in enumerate(X)]
+    sample = Sample(columns, inputs.stacked([c.read(X[c.name]) for c in columns], 0, 1500), y, s.to_numpy(), None)
+
+    def size_and_limits(negligible):
+        tree = Grower(sample, 2).grow(criteria.Rule(criteria.GINI, min_samples_leaf), None, negligible=negligible)
+        return len(tree), sorted(limit for limit in tuning.pruning_limits(tree) if limit > 0)
+
+    (whole_size, whole), (size, stopped_early) = size_and_limits(0), size_and_limits(min_samples_leaf // 2)
+    assert size < whole_size
+    assert stopped_early == whole
+
+
 @pytest.mark.parametrize(("true_depth", "used"), [(0, 3), (2, 3), (5, 5)])
 def test_automatic_depth_finds_the_depth_of_a_noisy_rule(true_depth, used):
     random = np.random.default_rng(0)

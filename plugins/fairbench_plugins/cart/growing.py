@@ -1,7 +1,7 @@
 """Growing a tree, one node at a time."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,14 @@ from fairbench_plugins.cart.sorting import sort_together
 from fairbench_plugins.cart.tree import NODE, Tree, is_below
 
 
+class Limits(NamedTuple):
+    """Where a tree stops growing."""
+
+    max_depth: int
+    fewest_rows: int
+    negligible: float
+
+
 class Grower:
     """Bins a sample once, and grows any number of trees on it."""
 
@@ -23,13 +31,17 @@ class Grower:
         self._index = index_of(sample)
         self._scratch = scratch_for(self._index)
 
-    def grow(self, rule: Rule, max_depth: int | None, rows: Array | None = None) -> Tree:
-        """Grow a tree on some of the rows, or by default on all."""
+    def grow(self, rule: Rule, max_depth: int | None, rows: Array | None = None, negligible: float = 0.0) -> Tree:
+        """Grow a tree on some of the rows, or by default on all.
+
+        A node stays a leaf if its rarer label weighs no more than `negligible`.
+        """
         rows = np.arange(len(self.sample), dtype=np.uint32) if rows is None else rows.astype(np.uint32)
         depth = len(rows) if max_depth is None else min(int(max_depth), len(rows))
         nodes = np.zeros(min(2 * (len(rows) // rule.min_samples_leaf) + 1, 2 << min(depth, 40)), NODE)
         counts = np.empty((len(nodes), 2, 2))
-        n_nodes, levels = _grow(self._index, self._scratch, rule, depth, self.min_samples_split, rows, nodes, counts)
+        limits = Limits(depth, self.min_samples_split, float(negligible))
+        n_nodes, levels = _grow(self._index, self._scratch, rule, limits, rows, nodes, counts)
         # Number them by depth, and from left to right.
         order = np.lexsort((nodes["start"][:n_nodes], nodes["depth"][:n_nodes]))
         nodes, counts = nodes.take(order), counts[order]
@@ -40,19 +52,13 @@ class Grower:
 
 @compiled
 def _grow(
-    index: Index,
-    scratch: Scratch,
-    rule: Rule,
-    max_depth: int,
-    fewest_rows: int,
-    rows: Array,
-    nodes: Array,
-    counts: Array,
+    index: Index, scratch: Scratch, rule: Rule, limits: Limits, rows: Array, nodes: Array, counts: Array
 ) -> tuple[int, list[float]]:
     """Fill in `nodes` and `counts`. Returns how many there are, and the levels that the splits list.
 
     The smaller child is grown first, so at most log2(rows) others wait, each with its histogram.
     """
+    max_depth, fewest_rows, negligible = limits
     most_waiting = min(max_depth, int(math.log2(len(rows)))) + 2
     waiting, histograms = np.zeros(most_waiting, np.int64), np.zeros((most_waiting, len(index.lowest), 5))
     flat = histograms.reshape((most_waiting, 5 * len(index.lowest)))  # loops over these are quicker
@@ -65,7 +71,7 @@ def _grow(
         own = rows[node.start : node.stop]
         tally, sizes = _tally(index, own, counts[waiting[top]])
         column = -1
-        is_mixed = tally.s0y0 + tally.s1y0 > 0 and tally.s0y1 + tally.s1y1 > 0
+        is_mixed = min(tally.s0y0 + tally.s1y0, tally.s0y1 + tally.s1y1) > negligible
         if is_mixed and node.depth < max_depth and len(own) >= fewest_rows:
             column, cut, n_listed, weight = best_split(index, Node(own, histograms[top], tally, sizes), rule, scratch)
         if column < 0:

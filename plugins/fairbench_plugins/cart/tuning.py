@@ -19,7 +19,9 @@ VALIDATION_SHARE = 0.3
 def pruned_depth(grower: Grower, min_samples_leaf: int, seed: int | None) -> int:
     """CART's depth after cost-complexity pruning, by cross-validation and the one-standard-error rule."""
     sample, rule = grower.sample, Rule(GINI, min_samples_leaf)
-    tree = grower.grow(rule, UNPRUNED_DEPTH)
+    # So few rows can be the majority of no leaf. Splitting them off saves no error, and would always be pruned.
+    negligible = min_samples_leaf // 2 if sample.weights is None else 0
+    tree = grower.grow(rule, UNPRUNED_DEPTH, negligible=negligible)
     if len(tree) == 1:
         return 0
     limits = pruning_limits(tree)
@@ -28,7 +30,7 @@ def pruned_depth(grower: Grower, min_samples_leaf: int, seed: int | None) -> int
     errors = np.zeros(len(alphas))
     fold_of_row = np.random.default_rng(seed).permutation(len(sample)) % FOLDS
     for fold in range(min(FOLDS, len(sample))):
-        of_the_rest = grower.grow(rule, UNPRUNED_DEPTH, np.flatnonzero(fold_of_row != fold))
+        of_the_rest = grower.grow(rule, UNPRUNED_DEPTH, np.flatnonzero(fold_of_row != fold), negligible)
         errors += pruned_errors(of_the_rest, of_the_rest.count(sample, np.flatnonzero(fold_of_row == fold)), alphas)
     rates = np.clip(errors / tree.counts[0].sum(), 0, 1)
     n = len(sample) if sample.weights is None else sample.weights.sum() ** 2 / (sample.weights**2).sum()
