@@ -62,7 +62,7 @@ def measure():
     AdaptiveTree.warm_up()
     AdaptiveForest.warm_up()
     tree, forest = (partial(predictions, make, X, y) for make in (AdaptiveTree, AdaptiveForest))
-    yield moa_peer.beside("adaptive-tree on Adult", tree, MOA_TREE, X, y, at_least=8, so_far=6.7)
+    yield moa_peer.beside("adaptive-tree on Adult", tree, MOA_TREE, X, y, at_least=8)
     yield moa_peer.beside("adaptive-forest on Adult", forest, MOA_FOREST, X, y, at_least=10, rounds=3)
     yield beside_river(X[:RIVER_ROWS], y[:RIVER_ROWS])
     for name in "adaptive-tree", "adaptive-forest", "fabboo":

@@ -54,5 +54,5 @@ def measure():
     yield Figure(f"{work}: peak memory", "", in_new_process(fit_a_million)[1], "GB", at_most=1)
     for name in "adult", "credit-default":
         yield functions_in_turns(with_defaults, name).times_as_fast(
-            f"fair-cart's defaults on {name}", COMMIT, at_least=3, so_far=2.7
+            f"fair-cart's defaults on {name}", COMMIT, at_least=3
         )
