@@ -91,7 +91,7 @@ def measure():
     each, their_each = (our_all[0] - np.median(our_one[0])) / 199, (their_all[0] - np.median(their_one[0])) / 199
     detail = f"{np.median(each) * 1e3:.1f} ms against {np.median(their_each) * 1e3:.1f} ms"
     work = "each further trivial cell, of 200"
-    yield Figure(work, "benchopt", list(each / their_each), "of the time", at_most=0.2, so_far=0.7, detail=detail)
+    yield Figure(work, "benchopt", list(each / their_each), "of the time", at_most=0.2, so_far=0.6, detail=detail)
     detail = f"{np.median(our_all[1]):.2f} s against {np.median(their_all[1]):.2f} s"
     work = "a cached rerun of 200 cells"
     yield Figure(

@@ -50,7 +50,7 @@ def measure():
         turns = commands_in_turns(folder, *runs)
         ours, theirs = (accuracies(Path(folder, out)) for out in ("ours", "theirs"))
     assert ours.equals(theirs)
-    yield turns.times_as_fast("`fairbench run streaming` on two workers", COMMIT, at_least=1.6, so_far=1.4)
+    yield turns.times_as_fast("`fairbench run streaming` on two workers", COMMIT, at_least=1.6, so_far=1.3)
 
     with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
         yield Figure("`streaming`: compiling, on one core, once", "", in_new_process(warm_up)[0], "s")
