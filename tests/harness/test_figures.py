@@ -1,6 +1,7 @@
 """Figures at their size in print."""
 
 import subprocess
+from dataclasses import replace
 from io import BytesIO
 from itertools import combinations
 
@@ -13,6 +14,7 @@ from PIL import Image
 
 import fairbench
 import toys
+from fairbench.report.figures.chart import Axis
 from fairbench.report.figures.drawing import drawn
 from fairbench.report.figures.kinds import Figures
 from fairbench.report.figures.labels import Labels
@@ -80,6 +82,15 @@ def test_identical_points_and_long_labels_can_be_read(twins, kind):
     assert min(np.linalg.norm(first - second) for first, second in combinations(places, 2)) > 4.5
     assert len({(line.get_marker(), line.get_markerfacecolor() == "white") for line in markers}) == 4  # as in grey
     assert "_two" in [text.get_text() for text in ax.figure.legends[0].get_texts()]
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_an_axis_label_longer_than_the_figure_is_broken_and_stays_whole(study, columns):
+    label = " ".join(["a metric with a long name"] * 7)
+    chart = replace(next(Figures(study, study).of_kind("tradeoff")), x=Axis(label), y=Axis(label))
+    ax = drawn(chart, Labels(), columns, new=pyplot.figure)
+    assert_fit_for_print(ax, {1: 3.3, 2: 6.9}[columns])
+    assert ax.get_xlabel().split() == ax.get_ylabel().split() == label.split()
 
 
 def test_a_label_that_the_font_lacks_gets_a_stand_in_and_a_key(twins):

@@ -16,7 +16,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from fairbench.report.figures.chart import Axis, Chart, Series
-from fairbench.report.figures.labels import Labels
+from fairbench.report.figures.labels import Labels, broken
 from fairbench.report.figures.looks import EVENLY_LARGE, GREY
 
 WIDTHS = {1: 3.3 * 72, 2: 6.9 * 72}
@@ -45,15 +45,18 @@ def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callabl
     names = [labels.of(name, _DOWN_THE_SIDE[columns]) for name in chart.y.names or ()]
     # The layout is reckoned here, since matplotlib's own would take longer than all the drawing.
     width = WIDTHS[columns]
-    left = 1.04 * max(map(_width, names)) + 8 if names else 41
     key_columns = _most_columns([_width(name) + _SWATCH for name in keyed], width)
     key_rows = np.array_split([_line_count(name) + 0.12 for name in keyed], key_columns)
-    bottom = 27 + max(rows.sum() for rows in key_rows) * LINE + _MARGIN
     height = 0.62 * width if columns == 1 else 0.42 * width
     if names:
         # Series that run down the list stand one under another beside each name.
         per_name = 6.0 * sum(bool(series.line and series.x_spans) for series in chart.series)
         height = len(names) * max(max(map(_line_count, names)) * LINE + 1.5, min(per_name, 400 / len(names)))
+    x_label = _broken_to_fit(labels.of(chart.x.label), width - 2 * _MARGIN)
+    y_label = _broken_to_fit(labels.of(chart.y.label), height + _MARGIN)
+    x_label_height, y_label_width = _line_count(x_label) * LINE, _line_count(y_label) * LINE
+    left = 1.04 * max(map(_width, names)) + 8 if names else y_label_width + 32
+    bottom = 18 + x_label_height + max(rows.sum() for rows in key_rows) * LINE + _MARGIN
     whole = bottom + height + 5
     figure = new(figsize=(width / 72, whole / 72), dpi=DPI, layout="none")
     axes = figure.add_axes((left / width, bottom / whole, 1 - (left + 9) / width, height / whole))
@@ -63,10 +66,12 @@ def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callabl
     axes.tick_params(labelsize=TEXT, length=2, width=0.6, pad=2)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_linewidth(0.6)
+    axes.xaxis.label.set_text(x_label)
+    axes.yaxis.label.set_text(y_label)
     # Under the middle of the axes, unless it would run off the figure there.
-    middle = min(left + (width - left - 9) / 2, width - _width(axes.get_xlabel()) / 2 - _MARGIN)
+    middle = min(left + (width - left - 9) / 2, width - _width(x_label) / 2 - _MARGIN)
     axes.xaxis.set_label_coords(middle / width, (bottom - 15) / whole, figure.transFigure)
-    axes.yaxis.set_label_coords(11 / width, (bottom + height / 2) / whole, figure.transFigure)
+    axes.yaxis.set_label_coords((y_label_width + 2) / width, (bottom + height / 2) / whole, figure.transFigure)
     return axes
 
 
@@ -176,6 +181,12 @@ def _most_columns(widths: list[float], room: float) -> int:
     """How many columns of the key fit side by side. They are filled one after another."""
     counts = range(1, len(widths) + 1)
     return max((n for n in counts if sum(part.max() for part in np.array_split(widths, n)) <= room), default=1)
+
+
+def _broken_to_fit(label: str, room: float) -> str:
+    """The label in lines that are no wider than the `room`."""
+    tries = ("\n".join(broken(label, characters)) for characters in range(len(label), 0, -1))
+    return next((lines for lines in tries if _width(lines) <= room), label)
 
 
 def _width(label: str) -> float:

@@ -97,7 +97,7 @@ def transfer_charts(board: pd.DataFrame, shown: Mapping[str, Reading], looks: Ma
                 f"{title_of(contest)} · from home to the target, by {text.words(metric)}",
                 "Each line leads from a method's result at home (small) to its result in the target (large), whose "
                 f"95% intervals are the whiskers. {MOVED}",
-                Axis(f"{shown[metric].heading} (small: at home; large: in the target)", x),
+                Axis(f"{shown[metric].heading} (small: home; large: target)", x),
                 Axis("accuracy", y),
                 with_markers_apart(series, x, y),
                 facets=facets_of(contest, metric),
