@@ -48,6 +48,14 @@ def compas_file(request, monkeypatch):
 
 
 @pytest.fixture
+def pauses(monkeypatch):
+    """Skips the pauses between a download's tries, and gives their lengths in seconds."""
+    skipped = []
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=skipped.append))
+    return skipped
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process, which is quicker. Gives its status, output and messages."""
     from fairbench.cli import main

@@ -13,7 +13,8 @@ import pytest
 import fairbench
 from helpers import ROOT
 
-MODULES = ["fairbench", *(f"fairbench.{name}" for name in ("calls", "counts", "hookspecs", "testing", "validation"))]
+SUBMODULES = ["calls", "counts", "hookspecs", "kit.download", "testing", "validation"]
+MODULES = ["fairbench", *(f"fairbench.{name}" for name in SUBMODULES)]
 NOT_OURS = {"Array", "Row", "hookimpl"}  # two type aliases, and an object of pluggy's
 PUBLIC = [(module, name) for module in MODULES for name in import_module(module).__all__ if name not in NOT_OURS]
 

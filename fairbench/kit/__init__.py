@@ -1,0 +1,1 @@
+"""Tools for writing plugins, which the built-in plugins use too."""
