@@ -15,7 +15,7 @@ import pytest
 import fairbench
 from fairbench import InputError, holdout_rows
 from fairbench.parameters import check_arguments
-from fairbench_plugins.datasets import acs_files, download
+from fairbench_plugins.datasets import acs_files
 from fairbench_plugins.datasets.acs import acs
 
 TASKS = ["income", "employment", "public-coverage", "mobility", "travel-time"]
@@ -279,12 +279,12 @@ class Bureau(SimpleHTTPRequestHandler):
 
 
 @pytest.fixture
-def asked(put, tmp_path, monkeypatch):
-    """Serves the folder `site` as the Census Bureau, and gives the paths that it is asked for."""
+def asked(put, tmp_path, monkeypatch, pauses):
+    """Serves the folder `site` as the Census Bureau and `site/mirror` as the mirror. Gives the paths asked for."""
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Bureau, directory=tmp_path / "site")) as server:
         server.asked = []
         monkeypatch.setattr(acs_files, "SERVER", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(download, "PAUSES", (0,))
+        monkeypatch.setattr(acs_files, "MIRROR", f"{acs_files.SERVER}/mirror")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("FAIRBENCH_OFFLINE")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -303,7 +303,7 @@ def test_each_year_is_downloaded_once_for_all_tasks(shared, wyoming, dictionarie
         put(path[1:], content, under="site")
     with caplog.at_level(logging.INFO, "fairbench"):
         acs(task="mobility", states="WY", year=[2018, 2016, 2020])
-    assert caplog.messages[0].startswith("downloading the ACS file of WY in 2018 (1.2 MB)")
+    assert caplog.messages[0].startswith("downloading csv_pwy.zip (1.2 MB)")
     data = acs(task="employment", states="WY", year=[2018, 2016, 2020])
     assert data.domain.value_counts().to_dict() == {"2016": 300, "2018": 5740, "2020": 400}
     assert asked == list(archives)
@@ -319,7 +319,7 @@ def test_a_damaged_cache_is_mended(wyoming, put, asked):
 @pytest.mark.parametrize(
     ("serve", "reason", "tries"),
     [
-        (lambda table: b"<html><head><title>Request Rejected</title></head></html>", "a web page", 2),
+        (lambda table: b"<html><head><title>Request Rejected</title></head></html>", "a web page", 4),
         (lambda table: zipped(table)[:-30], "not a zip file", 1),
         (lambda table: zipped(table, "psam_h56.csv"), "does not hold psam_p56.csv", 1),
         (lambda table: zipped(of_year(table, 2017)), "those of 2017", 1),
@@ -329,5 +329,37 @@ def test_a_bad_download_is_explained_and_not_cached(wyoming, put, asked, tmp_pat
     put("data/pums/2018/1-Year/csv_pwy.zip", serve(wyoming[:500]), under="site")
     with pytest.raises(FileNotFoundError, match=f"{reason}.* Put http.*csv_pwy.zip in"):
         acs(states="WY")
-    assert len(asked) == tries
-    assert not (tmp_path / "cache").exists()
+    assert asked.count("/data/pums/2018/1-Year/csv_pwy.zip") == tries
+    assert [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.suffix != ".lock"] == []
+
+
+def test_the_mirror_is_second_and_must_give_the_pinned_file(shared, wyoming, put, asked):
+    put("mirror/2018/1-Year/csv_pwy.zip", zipped(wyoming[:500]), under="site")
+    with pytest.raises(FileNotFoundError, match=r"404.*/mirror/.*psam_p56.csv does not have the expected sha256"):
+        acs(states="WY")
+    put("mirror/2018/1-Year/csv_pwy.zip", (shared / "data/acs/2018/1-Year/csv_pwy.zip").read_bytes(), under="site")
+    assert len(acs(task="employment", states="WY")) == 5740
+    assert asked == ["/data/pums/2018/1-Year/csv_pwy.zip", "/mirror/2018/1-Year/csv_pwy.zip"] * 2
+
+
+def test_every_missing_file_is_named_with_its_own_cause(wyoming, put, asked, pauses):
+    put(f"2018/{NAME}", wyoming[:500])
+    unsound = put("2018/psam_p10.csv", wyoming[:500])
+    for state in ("ca", "tx"):
+        put(f"data/pums/2018/1-Year/csv_p{state}.zip", b"<html>Request Rejected</html>", under="site")
+    with pytest.raises(FileNotFoundError, match=r"^cannot get the ACS files of CA, VT, DE, TX in 2018\. ") as raised:
+        acs(states=["CA", "WY", "VT", "DE", "TX"])
+    for cause in (
+        r"CA in 2018: \S+csv_pca.zip: the server sent a web page",
+        r"VT in 2018: \S+csv_pvt.zip: the server answered 404[^;]*; \S+/mirror/\S+: the server answered 404",
+        rf"DE in 2018: {unsound} is not a sound ACS file",
+        r"TX in 2018: \S+csv_ptx.zip: the server sent a web page",
+    ):
+        assert raised.match(cause)
+    assert pauses == [1, 2, 3]  # for the first file alone
+    assert [path for path in asked if "mirror" in path] == ["/mirror/2018/1-Year/csv_pvt.zip"]
+
+
+def test_files_that_are_missing_for_one_cause_share_it(put):
+    with pytest.raises(FileNotFoundError, match=r"files of VT, WY in 2018: FAIRBENCH_OFFLINE forbids downloads\. Put"):
+        acs(states=["VT", "WY"])

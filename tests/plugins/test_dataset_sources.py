@@ -3,16 +3,16 @@ import hashlib
 import io
 import logging
 import os
-import subprocess
-import sys
 import threading
 import tracemalloc
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from fairbench_plugins.datasets import download, sources
+from fairbench.kit import download
+from fairbench_plugins.datasets import sources
 from fairbench_plugins.datasets.credit import german
 from fairbench_plugins.datasets.crime import communities, compas
 from fairbench_plugins.datasets.portugal import bank, student
@@ -39,7 +39,6 @@ BODIES = {
     "/other.zip": zipped({"other.csv": CONTENT}),
     "/broken.zip": zipped({NAME: CONTENT})[:-30],
     "/cut": CONTENT[:9000],
-    "/together": CONTENT,
     "/trickle": b"",
     "/page": b"\n<!DOCTYPE html><html>The requested URL was rejected.</html>",
 }
@@ -56,8 +55,6 @@ class Publisher(BaseHTTPRequestHandler):
             return self.server.closing.wait()
         if self.path not in BODIES:
             return self.send_error(404)
-        if self.path == "/together":
-            self.server.both_asked.wait()
         self.send_response(200)
         promised = CONTENT if self.path in ("/cut", "/trickle") else BODIES[self.path]
         self.send_header("Content-Length", str(len(promised)))
@@ -78,18 +75,20 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, pauses):
     monkeypatch.delenv("FAIRBENCH_OFFLINE")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "PAUSES", (0, 0, 0))
     with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as server:
         server.requests, server.faults, server.closing = [], [], threading.Event()
-        server.both_asked = threading.Barrier(2, timeout=60)
         server.file = lambda path: sources.PublishedFile(NAME, f"http://127.0.0.1:{server.server_port}{path}", SHA256)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.closing.set()
         server.shutdown()
+
+
+def cached(cache):
+    return [path.name for path in cache.iterdir() if path.suffix != ".lock"]
 
 
 def put(path, content):
@@ -102,7 +101,7 @@ def test_a_file_is_downloaded_once(server, cache, path):
     assert server.file(path).open().read() == CONTENT
     assert server.file(path).open().read() == CONTENT
     assert server.requests == [path]
-    assert list(cache.iterdir()) == [cache / NAME]
+    assert cached(cache) == [NAME]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +126,7 @@ def test_a_bad_download_says_what_to_do_and_leaves_nothing(server, cache, monkey
         file.open()
     for part in (NAME, file.url, str(cache), "FAIRBENCH_DATA"):
         assert part in str(raised.value)
-    assert not cache.exists()
+    assert cached(cache) == []
 
 
 @pytest.mark.parametrize("faults", [[502], [429], ["/cut"], ["/page"], [503, "/cut", 500]], ids=str)
@@ -160,12 +159,12 @@ def test_a_large_archive_goes_to_disk_with_progress(server, monkeypatch, caplog)
     assert caplog.messages[-1] == f"{NAME}: 8.0 MB so far"
 
 
-def test_two_processes_may_download_at_once(server, cache):
-    file = server.file("/together")
-    script = f"from {sources.__name__} import PublishedFile; print(len({file!r}.open().read()))"
-    children = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(2)]
-    assert [int(child.communicate()[0]) for child in children] == [len(CONTENT)] * 2
-    assert [path.read_bytes() for path in cache.iterdir()] == [CONTENT]
+@pytest.mark.parametrize("second", ["/plain", "/flat.zip"])
+@pytest.mark.parametrize("first", ["/gone", "/broken.zip", "/changed.zip"])
+def test_the_second_address_stands_in_for_the_publisher(server, first, second):
+    file = replace(server.file(first), second_url=server.file(second).url)
+    assert file.open().read() == CONTENT
+    assert server.requests == [first, second]
 
 
 def test_a_damaged_cache_is_mended(server, cache):
@@ -173,10 +172,11 @@ def test_a_damaged_cache_is_mended(server, cache):
     assert server.file("/plain").open().read() == CONTENT == (cache / NAME).read_bytes()
 
 
-def test_a_cache_that_cannot_be_written_only_warns(server, cache):
+def test_a_cache_that_cannot_be_written_is_named_before_any_request(server, cache):
     put(cache, b"a file where the folder should be")
-    with pytest.warns(UserWarning, match="cannot be cached"):
-        assert server.file("/plain").open().read() == CONTENT
+    with pytest.raises(FileNotFoundError, match=f"the cache {cache} cannot be written.*FAIRBENCH_DATA"):
+        server.file("/plain").open()
+    assert server.requests == []
 
 
 def test_offline_uses_the_cache_and_never_the_network(server, cache, monkeypatch):

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairbench import Dataset
 from fairbench_plugins.datasets.preparing import assemble, coded, named, published
-from fairbench_plugins.datasets.sources import PublishedFile
+from fairbench_plugins.datasets.sources import GITHUB, PublishedFile
 
 DiabetesAttribute = Literal["race", "gender"]
 DrugAttribute = Literal["gender", "ethnicity"]
@@ -20,6 +20,7 @@ DRUG_FILE = PublishedFile(
     "drug_consumption.data",
     "https://archive.ics.uci.edu/static/public/373/drug+consumption+quantified.zip",
     "90b8cf500b07ad455baf9fe1dc519998c75a1df6d87f6bd7069176f0826ea8c1",
+    second_url=f"{GITHUB}/Magitoneu/drug-consumption/dc19ce22fa1a9009b202f0884162b982af5193b7/drug_consumption.data",
 )
 
 _DEATH_OR_HOSPICE = [11, 13, 14, 19, 20, 21]

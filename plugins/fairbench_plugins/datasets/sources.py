@@ -4,17 +4,16 @@ import gzip
 import hashlib
 import io
 import os
-import shutil
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO
 
+from fairbench.kit.download import DownloadError, download
+
+GITHUB = "https://raw.githubusercontent.com"
 UNREADABLE = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
 _LARGEST_BYTES = 2**25  # more than any `PublishedFile` has, so that a huge namesake is not read whole
 
@@ -23,17 +22,19 @@ _LARGEST_BYTES = 2**25  # more than any `PublishedFile` has, so that a huge name
 class PublishedFile:
     """A data file, at `url` or in a zip archive there. The hash is the file's, so repacking is harmless.
 
+    second_url: a third party's copy, which is tried if the publisher's cannot be had.
     has_common_name: other files may well have this name, so they are passed over, not refused.
     """
 
     name: str
     url: str
     sha256: str
+    second_url: str | None = None
     has_common_name: bool = False
 
     def open(self) -> io.BytesIO:
         """The publisher's exact bytes, or an error that says which file to put where."""
-        return io.BytesIO(self._from_folders() or self._from_cache() or self._from_publisher())
+        return io.BytesIO(self._from_folders() or self._from_cache_or_download())
 
     def _from_folders(self) -> bytes | None:
         different = []
@@ -49,23 +50,28 @@ class PublishedFile:
             )
         return None
 
-    def _from_cache(self) -> bytes | None:
-        return self._read_if_exact(cache_folder() / self.name)
-
-    def _from_publisher(self) -> bytes:
-        reason = "the downloaded archive does not hold it"
+    def _from_cache_or_download(self) -> bytes:
+        urls = [self.url, self.second_url] if self.second_url else [self.url]
         try:
-            with download(self.url, self.name) as file:
-                for content in _unpacked(file, self.name):
-                    if self._is_exact(content):
-                        keep(io.BytesIO(content), cache_folder() / self.name)
-                        return content
-                    reason = f"the download does not have the expected sha256, {self.sha256}"
-        except UNREADABLE as error:
-            reason = str(error)
-        raise FileNotFoundError(
-            f"cannot get {self.name}: {reason}. Put {self._origin} in {cache_folder()}, or under {data_folders_text()}"
-        )
+            return download(urls, cache_folder() / self.name, sha256=self.sha256, prepare=self._unpack).read_bytes()
+        except DownloadError as error:
+            raise FileNotFoundError(
+                f"cannot get {self.name}: {error}. "
+                f"Put {self._origin} in {cache_folder()}, or under {data_folders_text()}"
+            ) from None
+
+    def _unpack(self, path: Path, _url: str) -> None:
+        """Replace a downloaded zip archive with this file from inside it. Leave any other download as it is."""
+        with path.open("rb") as file:
+            if file.read(2) != b"PK":
+                return
+            try:
+                namesakes = list(_members(file, self.name))
+            except UNREADABLE as error:
+                raise ValueError(f"the downloaded archive is damaged: {error}") from None
+        if not namesakes:
+            raise ValueError("the downloaded archive does not hold it")
+        path.write_bytes(next(filter(self._is_exact, namesakes), namesakes[0]))
 
     def _read_if_exact(self, path: Path) -> bytes | None:
         try:
@@ -113,38 +119,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "fairbench"
 
 
-def download(url: str, name: str) -> AbstractContextManager[IO[bytes]]:
-    """What the address serves, as a temporary file, if the user allows downloads. A failure is an `OSError`."""
-    if os.environ.get("FAIRBENCH_OFFLINE", "") not in ("", "0"):
-        raise OSError("FAIRBENCH_OFFLINE forbids downloads")
-    from fairbench_plugins.datasets.download import downloaded  # slow to import, and most loads do without
-
-    return downloaded(url, name)
-
-
-def keep(file: IO[bytes], path: Path) -> None:
-    """Copy a file to the cache. It is written elsewhere and renamed, so another process sees all of it or none."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            file.seek(0)
-            with draft.open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-            draft.replace(path)
-    except OSError as error:
-        warnings.warn(f"{path.name} cannot be cached, and will be downloaded again: {error}", stacklevel=2)
-
-
-def _unpacked(file: IO[bytes], name: str) -> Iterator[bytes]:
-    """The file's content or, if it is a zip archive, that of each file of this name in it or in archives inside."""
-    is_archive = file.read(2) == b"PK"
-    file.seek(0)
-    if not is_archive:
-        yield file.read()
-        return
+def _members(file: IO[bytes], name: str) -> Iterator[bytes]:
+    """Yield the content of each file of this name in a zip archive, or in archives inside it."""
     with zipfile.ZipFile(file) as archive:
         for member in archive.namelist():
-            if PurePosixPath(member).name == name or member.endswith(".zip"):
+            if PurePosixPath(member).name == name:
+                yield archive.read(member)
+            elif member.endswith(".zip"):
                 with archive.open(member) as inner:
-                    yield from _unpacked(inner, name)
+                    is_archive = inner.read(2) == b"PK"  # macOS adds notes that are only named like one
+                    yield from _members(inner, name) if is_archive else ()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairbench import Dataset
 from fairbench_plugins.datasets.preparing import assemble, coded, named, published
-from fairbench_plugins.datasets.sources import PublishedFile
+from fairbench_plugins.datasets.sources import GITHUB, PublishedFile
 
 Attribute = Literal["disability", "gender"]
 
@@ -15,11 +15,14 @@ OULAD_FILE = PublishedFile(
     "studentInfo.csv",
     "https://ndownloader.figshare.com/files/8606371",
     "7e6f3e474a5eee00639d2a414a6c7e928745823c2d2c2563ca1780145f99b0d6",
+    second_url=f"{GITHUB}/gopi-0707/OULAD-Analysis/9b7b4f6b035cfdae6c6ca05168bd175d8ce2aa0c/studentInfo.csv",
 )
 DROPOUT_FILE = PublishedFile(
     "data.csv",
     "https://archive.ics.uci.edu/static/public/697/predict+students+dropout+and+academic+success.zip",
     "3ef126de5cefff26eb11fbb4237f1a1401cb64b488e2f1d598c23cedeb4c45ae",
+    second_url=f"{GITHUB}/nki9i/Nisha-/cc2e9eeb025b624a72c943e86bcd92e6a937d141/"
+    "predict%2Bstudents%2Bdropout%2Band%2Bacademic%2Bsuccess.zip",
     has_common_name=True,
 )
 
