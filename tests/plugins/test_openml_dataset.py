@@ -8,15 +8,17 @@ import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from fairbench import InputError
+from fairbench.kit import download
 from fairbench.parameters import check_arguments
-from fairbench_plugins.user_data import download
 from fairbench_plugins.user_data.remote import openml
 
 DESCRIPTION, PARQUET, ARFF = "/api/v1/xml/data/40945", "/datasets/titanic.pq", "/titanic.arff"
@@ -60,7 +62,7 @@ def recorded(shared):
 
 
 @pytest.fixture
-def server(recorded, tmp_path, monkeypatch):
+def server(recorded, tmp_path, monkeypatch, pauses):
     for variable in ("XDG_CONFIG_HOME", "OPENML_CACHE_DIR"):
         monkeypatch.setenv(variable, str(tmp_path))
     from openml import config
@@ -76,10 +78,9 @@ def server(recorded, tmp_path, monkeypatch):
             ARFF: (200, (recorded / "40945-titanic" / "dataset.arff").read_bytes()),
         }
         server.asked, server.queries, server.once, server.finished = [], {}, {}, threading.Event()
-        monkeypatch.setattr(download, "PAUSES", (0, 0, 0))
         monkeypatch.setattr(config, "server", f"{address}/api/v1/xml")
         monkeypatch.setattr(config, "apikey", "")
-        monkeypatch.setattr(config, "_root_cache_directory", tmp_path)
+        config.set_root_cache_directory(tmp_path)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("FAIRBENCH_OFFLINE", "0")
         server.cache = Path(config.get_cache_directory(), "datasets")
@@ -87,6 +88,10 @@ def server(recorded, tmp_path, monkeypatch):
         yield server
         server.finished.set()
         server.shutdown()
+
+
+def cached(server):
+    return [path for path in server.cache.iterdir() if path.suffix != ".lock"]
 
 
 def assert_titanic(data):
@@ -121,6 +126,36 @@ def test_uses_what_the_client_cached_and_drops_what_openml_ignores(server, recor
     assert_titanic(data)
     assert data.columns == ["pclass", "sex", "age", "sibsp", "parch", "embarked"]
     assert server.asked == []
+
+
+@pytest.mark.parametrize("absent", [PARQUET, ARFF])
+def test_an_ignored_column_may_be_absent_but_one_that_the_user_drops_may_not(server, absent):
+    del server.replies[absent]
+    marks = b"<oml:row_id_attribute>row</oml:row_id_attribute><oml:ignore_attribute>gone,Fare</oml:ignore_attribute>"
+    description = server.replies[DESCRIPTION][1].replace(b"<oml:file_id>", marks + b"<oml:file_id>")
+    server.replies[DESCRIPTION] = (200, description)
+    assert openml(**TITANIC).columns == ["pclass", "sex", "age", "sibsp", "parch", "embarked"]
+    for name in ("cabbin", "gone"):
+        with pytest.raises(InputError, match=f"unknown column '{name}'"):
+            openml(**TITANIC | {"drop": [*TITANIC["drop"], name]})
+
+
+def test_a_config_object_with_no_key_is_enough(server, monkeypatch, tmp_path):
+    """In openml 0.16, `config` is an object and not a module."""
+    from openml import config
+
+    folder = tmp_path / "elsewhere" / server.cache.parent.relative_to(tmp_path)
+    manager = SimpleNamespace(server=config.server, apikey=None, get_cache_directory=lambda: str(folder))
+    monkeypatch.setattr("openml.config", manager)
+    assert_titanic(openml(**TITANIC))
+    assert (folder / "datasets/40945/dataset_40945.pq").is_file()
+    assert server.queries[DESCRIPTION] == ""
+
+
+def test_several_workers_ask_for_each_file_once(server):
+    with ThreadPoolExecutor(4) as workers:
+        assert list(workers.map(lambda _: len(openml(**TITANIC)), range(4))) == [1309] * 4
+    assert server.asked == [DESCRIPTION, PARQUET]
 
 
 def test_the_client_finds_what_we_cached(server):
@@ -182,7 +217,7 @@ def test_a_failure_is_explained_and_not_cached(server, recorded, fault, tries):
     with pytest.raises(ConnectionError, match=f"40945 could not be fetched .*{fault}"):
         openml(**TITANIC)
     assert server.asked.count(server.asked[-1]) == tries
-    assert list(server.cache.iterdir()) == []
+    assert cached(server) == []
 
 
 @pytest.mark.parametrize("path", [DESCRIPTION, ARFF])
@@ -192,7 +227,7 @@ def test_the_timeout_holds(server, path, manner):
     server.replies[path] = (manner, b"")
     with pytest.raises(TimeoutError, match=r"within 0\.5 s"):
         openml(**TITANIC, timeout=0.5)
-    assert list(server.cache.iterdir()) == []
+    assert cached(server) == []
 
 
 def test_a_deactivated_dataset_warns_on_every_load(server):
@@ -209,7 +244,7 @@ def test_the_key_reaches_openml_alone_and_no_message(server, monkeypatch, caplog
     del server.replies[PARQUET]
     openml(**TITANIC)
     assert server.queries == {DESCRIPTION: f"api_key={KEY}", PARQUET: "", ARFF: f"api_key={KEY}"}
-    assert "downloading dataset.arff of OpenML dataset 40945 (0.1 MB)" in caplog.messages
+    assert "downloading dataset.arff (0.1 MB) from http://127.0.0.1" in caplog.text
     assert "dataset.arff: 0.1 MB so far" in caplog.messages
 
     with socket.socket() as deaf:  # a refusal quotes the address
