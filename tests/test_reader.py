@@ -135,6 +135,11 @@ def test_total_can_be_a_category(read):
         (CLEAN.replace("300.25,yes", "300,25,"), "line 4 has 6 values"),
         (CLEAN.replace("1200.5,no", "1200,5,"), "line 2 has 6 values"),
         (CLEAN.replace(",yes", ',"yes', 1), "line 3 opens a quotation mark"),
+        (
+            CLEAN.replace(",no", ',"'),
+            "line 2 opens a quotation mark that line . closes, but these lines look like rows",
+        ),
+        (CLEAN + '1,F,"Bern,2,no\n3,M,Chur 5",4,no\n', "line 6 opens a quotation mark that line 7 closes"),
         (CLEAN + '1,F,NA,2,"no', "line 6 opens a quotation mark"),
         (CLEAN + '1,F,NA,2,"no\n', "line 6 opens a quotation mark"),
         (CLEAN + "age,approved,region,income,sex\n1,no,NA,2,F\n", "second table"),

@@ -102,18 +102,24 @@ def _split(
                 invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            memory_pool=_arrows_own_pool(),
         )
     except pa.ArrowInvalid as error:
         _continued_lines(body, mark, first_line)
         raise InputError(f"the rows cannot be told apart: {error}") from None
     lines = pd.RangeIndex(first_line, first_line + n_lines, name="line")
     if len(table) + len(ragged) != n_lines:
-        lines = lines.drop(_continued_lines(body, mark, first_line))
+        lines = lines.drop(_continued_lines(body, mark, first_line, width))
     else:
         _continued_lines(body[body.rfind(b"\n", 0, -1) + 1 :], mark, lines[-1])
     first_ragged = islice(((at, text) for at, text in ragged.items() if text.strip()), _MOST_RAGGED_ROWS)
     numbered = [(int(lines[at]), text) for at, text in first_ragged]
     return dict(enumerate(table.columns)), lines.delete(list(ragged)) if ragged else lines, numbered
+
+
+def _arrows_own_pool() -> pa.MemoryPool:
+    """Choose Arrow's allocator. With the system's, which workers use, each column strands a file's worth of space."""
+    return pa.mimalloc_memory_pool() if "mimalloc" in pa.supported_memory_backends() else pa.default_memory_pool()
 
 
 def _as_pyarrow_needs(body: bytearray, mark: bytes) -> bytes:
@@ -129,7 +135,7 @@ def _start_of_value(mark: bytes) -> bytes:
     return b"(?m)(?:^|(?<=" + re.escape(mark) + b"))"
 
 
-def _continued_lines(text: bytearray, mark: bytes, first_line: int) -> list[int]:
+def _continued_lines(text: bytearray, mark: bytes, first_line: int, width: int | None = None) -> list[int]:
     """The lines that begin inside a quoted value. A stray quotation mark, which would swallow rows, is refused."""
     value = _start_of_value(mark) + b" *" + _QUOTED + b'(?P<closed>" *(?=' + re.escape(mark) + b'|$))?"?'
     continued: list[int] = []
@@ -140,5 +146,24 @@ def _continued_lines(text: bytearray, mark: bytes, first_line: int) -> list[int]
             counted_up_to = match.start()
             if not match["closed"]:
                 raise InputError(f"line {line:,} opens a quotation mark that is not closed")
+            if width and _may_be_rows(text, match.start(), match.end(), mark, width):
+                raise InputError(
+                    f"line {line:,} opens a quotation mark that line {line + n_breaks:,} closes, but these lines look "
+                    'like rows of their own. Write a mark that is part of a value as """"; or, if they are one value, '
+                    "save the table as parquet or Excel"
+                )
             continued.extend(range(line + 1, line + n_breaks + 1))
     return continued
+
+
+def _may_be_rows(text: bytearray, start: int, end: int, mark: bytes, width: int) -> bool:
+    """Tell whether the lines of a quoted value would be whole rows if its marks were plain, such as ditto marks."""
+    before, after = text[text.rfind(b"\n", 0, start) + 1 : start], text[end : text.find(b"\n", end)]
+    inside = bytes(text[start:end]).strip()[1:-1]
+    lines = (bytes(before) + b"x" + inside + b"x" + bytes(after)).split(b"\n")
+    quoted_values = re.compile(_start_of_value(mark) + b' *""?.*?""?(?=' + re.escape(mark) + b"|$)")
+    widths = [quoted_values.sub(b"", line).count(mark) + 1 for line in lines if line.strip()]
+    stands_alone = inside.startswith((mark, b"\n")) or inside.endswith((mark, b"\n"))
+    # In a narrow table, the two lines of an address may have a row's separators by chance.
+    is_unlikely_by_chance = stands_alone or (len(widths) - 1) * (width - 1) >= 3
+    return width > 1 and is_unlikely_by_chance and widths.count(width) >= max(2, 0.9 * len(widths))
