@@ -11,6 +11,7 @@ import warnings
 from contextlib import suppress
 from importlib import metadata
 
+from fairbench.cli.printing import spelt_out
 from fairbench.errors import InputError, is_from_debugging
 
 _NAME_CLASH = """\
@@ -50,8 +51,7 @@ class _ToStandardError(logging.Handler):
     """Looks the stream up each time, since a progress bar stands in for it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in record.getMessage())
-        print(message, file=sys.stderr, flush=True)
+        print(spelt_out(record.getMessage()), file=sys.stderr, flush=True)
 
 
 def _one_value_a_flag(arguments: list[str]) -> list[str]:

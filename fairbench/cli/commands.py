@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from fairbench.cli import reading_results
 from fairbench.cli.options import Column, Format, Suite
+from fairbench.cli.printing import print_answer
 from fairbench.registry import DISTRIBUTION
 from fairbench.status import Status
 
@@ -22,7 +23,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 def _version(asked: bool) -> None:
     if asked:
-        print(DISTRIBUTION, metadata.version(DISTRIBUTION))
+        print_answer(f"{DISTRIBUTION} {metadata.version(DISTRIBUTION)}")
         raise typer.Exit
 
 
@@ -55,7 +56,7 @@ def run(
     if dry_run:
         from fairbench.cli.listing import describe_plan
 
-        print(describe_plan(api.plan(suite, seeds=seeds), form))
+        print_answer(describe_plan(api.plan(suite, seeds=seeds), form))
         return
     options: dict[str, Any] = {"jobs": jobs, "seeds": seeds, "fresh": fresh, "debug": debug, "wait": wait}
     with nullcontext() if debug else progress() as advance:  # a bar would draw over a debugger
@@ -64,7 +65,7 @@ def run(
     from fairbench.report.overview import overview
     from fairbench.report.rendering import render
 
-    print(render(overview(results), results.leaderboard, form))
+    print_answer(render(overview(results), results.leaderboard, form))
     log.info("Results are in %s", results.folder)
     if tracks_of(results) and (results.cells.status == Status.OK).any():
         log.info("To see where they stand: fairbench rank %s", shlex.quote(str(results.folder)))
@@ -79,7 +80,7 @@ def fetch(suite: Suite) -> None:
 
     causes = api.fetch(suite)
     for label, cause in causes.items():
-        print(visible(f"{label}: {'ready' if cause is None else f'cannot be had: {cause}'}"))
+        print_answer(visible(f"{label}: {'ready' if cause is None else f'cannot be had: {cause}'}"))
     raise typer.Exit(int(any(cause is not None for cause in causes.values())))
 
 
@@ -90,7 +91,7 @@ def list_(
     """List what is installed, or show one entry's parameters and citation."""
     from fairbench.cli.listing import describe
 
-    print(describe(what))
+    print_answer(describe(what))
 
 
 for command in reading_results.COMMANDS:
@@ -158,7 +159,7 @@ def score(
         frame.get(unit),
         missing_group,
     )
-    print(render(scorecard_tables(card.scores, card.groups), card.scores, form))
+    print_answer(render(scorecard_tables(card.scores, card.groups), card.scores, form))
 
 
 @app.command()
@@ -171,10 +172,10 @@ def check(
     failed = False
     for name, verdicts in check_all(names):
         tally = Counter(verdict.status for verdict in verdicts)
-        print(f"{name}: {', '.join(f'{count} {status}' for status, count in tally.items())}", flush=True)
+        print_answer(f"{name}: {', '.join(f'{count} {status}' for status, count in tally.items())}")
         for verdict in verdicts:
             if verdict.status != "passed":
-                print(f"  {verdict.status} {verdict.check}: {verdict.reason}")
+                print_answer(f"  {verdict.status} {verdict.check}: {verdict.reason}")
             failed |= verdict.status == "failed"
     raise typer.Exit(int(failed))
 
@@ -187,5 +188,5 @@ def new_plugin(
     from fairbench.scaffold import write_plugin
 
     folder = write_plugin(name)
-    print(folder)
+    print_answer(str(folder))
     log.info("Next:\n  pip install -e ./%s\n  fairbench run %s", folder, folder / "suite.toml")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from fairbench.cli.options import Baseline, Datasets, Folder, Format, Methods
+from fairbench.cli.printing import print_answer
 from fairbench.errors import InputError
 
 log = logging.getLogger("fairbench")
@@ -20,7 +21,7 @@ def show(folder: Folder, form: Format = "table") -> None:
     from fairbench.stored import load
 
     results = load(folder)
-    print(render(overview(results), results.leaderboard, form))
+    print_answer(render(overview(results), results.leaderboard, form))
 
 
 def compare(
@@ -46,7 +47,7 @@ def compare(
     if gap is not None and analysis != "tradeoffs":
         raise InputError("--gap goes with --analysis tradeoffs")
     results = narrowed(load(folder), methods, datasets, baseline)
-    print(render(*analyse(analysis, Question(results, baseline, metric, not plain, gap)), form))
+    print_answer(render(*analyse(analysis, Question(results, baseline, metric, not plain, gap)), form))
 
 
 def report(
@@ -62,7 +63,7 @@ def report(
 
     results = load(folder)
     log.info("Drawing the report, which takes about a second for each dataset")
-    print(write_report(results, baseline, gap, methods=methods, datasets=datasets))
+    print_answer(str(write_report(results, baseline, gap, methods=methods, datasets=datasets)))
 
 
 def table(
@@ -86,7 +87,7 @@ def table(
     labels = {*results.cells.method, *results.cells.dataset, *results.cells.protocol, *results.metrics}
     chosen: dict[str, Any] = {"methods": methods, "datasets": datasets, "metrics": metric, "protocols": protocol}
     chosen |= {"attributes": attribute, "baseline": baseline, "columns": columns, "decimals": decimals}
-    print(
+    print_answer(
         output.table(results, rename=dict(_old_and_new(pair, labels) for pair in rename or ()), format=form, **chosen)
     )
 
@@ -123,9 +124,11 @@ def rank(
         boards = [board] if metric else [Board(board.track, gap, board.entered) for gap in board.track.gaps]
         sys.stdout.buffer.write(as_page(boards).encode())  # the page says that it is UTF-8, whatever the terminal is
     elif form == "latex":
-        print("\n\n".join(as_latex(table, for_an_article=True) for table in tables_of(board) if table.for_a_paper))
+        print_answer(
+            "\n\n".join(as_latex(table, for_an_article=True) for table in tables_of(board) if table.for_a_paper)
+        )
     else:
-        print(render(tables_of(board), board.standings, form))
+        print_answer(render(tables_of(board), board.standings, form))
 
 
 COMMANDS = (show, compare, table, report, rank)
