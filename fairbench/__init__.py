@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from fairbench.status import Status
     from fairbench.stored import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ColumnBlocks",

@@ -174,11 +174,11 @@ def merge(*folders: str | Path, out: str | Path) -> "Results":
         is_a_source = folder.is_dir() and folder.resolve() in {Path(source).resolve() for source in folders}
         if is_a_source:  # it must not change between the reading and the writing
             stack.enter_context(claimed(folder))
-        joined, files = merged([load(source) for source in folders], folder)
-        joined = with_leaderboard(joined)
+        joining = merged([load(source) for source in folders], folder)
+        joined = with_leaderboard(joining.results)
         if not is_a_source:
             stack.enter_context(claimed(folder))
-        save(joined, copies=files)
+        save(joined, copies=joining.copies, outdated=joining.outdated, local_suites=joining.local_suites)
     for note in joined.record["notes"]:
         warnings.warn(note, stacklevel=2)
     return joined

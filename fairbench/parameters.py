@@ -8,6 +8,7 @@ from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from fairbench.errors import InputError, unknown
+from fairbench.privacy import Redactor
 
 
 @cache
@@ -36,9 +37,21 @@ def learner_parameters(target: Any) -> tuple[str, ...]:
 
 
 def plain_defaults(function: Any) -> dict[str, Any]:
-    """The defaults that JSON can hold."""
+    """List the defaults that JSON can hold, but for secrets and absolute paths."""
     named = named_parameters(function) if isinstance(function, Hashable) and callable(function) else {}
-    return {name: p.default for name, p in named.items() if isinstance(p.default, str | int | float | None)}
+    plain = {name: p.default for name, p in named.items() if isinstance(p.default, str | int | float | None)}
+    return {name: value for name, value in plain.items() if Redactor().shareable_values(value, name) == value}
+
+
+def expects_text(function: Any, name: str) -> bool:
+    """Tell whether a parameter's annotation, or else its default, says that it takes text and no number."""
+    if not (isinstance(function, Hashable) and callable(function)) or name not in named_parameters(function):
+        return False
+    if name in _validators(function):
+        annotation = _validators(function)[name][0]
+        kinds = [annotation, *get_args(annotation)]
+        return str in kinds and not any(kind in kinds for kind in (int, float, bool))
+    return isinstance(named_parameters(function)[name].default, str)
 
 
 def check_arguments(

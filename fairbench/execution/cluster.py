@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
+from fairbench.cache.code import Code, harness_digest
+from fairbench.cache.places import SUITE, reaches_outside
 from fairbench.errors import InputError, message_of
 from fairbench.execution import cluster_worker, tasks
-from fairbench.execution.reuse import Code, harness_digest
 from fairbench.execution.steps import SETUP_SECONDS, FrozenDataset
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.reply import Reply
@@ -172,8 +173,7 @@ class Cluster:
             if keys and not any(key.startswith("fairbench_") for key in keys):
                 message = f"Waiting for a free thread at {self.address}, whose workers are busy with other work"
         else:
-            is_adaptive = getattr(self.client.cluster, "_adaptive", None) is not None
-            is_lost = self._has_had_workers and not is_adaptive
+            is_lost = self._has_had_workers and self.client.cluster is None  # a cluster object may start new ones
             usual = WAIT_AFTER_LOSS_SECONDS if is_lost else WAIT_FOR_WORKERS_SECONDS
             patience = usual if self.wait is None else self.wait
             if self._last_sign > self._last_worker + patience:
@@ -189,7 +189,8 @@ class Cluster:
 
 def _files_beside(folder: Path, modules: Iterable[str], imported: Code) -> dict[str, bytes]:
     """The files beside the suite that its methods have used, and any module there that they mention, for later."""
-    paths = [folder / name for name in imported.files if not Path(name).is_absolute()]
+    read = [name.removeprefix(SUITE) for name in imported.files if name.startswith(SUITE)]
+    paths = [folder / name for name in (*imported.modules, *read) if not reaches_outside(name)]
     waiting, seen = {module.partition(".")[0] for module in modules}, set[str]()
     names = {path.stem: path for path in folder.iterdir() if path.suffix == ".py" or path.is_dir()}
     while waiting := (waiting & names.keys()) - seen:  # follow every word on a line that has "import" in it

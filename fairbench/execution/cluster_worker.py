@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from fairbench.cache.code import Code, harness_digest
 from fairbench.execution import tasks
-from fairbench.execution.reuse import Code, harness_digest
 from fairbench.execution.steps import SETUP_SECONDS, FrozenDataset, run_job
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, Sandbox, Stopped
@@ -97,7 +97,7 @@ def _differences(setup: Setup) -> list[str]:
         for name, version in setup.expected.versions.items()
         if found.versions.get(name, version) != version
     ]
-    differing = (name for name, digest in setup.expected.files.items() if found.files.get(name, digest) != digest)
+    differing = (name for name, digest in setup.expected.modules.items() if found.modules.get(name, digest) != digest)
     return problems + [f"it has another version of {name}" for name in differing]
 
 

@@ -1,9 +1,13 @@
 """What a rerun does about the results that are already in its folder."""
 
 import logging
+import tomllib
 import warnings
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,7 +19,6 @@ from fairbench.results.identity import same_settings
 from fairbench.status import Status
 from fairbench.stored import load
 from fairbench.suite.plan import Plan
-from fairbench.suite.source import Source
 
 log = logging.getLogger("fairbench")
 
@@ -72,11 +75,13 @@ class Earlier:
     def _lists_the_same_datasets(self, results: Results) -> bool:
         """Whether a stored suite lists this one's datasets. Format 1 recorded only the suite, not each entry."""
 
-        def entries(source: Source) -> list[object]:
-            return [block.get("datasets") for block in (source.content, *source.content.get("cross", ()))]
+        def entries(content: Mapping[str, Any]) -> list[object]:
+            return [block.get("datasets") for block in (content, *content.get("cross", ()))]
 
-        stored = (Source.from_stored(suite, self.folder) for suite in results.record["suites"])
-        return any(entries(source) == entries(self.plan.source) for source in stored)
+        stored = (tomllib.loads(suite["text"]) for suite in results.record["suites"] if "text" in suite)
+        with suppress(tomllib.TOMLDecodeError):
+            return any(entries(content) == entries(self.plan.source.content) for content in stored)
+        return False
 
     def with_kept_cells(self, results: Results) -> Results:
         """This run's tables, with the kept cells' earlier rows. A metric that is new has no values for them."""

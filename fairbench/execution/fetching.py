@@ -21,5 +21,5 @@ def fetch_datasets(plan: Plan) -> dict[str, str | None]:
             make_dataset(cell.dataset, cell.data_seed)
             causes[label] = None
         except Exception as error:
-            causes[label] = message_of(error)
+            causes[label] = plan.source.stand_ins.redactor.without_secrets(message_of(error))
     return causes

@@ -5,12 +5,13 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from fairbench.execution.reuse import Store
+from fairbench.cache.store import Store
 from fairbench.execution.state import RunState
-from fairbench.methods.specs import definition
-from fairbench.results.folder import RECORD
+from fairbench.methods.outside import Private
+from fairbench.methods.specs import contents, definition
 from fairbench.results.format import SCHEMAS, to_json, write_atomically
 from fairbench.results.identity import digest
+from fairbench.results.layout import RECORD
 
 FILE = ".fairbench-seal"
 
@@ -19,17 +20,15 @@ def tables_are_current(run: RunState, store: Store) -> bool:
     try:
         mark = json.loads((store.folder / FILE).read_bytes())
         return all(map(store.is_current, mark["metric_code"])) and mark["digest"] == _digest(run, store.folder)
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False
 
 
 def mark_tables_current(run: RunState, store: Store) -> None:
     codes = [code for some in run.metric_code.values() for code in some.values()]
     with suppress(OSError):  # without the mark, the next run only takes longer
-        if not any(code.edited for code in codes):
-            for code in codes:
-                store.keep(code)
-            mark = {"digest": _digest(run, store.folder), "metric_code": [code.name for code in codes]}
+        if not any(code.edited or code.unseen for code in codes):
+            mark = {"digest": _digest(run, store.folder), "metric_code": [store.keep(code) for code in codes]}
             write_atomically(store.folder / FILE, json.dumps(mark))
 
 
@@ -38,9 +37,10 @@ def _digest(run: RunState, folder: Path) -> str:
     plan = run.plan
     specs = list({id(spec): spec for cell in plan.cells for spec in (cell.dataset, *cell.metrics)}.values())
     cells = [(s.row.cell, s.row.outcome, s.row.sweep, [spec.label for spec in s.cell.metrics]) for s in run.cells]
-    suite = [plan.name, plan.description, plan.published, plan.source.text, str(plan.source.folder)]
+    suite = [plan.name, plan.description, plan.published, plan.source.stored(keep_paths=True), str(plan.source.folder)]
+    private = [item.digest for item in contents(specs) if isinstance(item, Private)]
     names = [RECORD, *(f"{name}.parquet" for name in SCHEMAS), *(str(state.row.outcome) for state in run.cells)]
     files = [*sorted(Path(__file__).parents[1].rglob("*.py")), *(folder / name for name in names)]
     checksums = [zlib.crc32(path.read_bytes()) for path in files]
     described = [definition(specs), definition([spec.target for spec in specs]), to_json(sorted(run.datasets.items()))]
-    return digest(cells, suite, described, checksums)
+    return digest(cells, suite, private, described, checksums)

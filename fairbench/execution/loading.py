@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -46,18 +47,20 @@ def load_datasets(
         spec, seed = states[0].cell.dataset, states[0].cell.data_seed
         is_first = seed == first_draw[spec.label]
         environment: dict[str, str] = getattr(run.plan.targets.get(spec.use), "fairbench_environment", dict)()
+        hiding = states[0].messages
         with pool.sandbox() as sandbox, pool.noting(f"while loading the dataset {spec.label}"):
             sandbox.holding = None
-            arguments = spec, seed, is_first, environment
+            arguments = spec, seed, is_first, environment, hiding
             reply = sandbox.call(tasks.load_dataset, *arguments, limits=limits, stop=pool.stopping.is_set)
         if not reply.ok:
+            reply = replace(reply, value=hiding.redactor.without_secrets(reply.value))
             with lock:
                 kept = earlier.keep(states, reply.value) if reply.is_missing_file or not reply.is_bad_input else []
             if reply.is_bad_input and not kept:
                 raise InputError(f"{run.plan.source.file_name}: dataset {spec.label}: {reply.value}")
             for state in states:
                 if state.row.cell not in earlier.kept:
-                    fail(state, reply)
+                    fail(state, replace(reply, value=hiding.shareable(reply.value, None)))
             return
         loaded: tasks.Loaded = reply.value
         with lock:
@@ -65,11 +68,15 @@ def load_datasets(
             frozen = FrozenDataset(f"{loaded.fingerprint}-{spool.tell()}", read)
             spool.write(loaded.frozen)
             spool.flush()
-            said.update(dict.fromkeys(f"{spec.label}: {message}" for message in loaded.warnings))
+            said.update(
+                dict.fromkeys(
+                    f"{spec.label}: {hiding.redactor.without_secrets(message)}" for message in loaded.warnings
+                )
+            )
         if is_first:
             columns[spec.label] = loaded.columns
             known_by = {"hash": loaded.fingerprint, "seeded": seed is not None, "entry": as_written(spec)}
-            run.datasets[spec.label] = known_by | loaded.profile | {"warnings": loaded.warnings}
+            run.datasets[spec.label] = known_by | loaded.profile | {"warnings": loaded.shareable_warnings}
         for state in states:
             state.give_data(loaded.fingerprint, frozen)
 

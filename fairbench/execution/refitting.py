@@ -11,7 +11,7 @@ from fairbench.errors import InputError, unknown
 from fairbench.execution import tasks
 from fairbench.methods.specs import definition
 from fairbench.protocols.base import Fit, seed_globals
-from fairbench.results.folder import Results
+from fairbench.results.folder import Results, local_suites
 from fairbench.results.identity import same_definition
 from fairbench.suite.plan import Cell, make_plan
 from fairbench.suite.source import Source, modules_beside
@@ -35,7 +35,7 @@ def refit_cell(results: Results, name: str, suite: Source | None) -> Fit:
 def _suites(results: Results) -> Iterator[Source]:
     if results.suite is not None:
         yield results.suite
-    for stored in results.record["suites"]:
+    for stored in local_suites(results):
         yield Source.from_stored(stored, results.folder)
 
 

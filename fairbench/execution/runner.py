@@ -1,6 +1,7 @@
 """A run: load each dataset once, score what is stored, run the rest, and write the tables."""
 
 import logging
+import os
 import tempfile
 import threading
 import uuid
@@ -9,21 +10,23 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
+from fairbench.cache.code import Code
+from fairbench.cache.store import Store
 from fairbench.errors import is_from_debugging
 from fairbench.execution import tasks
 from fairbench.execution.earlier import Earlier
 from fairbench.execution.freshness import mark_tables_current, tables_are_current
 from fairbench.execution.loading import load_datasets
-from fairbench.execution.reuse import Code, Store
 from fairbench.execution.state import CellState, RunState
-from fairbench.execution.steps import FrozenDataset, off_the_clock, run_job, send_dataset
+from fairbench.execution.steps import FrozenDataset, off_the_clock, run_job, send_dataset, with_shareable_message
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, never
-from fairbench.methods.specs import Location, Spec, contents, modules_of
+from fairbench.methods.outside import Location
+from fairbench.methods.specs import Spec, contents, modules_of
 from fairbench.results.folder import Results, read_folder
 from fairbench.results.format import write_atomically
 from fairbench.results.writing import claimed, save
@@ -49,25 +52,30 @@ class Run:
         self._stopping = pool.stopping.is_set
         self._outdated: set[str] = set()
         """Files to delete when the tables that name them are replaced."""
-        self._files_used: dict[str, str] = {}
+        self._files_used: dict[str, str | None] = {}
 
     def execute(self, fresh: bool, scheduler: Any, wait: float | None) -> Results:
         with ExitStack() as stack:
-            run_one: RunJob = self._run_here
-            threads = self.pool.size
-            if scheduler is not None:
-                from fairbench.execution.cluster import Cluster
-
-                cluster = stack.enter_context(Cluster(scheduler, wait, self.plan, self.pool, self.limits))
-                run_one, threads = cluster.run_job, cluster.cells_in_flight
             stack.enter_context(claimed(self.folder, self.plan.source.text))
             self.earlier = Earlier(self.folder, self.plan)
             ready = self._load(stack.enter_context(tempfile.TemporaryFile()))
-            self._find_outcomes(ready, fresh)
+            self.store = Store(self.folder, self.plan.source.folder)
+            for state in ready:
+                state.row.outcome = None if fresh else self.store.find(state.key)
             if tables_are_current(self.state, self.store):
                 log.info("%s: all %d cells are stored and scored", self.plan.name, len(self.state.cells))
                 return replace(read_folder(self.folder), suite=self.plan.source)
             waiting = self._resume(ready)
+            run_one: RunJob = self._run_here
+            threads = self.pool.size
+            # Only now, or a cluster that adapts would give its first worker back while the data loads.
+            if scheduler is not None and waiting:
+                from fairbench.execution.cluster import Cluster
+
+                cluster = stack.enter_context(Cluster(scheduler, wait, self.plan, self.pool, self.limits))
+                run_one, threads = cluster.run_job, cluster.cells_in_flight
+            if fresh:
+                self.store.supersede(state.key for state in ready)
             try:
                 if scheduler is None:
                     self._compile(waiting)
@@ -90,7 +98,11 @@ class Run:
         tables = self.earlier.with_kept_cells(self.state.results(self.folder))
         results = replace(with_leaderboard(tables), suite=self.plan.source)
         self.earlier.say_what_left(results)
-        save(results, self.plan.source.text, outdated=sorted(self._outdated))
+        source, superseded = self.plan.source, self.store.superseded - set(results.cells.outcome.dropna())
+        way_back = {"folder": os.path.relpath(source.folder, self.folder.resolve())}
+        local_suites = [suite | way_back for suite in source.stored(keep_paths=True)]
+        save(results, source.shareable_text, outdated=sorted(self._outdated | superseded), local_suites=local_suites)
+        self.store.forget_deleted()
         return results
 
     def _load(self, spool: Any) -> list[CellState]:
@@ -105,13 +117,6 @@ class Run:
             if state.dataset:
                 by_data.setdefault(state.row.data, []).append(state)
         return [state for states in by_data.values() for state in states]
-
-    def _find_outcomes(self, ready: list[CellState], fresh: bool) -> None:
-        self.store = Store(self.folder)
-        for state in ready:
-            state.row.outcome = None if fresh else self.store.find(state.key)
-            if fresh:
-                self._outdated.update(self.store.every(state.key))
 
     def _resume(self, ready: list[CellState]) -> list[CellState]:
         """Score the stored outcomes. Returns the cells left to run."""
@@ -163,15 +168,16 @@ class Run:
         is_compiled = any(map(self._warm_up_of, contents(cell.method)))
         setup = state.row.definition if is_compiled else " ".join(modules_of(cell.method))
         with self.pool.noting(f"in the cell {cell}"):
-            reply = run_one(tasks.Job(cell.method, cell.protocol, cell.seed, cell.fold, setup), state.dataset)
+            reply = run_one(
+                tasks.Job(cell.method, cell.protocol, cell.seed, cell.fold, setup, state.messages), state.dataset
+            )
         if not reply.ok:
             self._fail(state, reply)
             return
         code: Code = reply.value.code
-        doubt = DEBUGGED if self.pool.in_process else self._edits(state, code)
-        self.store.keep(code)
+        doubt = DEBUGGED if self.pool.in_process else self._why_not_reusable(state, code)
         # An outcome that is in doubt gets a name that no later run looks for.
-        state.row.outcome = self.store.new_name(state.key, uuid.uuid4().hex if doubt else code.name)
+        state.row.outcome = self.store.new_name(state.key, uuid.uuid4().hex if doubt else self.store.keep(code))
         write_atomically(self._path(state), reply.value.outcome)
         self._keep_output(state, reply.output)
         # Not interrupted, so that every stored outcome is in the leaderboard that Ctrl-C writes.
@@ -182,14 +188,20 @@ class Run:
             if self.pool.in_process:
                 state.row.machine = f"{state.row.machine}, under --debug"
             else:
-                warnings.warn(doubt, stacklevel=1)
+                warnings.warn(f"{state.row.method}: {doubt}", stacklevel=1)
 
-    def _edits(self, state: CellState, code: Code) -> str | None:
-        """A message that names the cell's code and files that were edited during the run, or None if none was."""
-        changed = [name for name, digest in code.files.items() if self._files_used.setdefault(name, digest) != digest]
+    def _why_not_reusable(self, state: CellState, code: Code) -> str | None:
+        """Say why a later run could not trust this cell's outcome, or return None if it could."""
+        used = (code.modules | code.files).items()
+        changed = [name for name, digest in used if self._files_used.setdefault(name, digest) != digest]
         named = [item.written for item in contents(state.cell.method) if isinstance(item, Location) and item.was_edited]
-        edited = ", ".join(dict.fromkeys([*code.edited, *changed, *named]))
-        return f"{edited} was edited during the run, so either version may have run" if edited else None
+        if edited := ", ".join(dict.fromkeys(PurePath(name).name for name in (*code.edited, *changed, *named))):
+            return f"{edited} was edited during the run, so either version may have run"
+        if code.unseen:
+            return (
+                f"it will run again every time, since fairbench cannot see all that it reads: {'; '.join(code.unseen)}"
+            )
+        return None
 
     def _score(self, state: CellState, stop: Callable[[], bool]) -> str | None:
         """Fill in a cell from its stored outcome, or return how that file is damaged."""
@@ -219,16 +231,17 @@ class Run:
     def _assess(self, state: CellState, metrics: list[Spec], stop: Callable[[], bool]) -> Reply:
         assert state.dataset
         limits, is_drawn = off_the_clock(self.limits), self.state.datasets[state.row.dataset]["seeded"]
-        arguments = self._path(state).absolute(), tuple(metrics), is_drawn, self.pool.in_process
+        arguments = self._path(state).absolute(), tuple(metrics), is_drawn, self.pool.in_process, state.messages
         with self.pool.sandbox() as sandbox, self.pool.noting(f"while scoring the cell {state.cell}"):
             reply = send_dataset(sandbox, state.dataset, limits, stop)
-            return reply or sandbox.call(tasks.score_cell, *arguments, limits=limits, stop=stop)
+            reply = reply or sandbox.call(tasks.score_cell, *arguments, limits=limits, stop=stop)
+            return reply if reply.ok else with_shareable_message(reply, sandbox, state.messages, stop)
 
     def _path(self, state: CellState) -> Path:
         return self.folder / str(state.row.outcome)
 
     def _fail(self, state: CellState, reply: Reply, during: str = "") -> None:
-        state.row.status, state.row.message = reply.status, during + reply.value
+        state.row.status, state.row.message = reply.status, during + state.messages.redactor.shareable(reply.value)
         self._keep_output(state, reply.output)
         self._count()
 
@@ -236,7 +249,7 @@ class Run:
         path = self.folder / state.log
         if output:
             path.parent.mkdir(exist_ok=True)
-            write_atomically(path, output)
+            write_atomically(path, state.messages.redactor.without_secrets(output))
             state.row.log = state.log
             self._outdated.discard(state.log)
         elif path.exists():

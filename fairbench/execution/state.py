@@ -1,8 +1,8 @@
 """What a run has found so far, and the results that it makes of that."""
 
 import json
-import os
 import platform
+import uuid
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from importlib import metadata
@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairbench.execution.reuse import Code, harness_digest
+from fairbench.cache.code import Code, harness_digest
+from fairbench.execution.messages import MessageFilter
 from fairbench.execution.steps import FrozenDataset
 from fairbench.execution.tasks import Assessed
+from fairbench.methods.outside import Private
 from fairbench.methods.specs import Spec, contents, definition
 from fairbench.parameters import plain_defaults
 from fairbench.registry import DISTRIBUTION, about
@@ -33,6 +35,7 @@ class CellState:
     cell: Cell
     row: CellRow
     method_digest: str
+    messages: MessageFilter
     dataset: FrozenDataset | None = None
     key: str = ""
     """A digest of all that is known to shape the outcome before it runs. It holds no label."""
@@ -58,13 +61,15 @@ class RunState:
         self.metric_code: dict[str, dict[str, Code]] = {}
         described: dict[int, tuple[dict[str, Any], str]] = {}
         self.cells: list[CellState] = []
+        datasets, redactor = {cell.dataset.label: cell.dataset for cell in plan.cells}, plan.source.stand_ins.redactor
+        messages = {label: MessageFilter.for_dataset(spec, redactor) for label, spec in datasets.items()}
         for cell in plan.cells:
             if id(cell.method) not in described:
                 described[id(cell.method)] = self._describe(cell)
             columns, method_digest = described[id(cell.method)]
             kind, settings = cell.protocol.kind, json.dumps(cell.protocol.settings)
             row = CellRow(cell=cell_name(cell.names), kind=kind, settings=settings, **cell.names, **columns)
-            self.cells.append(CellState(cell, row, method_digest))
+            self.cells.append(CellState(cell, row, method_digest, messages[cell.dataset.label]))
 
     def _describe(self, cell: Cell) -> tuple[dict[str, Any], str]:
         method = cell.method
@@ -72,7 +77,8 @@ class RunState:
         columns["definition"] = json.dumps(definition(method), ensure_ascii=False)
         columns |= {"sweep": method.sweep, "grid": to_json(method.grid) if method.grid else None}
         targets = [definition(item.target) for item in contents(method) if isinstance(item, Spec)]
-        return columns, digest(columns["definition"], targets, self.harness)
+        private = [item.digest for item in contents(method) if isinstance(item, Private)]
+        return columns, digest(columns["definition"], targets, private, self.harness)
 
     def note(self, assessed: Assessed) -> None:
         """Remember the code behind a cell's outcome and scores."""
@@ -85,10 +91,10 @@ class RunState:
         """The tables, but for the leaderboard."""
         cells = as_frame("cells", [vars(state.row) for state in self.cells])
         scores, groups = (self._table(name, cells) for name in ("scores", "groups"))
-        curves, record = self._curves(cells), self._record(folder, cells)
+        curves, record = self._curves(cells), self._record(cells)
         return Results(folder, None, scores, cells, groups, curves, record)
 
-    def _record(self, folder: Path, cells: pd.DataFrame) -> dict[str, Any]:
+    def _record(self, cells: pd.DataFrame) -> dict[str, Any]:
         plan = self.plan
         of_metrics = {label: [c.provenance for c in codes.values()] for label, codes in self.metric_code.items()}
         every_provenance = self.provenance | {one.name: one for some in of_metrics.values() for one in some}
@@ -98,6 +104,7 @@ class RunState:
         described = {use: about(plan.targets[use]) for use in uses if use in plan.targets}
         return {
             "format": FORMAT,
+            "id": uuid.uuid4().hex,
             "name": plan.name,
             "description": plan.description,
             "written": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -110,7 +117,7 @@ class RunState:
             "code": {name: asdict(every_provenance[name]) for name in sorted(every_provenance)},
             "defaults": {use: plain_defaults(plan.targets.get(use)) for use in uses if isinstance(use, str)},
             "about": {use if isinstance(use, str) else use.name: said for use, said in described.items()},
-            "suites": plan.source.stored(os.path.relpath(plan.source.folder, folder.resolve())),
+            "suites": plan.source.stored(),
             "published": plan.published,
             "citations": list(dict.fromkeys(said["citation"] for said in described.values() if said["citation"])),
         }

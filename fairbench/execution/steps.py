@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from fairbench.execution import tasks
+from fairbench.execution.messages import MessageFilter
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, Sandbox
 
@@ -51,10 +52,24 @@ def run_job(
     reply = send_dataset(sandbox, dataset, limits, stop) or _prepare_and_run(sandbox, job, limits, stop)
     if reply.out_of_memory and was_used:  # earlier cells may have left that memory behind
         return run_job(sandbox, job, dataset, limits, stop)
-    if reply.ok and reply.value.code.edited:  # so that the next cell gets the code as it is now
+    if not reply.ok:
+        reply = with_shareable_message(reply, sandbox, job.messages, stop)
+    elif reply.value.code.edited:  # so that the next cell gets the code as it is now
         sandbox.close()
     sandbox.close_if_spoiled()
     return reply
+
+
+def with_shareable_message(failure: Reply, sandbox: Sandbox, hiding: MessageFilter, stop: Callable[[], bool]) -> Reply:
+    """Filter a failure's message, in the sandbox if that still holds the data. The log gets the whole message."""
+    message = None
+    if sandbox.holding is not None:
+        filtered = sandbox.call(tasks.shareable_message, failure.value, hiding, limits=Limits(SETUP_SECONDS), stop=stop)
+        message = filtered.value if filtered.ok else None
+    message = message or hiding.shareable(failure.value, None)
+    is_lost = message != failure.value and failure.value.partition(": ")[2] not in failure.output
+    output = f"{failure.output}{failure.value}\n" if is_lost else failure.output
+    return replace(failure, value=message, output=output)
 
 
 def _prepare_and_run(sandbox: Sandbox, job: tasks.Job, limits: Limits, stop: Callable[[], bool]) -> Reply:

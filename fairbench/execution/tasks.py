@@ -4,8 +4,10 @@ import os
 import pickle
 import platform
 import subprocess
+import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -14,12 +16,13 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from fairbench.cache.code import Code
+from fairbench.cache.dependencies import code_of
 from fairbench.data.dataset import Dataset
 from fairbench.data.profile import profile
 from fairbench.errors import InputError, storable
-from fairbench.execution.dependencies import code_of
-from fairbench.execution.reuse import Code
-from fairbench.isolation.imports import LOG
+from fairbench.execution.messages import MessageFilter
+from fairbench.isolation.reads import READS
 from fairbench.methods.building import Context, build, build_metric, warm_ups
 from fairbench.methods.specs import Method, Spec
 from fairbench.outcome import Outcome
@@ -28,7 +31,7 @@ from fairbench.registry import import_object
 from fairbench.results import outcomes
 from fairbench.results.format import EMPTY_SELECTION, LATER_ROWS, Findings, to_json
 from fairbench.results.identity import Provenance, array_digest
-from fairbench.scoring import Scored, is_constant, score_outcome
+from fairbench.scoring import METRIC_FAILED, Scored, is_constant, score_outcome
 
 _held: dict[str, Dataset] = {}
 _warmed: set[str] = set()
@@ -44,6 +47,7 @@ class Job:
     fold: int
     setup: str
     """Equal for methods that need the same imports and kernels."""
+    messages: MessageFilter
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Loaded:
     columns: list[str]
     profile: dict[str, Any]
     warnings: list[str]
+    shareable_warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -80,26 +85,41 @@ def make_dataset(spec: Spec, seed: int | None) -> Dataset:
     return dataset.by_groups(*spec.groups) if spec.groups else dataset
 
 
-def load_dataset(spec: Spec, seed: int | None, with_profile: bool, environment: Mapping[str, str]) -> Loaded:
+def load_dataset(
+    spec: Spec, seed: int | None, with_profile: bool, environment: Mapping[str, str], hiding: MessageFilter
+) -> Loaded:
     _held.clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         warm_ups(spec)
-        LOG.notes_reading = False  # the fingerprint stands for a dataset's files
-        before = dict(os.environ)
-        os.environ.update(environment)
-        try:
+        # The fingerprint stands for all that a dataset reads.
+        with READS.paused(), _with_variables(environment):
             dataset = make_dataset(spec, seed)
-        finally:
-            for name in environment:
-                os.environ.pop(name)
-            os.environ.update(before)
-            LOG.notes_reading = True
     # Worked out before freezing, so that no cell does it again.
     fingerprint, *_ = dataset.fingerprint, dataset.group_codes, dataset.sensitive_features, dataset.categorical
     messages = [storable(str(warning.message)) for warning in caught if issubclass(warning.category, UserWarning)]
     described = profile(dataset) if with_profile else {}
-    return Loaded(cloudpickle.dumps(dataset), fingerprint, dataset.columns, described, messages)
+    if with_profile:
+        described["facts"] = hiding.redactor.shareable_values(described["facts"])
+    shareable = [hiding.shareable(message, dataset) for message in messages]
+    return Loaded(cloudpickle.dumps(dataset), fingerprint, dataset.columns, described, messages, shareable)
+
+
+@contextmanager
+def _with_variables(environment: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(environment)
+    try:
+        yield
+    finally:
+        for name in environment:
+            os.environ.pop(name)
+        os.environ.update(before)
+
+
+def shareable_message(message: str, hiding: MessageFilter) -> str:
+    """Filter a message against the dataset that this worker holds."""
+    return hiding.shareable(message, _held.get("dataset"))
 
 
 def hold_dataset(frozen: bytes) -> None:
@@ -135,11 +155,16 @@ def run_cell(job: Job) -> Finished:
     messages = list(dict.fromkeys(f"{warning.category.__name__}: {warning.message}" for warning in caught))
     code = code_of(job.method)
     origin = {"machine": machine(), "provenance": asdict(code.provenance), "versions": code.versions}
-    details = {**outcome.details, **origin, "warnings": messages[:10]}
+    shareable = [shareable_message(message, job.messages) for message in messages[:10]]
+    if shareable != messages[:10]:
+        print(*messages[:10], sep="\n", file=sys.stderr)  # for the log
+    details = {**job.messages.redactor.shareable_values(outcome.details), **origin, "warnings": shareable}
     return Finished(outcomes.to_bytes(replace(outcome, details=details)), code)
 
 
-def score_cell(path: Path, metrics: tuple[Spec, ...], is_drawn: bool, strict: bool) -> Assessed | str:
+def score_cell(
+    path: Path, metrics: tuple[Spec, ...], is_drawn: bool, strict: bool, hiding: MessageFilter
+) -> Assessed | str:
     """A stored outcome's findings and scores; or else how the file is damaged.
 
     `is_drawn` says that each seed has data of its own. If `strict`, a metric may raise.
@@ -157,6 +182,11 @@ def score_cell(path: Path, metrics: tuple[Spec, ...], is_drawn: bool, strict: bo
     has_fixed_rows = bool(outcome.window) or outcome.in_time_order or has_given_rows
     built = {spec.label: build_metric(spec) for spec in metrics}
     scored = score_outcome(outcome, built, shares_rows=has_fixed_rows and not is_drawn, strict=strict)
+    for row in scored.scores:
+        if row["note"]:
+            cause = row["note"].removeprefix(f"{METRIC_FAILED}: ")
+            hidden = shareable_message(cause, hiding) if row["failed"] else hiding.redactor.shareable(cause)
+            row["note"] = row["note"].replace(cause, hidden)
     return Assessed(findings, scored, provenance, versions, {spec.label: code_of(spec) for spec in metrics})
 
 

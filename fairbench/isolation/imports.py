@@ -1,4 +1,4 @@
-"""A log of which module imported which, and opened which file, kept by a worker from its first moment.
+"""A log of which module imported which, and ran which source file, kept by a worker from its first moment.
 
 It is the ground for deciding what an outcome depends on. Nothing heavy may be imported here, or it would go unlogged.
 """
@@ -15,7 +15,8 @@ from typing import Any
 from fairbench.stamps import Stamp, stamp
 
 LIBRARY_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
-_LOADS_PARTS = ("fairbench.methods", "fairbench.execution", "fairbench.isolation.worker")
+CALLS_PARTS = ("fairbench.methods", "fairbench.execution", "fairbench.cache", "fairbench.isolation.worker")
+"""Our modules that load and call parts. What happens below one of them is not the doing of whoever is above."""
 
 
 class ImportLog:
@@ -25,17 +26,16 @@ class ImportLog:
         self.search_path = list(sys.path)
         self.imported: defaultdict[str, set[tuple[str, tuple[str, ...]]]] = defaultdict(set)
         """By importer: each module's name, with the names taken from it."""
-        self.opened: defaultdict[str, set[str]] = defaultdict(set)
-        """By module: the source files that it ran, and the files under the suite's folder that it read."""
-        self.written: set[str] = set()
+        self.ran: defaultdict[str, set[str]] = defaultdict(set)
+        """By module: the source files that it ran, whether by an import or by their paths."""
         self.absent: set[str] = set()
         self.stamps: dict[str, Stamp] = {}
         """Each of these files as it was when first used."""
         self.entries = 0
-        self.notes_reading = True
+        self.suite_folder = os.getcwd()  # noqa: PTH109
 
     def start(self, folder: str) -> None:
-        self.search_path, self._folder = list(sys.path), os.path.join(folder, "")  # noqa: PTH118
+        self.search_path, self.suite_folder = list(sys.path), folder
         self._import, self._import_module = builtins.__import__, importlib.import_module
         builtins.__import__ = self._on_import
         importlib.import_module = self._on_import_module
@@ -65,19 +65,13 @@ class ImportLog:
             path = getattr(arguments[0], "co_filename", "<")
             if not path.startswith("<"):
                 self._note_file(path)
-        elif event == "open" and self.notes_reading and isinstance(arguments[0], str | os.PathLike):
-            path = os.path.abspath(arguments[0])  # noqa: PTH100
-            if arguments[2] & (os.O_WRONLY | os.O_CREAT):
-                self.written.add(path)
-            elif path.startswith(self._folder) and "__pycache__" not in path:
-                self._note_file(path)
 
     def _note_file(self, path: str) -> None:
         path = os.path.abspath(path)  # noqa: PTH100
         if path not in self.stamps:
             self.stamps[path] = stamp(path)
         if not is_in_library(path):
-            self._note(self.opened, _caller(sys._getframe(2), or_library=False), path)
+            self._note(self.ran, _caller(sys._getframe(2), or_library=False), path)
 
     def _note(self, by_module: dict[str, set[Any]], module: str | None, used: Any) -> None:
         if module is not None and used not in by_module[module]:
@@ -93,7 +87,7 @@ def _caller(frame: FrameType | None, or_library: bool) -> str | None:
     """The nearest module up the stack that is someone's own. None if it is fairbench that is loading a part."""
     while frame:
         name = str(frame.f_globals.get("__name__"))
-        if name.startswith(_LOADS_PARTS):
+        if name.startswith(CALLS_PARTS):
             return None
         top = name.partition(".")[0]
         is_own = name == "__main__" or (top != "fairbench" and top not in sys.stdlib_module_names)

@@ -1,6 +1,7 @@
 """A warm child process in which strangers' code runs, and whose death harms nothing else."""
 
 import json
+import logging
 import math
 import os
 import pickle
@@ -9,26 +10,29 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fairbench.errors import InputError, Unsupported, message_of
+from fairbench.isolation import settings
 from fairbench.isolation.gauges import Memory, Output
 from fairbench.isolation.reply import Reply
 from fairbench.status import Status
 
 POLL_SECONDS = 0.02
-_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from fairbench.isolation.worker import serve; serve(int(sys.argv[2]))"
+    "from fairbench.isolation.worker import serve; serve(*map(int, sys.argv[2:]))"
 )
-# Its input closes when we close it or die, even by `kill -9`. It then kills the child and all that it started.
-_GUARD = 'read -r _; kill -s KILL -- "-$0" 2>/dev/null'
+# If we die, even by `kill -9`, the guard's input closes with no line in it. It then ends the worker in our place.
+_GUARD = 'read -r _ || exec "$0" -m fairbench.isolation.leftovers "$1" "$2"'
+
+log = logging.getLogger("fairbench")
 
 
 def never() -> bool:
@@ -66,23 +70,26 @@ class Sandbox:
         self._socket, theirs = socket.socketpair()
         self._channel = self._socket.makefile("rb")
         self._output = Output()
-        # One thread, so that times compare and sums do not depend on the core count. One hash order, likewise.
-        settings = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS}
-        settings |= {"VECLIB_MAXIMUM_THREADS": "1", "PYTHONHASHSEED": "0", "MPLBACKEND": "Agg"}
-        settings["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # Arrow's own keeps what a finished cell has freed
-        path = json.dumps([*map(str, sys.path), str(self.folder)])
-        with theirs:
+        self._scratch = tempfile.mkdtemp(prefix="fairbench-")
+        self._log_lines, their_log = socket.socketpair()
+        self._log_lines.setblocking(False)
+        path, descriptors = [*map(str, sys.path), str(self.folder)], [theirs.fileno(), their_log.fileno()]
+        with theirs, their_log:
             self._child = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, path, str(theirs.fileno())],
+                [sys.executable, "-u", "-c", _START, json.dumps(path), *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=self._output.file,
                 stderr=self._output.file,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | settings,
+                pass_fds=descriptors,
+                env=os.environ | settings.FIXED | dict.fromkeys(["TMPDIR", settings.SCRATCH], self._scratch),
                 start_new_session=True,
             )
-        guard = ["/bin/sh", "-c", _GUARD, str(self._child.pid)]
-        self._guard = subprocess.Popen(guard, stdin=subprocess.PIPE, start_new_session=True)
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, sys.executable, str(self._child.pid), self._scratch],
+            stdin=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(path[:-1])},
+            start_new_session=True,
+        )
         self._memory = Memory(self._child.pid)
         self._selector = selectors.PollSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
@@ -90,14 +97,16 @@ class Sandbox:
     def close(self) -> None:
         child, self._child, self.holding = self._child, None, None
         if child:
-            self._guard.communicate()
-            child.kill()
+            from fairbench.isolation.leftovers import end_worker  # psutil is slow to import
+
+            end_worker(child.pid, self._scratch, is_running=child.poll() is None)
             child.wait()
-            for resource in (self._channel, self._socket, self._output.file, self._selector):
+            self._guard.communicate(b"closed\n")
+            for resource in (self._channel, self._socket, self._log_lines, self._output.file, self._selector):
                 resource.close()
 
     def close_if_spoiled(self) -> None:
-        """Give up a child in which a part has left threads running or settings changed."""
+        """Give up a child in which a part has left threads or processes running, or settings changed."""
         if self._is_spoiled:
             self._is_spoiled = False
             self.close()
@@ -113,7 +122,9 @@ class Sandbox:
             if breach := self._wait(limits, stop):
                 return breach
             answer: tuple[Reply, bool] = pickle.load(self._channel)
-            reply, self._is_spoiled = answer
+            reply, is_spoiled = answer
+            self._is_spoiled |= is_spoiled
+            self._relay_log()
             return replace(reply, output=self._output.text())
         except (ConnectionError, EOFError, pickle.UnpicklingError):
             return self._ended(Status.CRASHED, self._cause_of_death())
@@ -126,6 +137,7 @@ class Sandbox:
                 raise Stopped
             assert self._child
             self._output.trim()
+            self._relay_log()
             if self._child.poll() is not None:  # a process that it forked keeps the socket open
                 raise EOFError
             if time.monotonic() >= deadline:
@@ -136,6 +148,11 @@ class Sandbox:
                 message = f"stopped at the memory limit of {limits.memory / 1e6:,.0f} MB"
                 return self._ended(Status.CRASHED, message, out_of_memory=True)
         return None
+
+    def _relay_log(self) -> None:
+        with suppress(BlockingIOError):
+            for line in self._log_lines.recv(2**20).decode(errors="replace").splitlines():
+                log.info("%s", line)
 
     def _cause_of_death(self) -> str:
         assert self._child

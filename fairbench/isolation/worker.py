@@ -3,6 +3,7 @@
 import faulthandler
 import gc
 import importlib
+import logging
 import os
 import pickle
 import signal
@@ -18,23 +19,33 @@ from typing import Any
 
 from fairbench.errors import InputError, MissingFile, Unsupported, message_of
 from fairbench.isolation.imports import LOG
+from fairbench.isolation.reads import READS
 from fairbench.isolation.reply import Reply
+from fairbench.isolation.settings import SCRATCH
 from fairbench.status import Status
 
 
-def serve(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
+def serve(descriptor: int, log_descriptor: int) -> None:
+    """Answer the calls that come over one descriptor. Send log lines, such as a download's progress, over another."""
+    for inherited in (descriptor, log_descriptor):
+        os.set_inheritable(inherited, False)
+    log = logging.getLogger("fairbench")
+    log.addHandler(logging.StreamHandler(os.fdopen(log_descriptor, "w", errors="backslashreplace")))
+    log.setLevel(logging.INFO)
+    log.propagate = False
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # asked just before a kill, to show where the time went
     channel = socket.socket(fileno=descriptor).makefile("rwb")
     LOG.start(folder=sys.path[-1])
     gc.disable()  # imports leave nothing to collect
     importlib.import_module("fairbench.execution.tasks")  # while the parent is still reading the suite
+    READS.start()
     gc.freeze()
     gc.enable()
     sys.dont_write_bytecode = True  # it can outlive a quick edit of a local module
     own_process, home, pristine = os.getpid(), os.getcwd(), _shared_state()  # noqa: PTH109
     while True:
+        processes_before = READS.processes_started
         try:
             reply = _answer(*pickle.load(channel))
         except EOFError:
@@ -43,7 +54,8 @@ def serve(descriptor: int) -> None:
             os._exit(0)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         os.chdir(home)
-        pickle.dump((reply, _shared_state() != pristine), channel, pickle.HIGHEST_PROTOCOL)
+        is_spoiled = _shared_state() != pristine or (READS.processes_started > processes_before and _has_children())
+        pickle.dump((reply, is_spoiled), channel, pickle.HIGHEST_PROTOCOL)
         channel.flush()
         del reply  # it may be a whole dataset
 
@@ -59,6 +71,12 @@ def _answer(task: Callable[..., Any], arguments: tuple[Any, ...]) -> Reply:
         status = Status.CRASHED if isinstance(error, SystemExit) else Status.ERROR
         is_bad_input, is_missing_file = isinstance(error, InputError), isinstance(error, MissingFile)
         return Reply(status, message_of(error), is_bad_input=is_bad_input, is_missing_file=is_missing_file)
+
+
+def _has_children() -> bool:
+    from fairbench.isolation.leftovers import started_by
+
+    return bool(started_by(os.getpid(), READS.environment[SCRATCH]))
 
 
 def _shared_state() -> tuple[Any, ...]:

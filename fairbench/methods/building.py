@@ -25,7 +25,8 @@ from fairbench.errors import Unsupported
 from fairbench.methods.group_coding import GroupCoding, cannot_reach
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
-from fairbench.methods.specs import Live, Location, Method, Reference, Spec, contents
+from fairbench.methods.outside import Live, Location, Private
+from fairbench.methods.specs import Method, Reference, Spec, contents
 from fairbench.metrics import Metric
 from fairbench.parameters import named_parameters
 from fairbench.registry import import_object
@@ -188,6 +189,8 @@ def _built(value: Any, context: Context, outer: Handover) -> Any:
             return learner if learner.description.is_learner else learner.bare
         case Reference():
             return import_object(value.target)
+        case Private():
+            return value.value
         case Location():
             return value.found
     return _each(value, partial(_built, context=context, outer=outer))

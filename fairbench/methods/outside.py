@@ -1,4 +1,4 @@
-"""What a suite points to outside itself: live objects and files, each known by a digest of its content."""
+"""What a suite points to outside itself: live objects, files and private values, each known by a digest."""
 
 import hashlib
 import io
@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import cloudpickle
 
+from fairbench.privacy import private_digest
 from fairbench.stamps import Stamp, stamp
 
 
@@ -70,8 +71,23 @@ _INCIDENTAL = ("__slotnames__", "__firstlineno__")
 
 
 @dataclass(frozen=True)
+class Private:
+    """A value that a part is given, and that is never stored or shown: a secret, a variable or an absolute path."""
+
+    shown: str
+    value: Any = field(repr=False)
+    digest: str
+    """It changes with the value, but only this user can work it out."""
+    is_secret: bool
+
+    @classmethod
+    def of(cls, shown: str, value: Any, is_secret: bool) -> Self:
+        return cls(shown, value, private_digest(value), is_secret)
+
+
+@dataclass(frozen=True)
 class Location:
-    """A path from the suite: as it was written, where it was found, and what it held then."""
+    """A path from the suite: as it is shown, where it was found, and what it held then."""
 
     written: str
     found: str

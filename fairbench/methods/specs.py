@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from fairbench.data.encoding import Form
-from fairbench.methods.outside import Live as Live
-from fairbench.methods.outside import Location as Location
+from fairbench.methods.outside import Live, Location, Private
 
 
 @dataclass(frozen=True)
@@ -164,6 +163,8 @@ def definition(value: Any) -> Any:
             return definition(vars(value))
         case Live():
             return {"object": value.name, "digest": value.digest}
+        case Private():
+            return value.shown
         case Location():
             return f"{value.written} {value.digest}"
         case Mapping():

@@ -58,7 +58,8 @@ def entrants(track: Track, gap: str, entered: Sequence[Results]) -> list[Entrant
         raise InputError(f"these results hold no entry that {track} can score by {gap}")
     labels = Counter(one.label for one in stored + added)
     folders = {str(results.folder): results.folder.resolve().name for results in entered}
-    names = folders if len(set(folders.values())) == len(folders) else {folder: folder for folder in folders}
+    numbered = {folder: f"{name} {number}" for number, (folder, name) in enumerate(folders.items(), 1)}
+    names = folders if len(set(folders.values())) == len(folders) else numbered
     return stored + [
         replace(one, label=f"{one.label} [{names[str(one.folder)]}]") if labels[one.label] > 1 else one for one in added
     ]

@@ -64,7 +64,7 @@ def _part(board: Board) -> dict[str, Any]:
         "downloads": [
             Download("PDF", f"{stem}.pdf", _saved(wide, "pdf", {"CreationDate": None})),
             Download("LaTeX", f"{stem}.tex", as_latex(leaderboard(board), for_an_article=True).encode()),
-            Download("CSV", f"{stem}.csv", as_csv(board.standings).encode()),
+            Download("CSV", f"{stem}.csv", as_csv(board.standings.drop(columns="folder")).encode()),
         ],
     }
 

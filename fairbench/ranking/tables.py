@@ -85,7 +85,8 @@ def _without_data(results: Results, left_out: list[str]) -> Iterator[str]:
     cells = results.cells
     lacking = cells[cells.data.isna() & cells.dataset.isin(left_out)]
     if len(lacking):
-        yield f"The data of {text.joined(lacking.dataset)} could not be had: see `fairbench show {results.folder}`."
+        folder = results.folder.resolve().name
+        yield f"The data of {text.joined(lacking.dataset)} could not be had: `fairbench show` on {folder} says why."
 
 
 def _name(one: Entrant) -> Entry:

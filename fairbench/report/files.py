@@ -6,7 +6,8 @@ from pathlib import Path
 from fairbench.errors import InputError
 from fairbench.report import text
 from fairbench.results.format import write_atomically
-from fairbench.results.writing import DRAFT, REPORT_MANIFEST, report_files
+from fairbench.results.layout import DRAFT, REPORT_MANIFEST
+from fairbench.results.writing import report_files
 
 
 class ReportFiles:

@@ -4,6 +4,7 @@ import json
 import math
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -103,8 +104,9 @@ def _published_entries(row: Any, decimals: int, ours: int) -> list[Entry]:
     ]
 
 
-def trouble_tables(results: Results) -> Iterator[Table]:
-    """Every cell that did not finish, and every metric that raised, grouped by cause."""
+def trouble_tables(results: Results, is_for_sharing: bool = False) -> Iterator[Table]:
+    """List every cell that did not finish and every metric that raised, by cause. What is shared names no folder."""
+    folder = Path() if is_for_sharing else results.folder
     if (results.cells.status == Status.OK).all() and not results.failed:
         return
     unfinished = results.cells[results.cells.status != Status.OK]
@@ -117,7 +119,7 @@ def trouble_tables(results: Results) -> Iterator[Table]:
     for (status, message), cells in trouble.groupby(["status", "message"], sort=False):
         where = "; ".join(text.few(cells[key]) for key in ("method", "dataset", "protocol"))
         logs = cells.log.dropna()
-        see = f" See {results.folder / logs.iloc[0]}" if len(logs) else ""
+        see = f" See {folder / logs.iloc[0]}" if len(logs) else ""
         cause = textwrap.shorten(message, 600).rstrip(".") + "."
         notes.append(f"{status}, {text.counted(len(cells), 'cell')} ({where}): {cause}{see}")
     yield Table("Cells without a result", [], [], notes)

@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from dataclasses import dataclass
-from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,10 @@ from fairbench.report.questions import page_data
 from fairbench.report.rendering import as_csv, records_of
 from fairbench.report.sections import Alternatives, Contents, Folded, Item
 from fairbench.report.terms import bibtex_entries
-from fairbench.results.folder import Results
+from fairbench.results.folder import Results, stored_record
 from fairbench.results.format import to_json
-from fairbench.results.writing import REPORT
+from fairbench.results.layout import REPORT
+from fairbench.results.writing import locked
 from fairbench.stats.narrowing import Names
 from fairbench.stored import loaded
 
@@ -68,17 +68,23 @@ def write_report(
     """
     if not gap >= 0:
         raise InputError(f"gap should be 0 or more, not {gap}")
-    from fairbench.report.figures.workers import saved_in_turn  # joblib is slow to import
+    results = loaded(results)
+    with locked(results.folder):  # so that no run replaces the tables meanwhile
+        stored = stored_record(results.folder)
+        if any(stored.get(key) != results.record.get(key) for key in ("id", "written")):
+            raise InputError(
+                f"the tables in {results.folder} have been replaced since they were loaded; load them again"
+            )
+        return _write(Contents(results, baseline, gap, methods, datasets))
 
-    contents = Contents(loaded(results), baseline, gap, methods, datasets)
-    to_draw, to_place = tee(contents.charts())
+
+def _write(contents: Contents) -> Path:
+    from fairbench.report.figures.saving import saved  # matplotlib is slow to import
+
     labels, record = list(contents.whole.cells.method.unique()), contents.results.record
-    drawing = saved_in_turn((chart for _, chart in to_draw), labels, most_workers=max(len(contents.baselines) // 2, 1))
-    # These are worked out while the figures are being drawn.
-    charts = list(to_place)
+    charts = list(contents.charts())
     summed_up, data, found = contents.summaries(), page_data(contents), contents.sections(charts)
-    drawn = {id(chart): saved for (_, chart), saved in zip(charts, drawing, strict=True)}
-    writer = Writer(contents.results.folder / REPORT, drawn)
+    writer = Writer(contents.results.folder / REPORT, {id(chart): saved(chart, labels) for _, chart in charts})
     summaries = [(summary.findings, writer.placed(summary.table)) for summary in summed_up]
     sections = [(section, [writer.placed(item) for item in section.items]) for section in found]
     inputs = [f"\\input{{{name}}}\\clearpage" for name in writer.files.names if name.startswith("tables/")]

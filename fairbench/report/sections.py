@@ -92,7 +92,9 @@ class Contents:
         ]
         found = [
             Section(
-                "Failures", list(trouble_tables(results)), " ".join(["A cell is one run of one method.", *statuses])
+                "Failures",
+                list(trouble_tables(results, is_for_sharing=True)),
+                " ".join(["A cell is one run of one method.", *statuses]),
             ),
             *(self._task(task, tables[task], charts) for task in self.baselines),
             Section("Under noise and with fewer rows", list(self._conditions(charts["conditions"]))),

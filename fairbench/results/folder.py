@@ -13,17 +13,17 @@ import pyarrow.parquet as pq
 from fairbench.errors import InputError, unknown
 from fairbench.metrics import Declaration
 from fairbench.outcome import Outcome
+from fairbench.results import checking
 from fairbench.results.format import (
+    FORMAT,
     SCHEMAS,
     VERSION_KEY,
     require_known_version,
 )
+from fairbench.results.layout import LOCAL_SUITES, OUTCOMES, PENDING, RECORD, SUITE_COPY
 from fairbench.results.migration import from_format_1
 from fairbench.results.outcomes import DamagedOutcome, read_outcome
 from fairbench.status import FAILURES, Status
-
-RECORD, SUITE_COPY, LOCK = "fairbench-run.json", "fairbench-suite.toml", ".fairbench.lock"
-PENDING = ".fairbench-pending"
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,11 +84,12 @@ class Results:
 
 
 def read_folder(folder: str | Path) -> Results:
-    """A folder's tables as they were stored, with the columns of this format."""
+    """Check a folder, and read its tables with the columns of this format."""
     folder = Path(folder)
+    checking.check_files(folder)
     path = _newest(folder, RECORD)
     if not path.is_file():
-        unfinished = (folder / LOCK).exists()
+        unfinished = (folder / OUTCOMES).exists()
         cause = "its run has not finished; the same command resumes it" if unfinished else f"it has no {RECORD}"
         raise InputError(f"{folder} holds no results: {cause if folder.is_dir() else 'there is no such folder'}")
     try:
@@ -98,20 +99,30 @@ def read_folder(folder: str | Path) -> Results:
         tables = {}
         for name in SCHEMAS:
             path = _newest(folder, f"{name}.parquet")
-            with pq.ParquetFile(path) as file:
-                require_known_version(int(file.metadata.metadata[VERSION_KEY]), path)
-                tables[name] = file.read().to_pandas()
+            tables[name] = _read_table(path, SCHEMAS[name], is_this_format=record["format"] == FORMAT)
         if _newest(folder, RECORD).read_bytes() != stated:  # a run has just ended
             return read_folder(folder)
+        checking.check_names(tables, folder)
         if record["format"] == 1:
             suite = folder / SUITE_COPY
             from_format_1(record, tables, suite.read_text(encoding="utf-8") if suite.is_file() else None)
             tables |= {name: as_frame(name, tables[name]) for name in ("cells", "scores")}
+        checking.check_record(record, folder / RECORD)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, pa.ArrowException) as error:
         raise InputError(f"{path} is missing or damaged; running the suite again rewrites it") from error
     return Results(folder, record=record, **tables)
+
+
+def _read_table(path: Path, schema: pa.Schema, is_this_format: bool) -> pd.DataFrame:
+    """Read the columns of `schema`, with its types. An earlier format may lack some."""
+    stored = pq.read_schema(path)
+    require_known_version(int(stored.metadata[VERSION_KEY]), path)
+    with pq.ParquetFile(path, read_dictionary=stored.names) as file:
+        table = checking.read_within_limits(file, path)
+    wanted = pa.schema([column for column in schema if is_this_format or column.name in stored.names])
+    return table.select(wanted.names).cast(wanted).to_pandas(ignore_metadata=True)
 
 
 def as_frame(name: str, rows: pd.DataFrame | list[dict[str, Any]]) -> pd.DataFrame:
@@ -123,11 +134,21 @@ def as_frame(name: str, rows: pd.DataFrame | list[dict[str, Any]]) -> pd.DataFra
 
 
 def stored_record(folder: Path) -> dict[str, Any]:
-    """The record of the last run here, if it can be read."""
+    """Read the record of the last run in a folder that has been checked. It is empty if it cannot be read."""
     try:
         return dict(json.loads(_newest(folder, RECORD).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except (OSError, ValueError, TypeError, RecursionError):
         return {}
+
+
+def local_suites(results: Results) -> list[dict[str, Any]]:
+    """List the suites behind some results, with their paths on the machine where they ran if the folder has those."""
+    try:
+        suites = json.loads(_newest(results.folder, LOCAL_SUITES).read_bytes())
+        checking.check_record(results.record | {"suites": suites}, results.folder / LOCAL_SUITES)
+    except (OSError, ValueError, RecursionError):
+        suites = results.record["suites"]
+    return list(suites)
 
 
 def _newest(folder: Path, name: str) -> Path:

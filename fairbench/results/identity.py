@@ -2,7 +2,7 @@
 
 Results are comparable if their data, split and settings agree, with defaults filled in. Code, versions and machine
 are provenance: a difference there is named, and in a third party's code the results must agree on a shared cell.
-Whether an outcome can be reused is a stricter matter, which `execution.reuse` decides.
+Whether an outcome can be reused is a stricter matter, which `fairbench.cache` decides.
 """
 
 import hashlib

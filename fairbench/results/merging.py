@@ -2,7 +2,9 @@
 
 import json
 import os
+import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -11,26 +13,39 @@ from typing import Any
 import pandas as pd
 
 from fairbench.errors import InputError
-from fairbench.results.folder import Results, stored_record
+from fairbench.results.checking import check_files
+from fairbench.results.folder import Results, local_suites, read_folder, stored_record
 from fairbench.results.format import FORMAT
 from fairbench.results.identity import same_definition, same_settings
 from fairbench.results.variants import with_variants_apart
 from fairbench.status import Status
 
 
-def merged(sources: Sequence[Results], folder: Path) -> tuple[Results, dict[str, Path]]:
-    """The joined tables (the leaderboard is still to be built), and the files to copy by their new names.
+@dataclass(frozen=True)
+class Merged:
+    """Joined results, and what `writing.save` needs to store them."""
 
-    The record's `notes` name each label that was split, and each difference in provenance.
-    """
+    results: Results
+    """Their leaderboard is still to be built."""
+    copies: dict[str, Path]
+    """Where each outcome and log is now, by its name in the joined folder."""
+    outdated: list[str]
+    """The copies that an earlier merge into this folder made, and that these tables do not list."""
+    local_suites: list[dict[str, Any]]
+
+
+def merged(sources: Sequence[Results], folder: Path) -> Merged:
+    """Join results for storing in `folder`. The record's `notes` name each split label and difference in provenance."""
     if not sources:
         raise InputError("name at least one results folder to merge")
+    check_files(folder)
     earlier, is_a_source = stored_record(folder), folder.resolve() in {s.folder.resolve() for s in sources}
-    if earlier and not is_a_source and "merged" not in earlier:
+    holds_originals = bool(earlier) and ("merged" not in earlier or bool(earlier.get("holds_originals")))
+    if holds_originals and not is_a_source:
         raise InputError(f"{folder} holds other results; merge it too, or choose another --out")
     _refuse_what_is_not_comparable(sources)
     sources, notes = with_variants_apart(sources)
-    record = _record(sources, folder, [*notes, *_differences_in_provenance(sources)])
+    record = _record(sources, [*notes, *_differences_in_provenance(sources)]) | {"holds_originals": holds_originals}
     cells = pd.concat([source.cells.assign(order=at) for at, source in enumerate(sources)], ignore_index=True)
     finished_first = cells.sort_values("status", key=lambda status: status != Status.OK, kind="stable")
     kept = finished_first.drop_duplicates("cell").sort_index()
@@ -45,7 +60,29 @@ def merged(sources: Sequence[Results], folder: Path) -> tuple[Results, dict[str,
 
     scores, groups, curves = joined("scores", ["metric"]), joined("groups", []), joined("curves", ["metric"])
     kept = kept.drop(columns="order").reset_index(drop=True)
-    return Results(folder, sources[0].leaderboard, scores, kept, groups, curves, record), files
+    results = Results(folder, sources[0].leaderboard, scores, kept, groups, curves, record)
+    outdated = [] if holds_originals or not earlier else sorted(_files_in(folder) - files.keys())
+    return Merged(results, files, outdated, _local_suites(sources, folder))
+
+
+def _files_in(folder: Path) -> set[str]:
+    """List the outcomes and logs that a folder's tables name."""
+    try:
+        cells = read_folder(folder).cells
+    except InputError:  # damaged tables, which are about to be replaced
+        return set()
+    return {*cells.outcome.dropna(), *cells.log.dropna()}
+
+
+def _local_suites(sources: Sequence[Results], folder: Path) -> list[dict[str, Any]]:
+    """List the sources' suites, each with the way from the joined folder to its own."""
+    suites = []
+    for source in sources:
+        for suite in local_suites(source):
+            if isinstance(suite.get("folder"), str):
+                suite = suite | {"folder": os.path.relpath(source.folder.resolve() / suite["folder"], folder.resolve())}
+            suites.append(suite)
+    return list({json.dumps(suite): suite for suite in suites}.values())
 
 
 def _renamed_files(cells: pd.DataFrame, sources: Sequence[Results]) -> dict[str, Path]:
@@ -54,9 +91,6 @@ def _renamed_files(cells: pd.DataFrame, sources: Sequence[Results]) -> dict[str,
     for column in ("outcome", "log"):
         for at, name in cells[column].dropna().items():
             source = sources[cells.order[at]].path_of(name)
-            # The names come from someone else's table, and must not lead out of either folder.
-            if Path(name).parent not in (Path("outcomes"), Path("logs")):
-                continue
             if files.setdefault(name, source) != source:
                 renamed = f"{Path(name).parent}/{cells.cell[at]}{Path(name).suffix}"
                 cells.loc[at, column] = renamed
@@ -121,7 +155,7 @@ def _differences_in_provenance(sources: Sequence[Results]) -> Iterator[str]:
             yield f"{what} differs: " + "; ".join(f"{value} in {', '.join(where)}" for value, where in values.items())
 
 
-def _record(sources: Sequence[Results], folder: Path, notes: list[str]) -> dict[str, Any]:
+def _record(sources: Sequence[Results], notes: list[str]) -> dict[str, Any]:
     records = [source.record for source in sources]
 
     def united(key: str) -> dict[str, Any]:
@@ -135,15 +169,10 @@ def _record(sources: Sequence[Results], folder: Path, notes: list[str]) -> dict[
         for label, declared in record["metrics"].items():
             metrics[label] = metrics.get(label, {}) | declared  # a later release may declare more
     published = {json.dumps(row, sort_keys=True): row for record in records for row in record["published"]}
-    suites = [
-        suite | {"folder": os.path.relpath(source.folder.resolve() / suite["folder"], folder.resolve())}
-        if "folder" in suite
-        else suite
-        for source in sources
-        for suite in source.record["suites"]
-    ]
+    suites = [{key: suite[key] for key in suite if key != "folder"} for record in records for suite in record["suites"]]
     return {
         "format": FORMAT,
+        "id": uuid.uuid4().hex,
         "name": " + ".join(dict.fromkeys(record["name"] for record in records)),
         "description": "",
         "written": datetime.now(UTC).isoformat(timespec="seconds"),

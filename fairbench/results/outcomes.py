@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from fairbench.counts import Array
 from fairbench.outcome import Checkpoint, Outcome
+from fairbench.results.checking import check_size
 from fairbench.results.format import FORMAT, VERSION_KEY, require_known_version, to_json
 
 _ARRAYS = {
@@ -71,6 +72,9 @@ def read_outcome(path: Path) -> Outcome:
             file = pq.ParquetFile(source, pre_buffer=False)
             metadata = file.metadata.metadata
             version = int(metadata[VERSION_KEY])
+            check_size(file, path)
+            if not all(map(pa.types.is_primitive, file.schema_arrow.types)):
+                raise ValueError("a column holds something other than numbers")
             # A long outcome is read a column at a time, so that only one is ever held twice.
             names, is_long = file.schema_arrow.names, file.metadata.num_rows > LONG
             batches = [[name] for name in names] if is_long else [names]

@@ -7,57 +7,80 @@ that it wrote.
 
 import json
 import logging
-import re
 import shutil
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairbench.errors import InputError
-from fairbench.results.folder import LOCK, PENDING, RECORD, SUITE_COPY, Results, stored_record
+from fairbench.results.checking import check_files
+from fairbench.results.folder import Results, stored_record
 from fairbench.results.format import FORMAT, SCHEMAS, VERSION_KEY, require_known_version, to_json
+from fairbench.results.layout import (
+    DRAFT,
+    LOCAL_SUITES,
+    LOCK,
+    LOGS,
+    OUTCOMES,
+    OUTDATED,
+    PENDING,
+    RECORD,
+    REPORT,
+    REPORT_FILE,
+    REPORT_MANIFEST,
+    SUITE_COPY,
+    is_results_file,
+)
 
 log = logging.getLogger("fairbench")
-DRAFT, OUTDATED = ".fairbench-draft", "outdated.json"
-REPORT, REPORT_MANIFEST = "report", ".fairbench-files"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Check a folder, and keep other commands from writing to it. The lock is released however this process ends."""
+    import filelock  # slow to import, and reading results does without
+
+    check_files(folder)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(filelock.FileLock(folder / LOCK, timeout=0))
+        except filelock.Timeout:
+            raise InputError(f"{folder} is in use by another run, merge or report; wait for it to end") from None
+        except PermissionError as error:
+            raise InputError(f"cannot write results in {folder}: {error.strerror}") from error
+        except (NotImplementedError, OSError):
+            warnings.warn(f"{folder} cannot be locked on this system; let no other run write to it now", stacklevel=1)
+        yield
 
 
 @contextmanager
 def claimed(folder: Path, suite_text: str | None = None) -> Iterator[None]:
-    """Hold a folder for writing. The system lets go of the lock however this process ends."""
+    """Lock a folder for new tables, and finish whatever a stopped command left in it."""
+    check_files(folder)
     _refuse_what_is_not_ours(folder, suite_text)
     try:
-        (folder / "outcomes").mkdir(parents=True, exist_ok=True)
-        lock = (folder / LOCK).open("a")
+        (folder / OUTCOMES).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write results in {folder}: {error.strerror}") from error
-    with lock:
-        _lock(lock, folder)
+    with locked(folder):
         _finish_pending(folder)
-        for inside in (folder, folder / "outcomes", folder / "logs"):
+        for inside in (folder, folder / OUTCOMES, folder / LOGS):
             for leftover in inside.glob(".*.fairbench-partial"):
                 leftover.unlink()
         yield
 
 
-def _lock(file: IO[str], folder: Path) -> None:
-    try:
-        import fcntl  # which Windows lacks
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"{folder} is in use by another run; wait for it, or choose another --out") from None
-    except (ImportError, OSError):
-        warnings.warn(f"{folder} cannot be locked on this system; let no other run write to it now", stacklevel=1)
-
-
 def save(
-    results: Results, suite_text: str | None = None, copies: Mapping[str, Path] = {}, outdated: Iterable[str] = ()
+    results: Results,
+    suite_text: str | None = None,
+    copies: Mapping[str, Path] = {},
+    outdated: Iterable[str] = (),
+    local_suites: Iterable[Mapping[str, Any]] = (),
 ) -> None:
     """Replace a claimed folder's tables and record at once. With them, `copies` come and `outdated` files go."""
     folder, draft = results.folder, results.folder / DRAFT
@@ -75,6 +98,7 @@ def save(
             (draft / f"{name}.parquet").write_bytes(sink.getvalue().to_pybytes())
         if suite_text is not None:
             (draft / SUITE_COPY).write_bytes(suite_text.encode())
+        (draft / LOCAL_SUITES).write_bytes(to_json(list(local_suites)).encode())
         (draft / RECORD).write_bytes(to_json({**results.record, "format": FORMAT}, indent=1).encode())
         to_delete = [*outdated, SUITE_COPY] if suite_text is None else list(outdated)
         (draft / OUTDATED).write_bytes(json.dumps(to_delete).encode())
@@ -88,24 +112,29 @@ def save(
 
 def _finish_pending(folder: Path) -> None:
     pending = folder / PENDING
-    if (pending / OUTDATED).exists():
-        for name in json.loads((pending / OUTDATED).read_bytes()):
-            if name == SUITE_COPY or Path(name).parent in (Path("outcomes"), Path("logs")):
-                (folder / name).unlink(missing_ok=True)
-        (pending / OUTDATED).unlink()
+    for name in listed_files(pending / OUTDATED):
+        (folder / name).unlink(missing_ok=True)
+    (pending / OUTDATED).unlink(missing_ok=True)
     for path in sorted(pending.rglob("*.*")):
-        place = folder / path.relative_to(pending)
-        place.parent.mkdir(exist_ok=True)
-        path.replace(place)
+        if is_results_file(name := path.relative_to(pending).as_posix()):
+            (folder / name).parent.mkdir(exist_ok=True)
+            path.replace(folder / name)
     shutil.rmtree(pending, ignore_errors=True)
 
 
+def listed_files(listing: Path) -> list[str]:
+    """Read a JSON list of a results folder's files. A name that fairbench would not have written is left out."""
+    try:
+        return [name for name in json.loads(listing.read_bytes()) if isinstance(name, str) and is_results_file(name)]
+    except (OSError, ValueError, TypeError, RecursionError):
+        return []
+
+
 def report_files(report: Path) -> list[str]:
-    """The files that fairbench wrote in a report's folder, with the page first."""
+    """List the files that fairbench wrote in a report's folder, with the page first."""
     manifest = report / REPORT_MANIFEST
-    listed = manifest.read_text().split() if manifest.exists() else []
-    ours = [name for name in listed if re.fullmatch(r"(figures/|tables/)?[a-z0-9-]+\.[a-z]+", name)]
-    return sorted(ours, key=lambda name: name != "index.html")
+    listed = manifest.read_text(errors="replace").split() if manifest.exists() else []
+    return sorted(filter(REPORT_FILE.fullmatch, listed), key=lambda name: name != "index.html")
 
 
 def remove_report(report: Path) -> bool:
@@ -114,12 +143,14 @@ def remove_report(report: Path) -> bool:
     for name in names:
         (report / name).unlink(missing_ok=True)
     (report / REPORT_MANIFEST).unlink(missing_ok=True)
+    shutil.rmtree(report / DRAFT, ignore_errors=True)
     return bool(names)
 
 
 def _refuse_what_is_not_ours(folder: Path, suite_text: str | None) -> None:
     record = stored_record(folder)
-    require_known_version(record.get("format", FORMAT), folder / RECORD)
+    if isinstance(record.get("format"), int):
+        require_known_version(record["format"], folder / RECORD)
     has_been_written = (folder / RECORD).exists() or (folder / PENDING).exists()
     for path in (folder / f"{name}.parquet" for name in SCHEMAS):
         if not path.exists():
@@ -133,7 +164,8 @@ def _refuse_what_is_not_ours(folder: Path, suite_text: str | None) -> None:
         require_known_version(int(version), path)
     copy = folder / SUITE_COPY
     if copy.exists() and not (folder / PENDING).exists():
-        written = [suite.get("text") for suite in record.get("suites", ()) if "merged" not in record]
+        suites = record.get("suites") if "merged" not in record else None
+        written = [suite.get("text") for suite in suites if isinstance(suite, dict)] if isinstance(suites, list) else []
         is_past_telling = has_been_written and "suites" not in record and "merged" not in record  # as in format 1
         if not is_past_telling and copy.read_text("utf-8-sig", "replace") not in (*written, suite_text):
             raise _not_ours(copy)

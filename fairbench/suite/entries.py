@@ -21,12 +21,16 @@ from fairbench.data.dataset import Dataset
 from fairbench.errors import InputError, unknown
 from fairbench.isolation.reply import Reply
 from fairbench.methods.building import is_instance
-from fairbench.methods.specs import Live, Location, Range, Reference, Spec, Tune, contents
+from fairbench.methods.outside import Live, Location, Private
+from fairbench.methods.specs import Range, Reference, Spec, Tune, contents
 from fairbench.parameters import check_arguments, learner_parameters, named_parameters
+from fairbench.privacy import is_secret_name
 from fairbench.protocols import PROTOCOLS
 from fairbench.registry import Registry, import_object
 from fairbench.suite.labels import grid_values, label_with
 from fairbench.suite.schema import Entry, Options, RangeTable, TuneTable, place, plain
+from fairbench.suite.source import Source
+from fairbench.suite.variables import from_environment
 
 TrialImport = Callable[[str], Reply | None]
 """Tries a module elsewhere, and gives the failure if importing it would hang or crash."""
@@ -55,8 +59,9 @@ def count_points(raw: Any) -> int:
 class EntryReader:
     """Reads entries, and remembers what each name stands for."""
 
-    def __init__(self, registry: Registry, folder: Path, trial_import: TrialImport = lambda module: None) -> None:
-        self.registry, self.folder, self._trial_import = registry, folder, trial_import
+    def __init__(self, registry: Registry, source: Source, trial_import: TrialImport = lambda module: None) -> None:
+        self.registry, self.folder, self._trial_import = registry, source.folder, trial_import
+        self._stand_ins = source.stand_ins
         self.targets: dict[str | Live, Any] = {}
         """The object behind each `use`; None if its module cannot be imported."""
         self.import_failures: dict[str, Reply] = {}
@@ -154,17 +159,19 @@ class EntryReader:
             raw = {"use": raw}
         if isinstance(raw, np.generic | range):
             raw = plain(raw)
-        if isinstance(raw, Path) or (isinstance(raw, str) and key.rpartition("_")[2] in ("path", "file")):
-            beside = self.folder / Path(raw).expanduser()
-            found = beside if beside.exists() or not Path(raw).exists() else Path(raw).resolve()
-            return [Location.of(str(raw), found) if found.exists() or key == "path" else raw]
+        if isinstance(raw, str | Path):
+            return [self._text(raw, key, self._stand_ins.shown(key, str(raw)))]
         if isinstance(raw, list | tuple):
             return [type(raw)(items) for items in product(*(self._values(item, key, owner) for item in raw))]
         if not isinstance(raw, Mapping):
-            return [raw if raw is None or isinstance(raw, str | int | float | date | time) else _frozen(raw)]
+            return [raw if raw is None or isinstance(raw, int | float | date | time) else _frozen(raw)]
         with place(key):
             if "use" in raw:
                 return self.specs(raw, None)
+            if raw.keys() == {"env"}:
+                value = from_environment(raw["env"], key, owner and self.targets[owner.use])
+                shown = f"${raw['env']}"
+                return [self._text(value, key, shown) if isinstance(value, str) else Private.of(shown, value, False)]
             if raw.keys() == {"ref"}:
                 if self._can_import(str(raw["ref"]).partition(":")[0]):
                     import_object(str(raw["ref"]))
@@ -175,6 +182,15 @@ class EntryReader:
             raw = {int(label) if label in ("0", "1") else label: weight for label, weight in raw.items()}
         each = product(*(self._values(value, str(name)) for name, value in raw.items()))
         return [dict(zip(raw, values, strict=True)) for values in each]
+
+    def _text(self, text: str | Path, key: str, shown: str) -> Any:
+        """Read text as a path if its key says that it is one, and as private if something else is `shown` for it."""
+        if isinstance(text, Path) or key.rpartition("_")[2] in ("path", "file"):
+            beside = self.folder / Path(text).expanduser()
+            found = beside if beside.exists() or not Path(text).exists() else Path(text).resolve()
+            if found.exists() or key == "path":
+                return Location.of(shown, found)
+        return text if shown == str(text) else Private.of(shown, text, is_secret_name(key))
 
     def _checked(self, spec: Spec, entry: Entry, kind: str | None) -> Spec:
         """The spec with its `tune`, which takes over those of nested entries."""
@@ -237,8 +253,10 @@ class EntryReader:
                 if name not in known:
                     raise InputError(unknown("parameter", name, known))
             return
-        values = {key: item.found if isinstance(item, Location) else item for key, item in spec.params.items()}
-        unbuilt = (Spec, Live, Reference, Location)
+        if kind == "protocol" and any(isinstance(item, Private) for item in contents(spec.params)):
+            raise InputError("a protocol's settings are stored with the results, so they cannot be private values")
+        values = {key: _as_given(item) for key, item in spec.params.items()}
+        unbuilt = (Spec, Live, Reference, Location, Private)
         literal = {k: v for k, v in values.items() if not any(isinstance(item, unbuilt) for item in contents(v))}
         supplied = [*(values.keys() - literal.keys()), *(["estimator"] if kind == "mitigation" else [])]
         takes_outcome = kind == "metric" and not inspect.isclass(target)
@@ -248,6 +266,11 @@ class EntryReader:
             if isinstance(inner, Spec):
                 with place(key):
                     self._check(inner, None)
+
+
+def _as_given(value: Any) -> Any:
+    """Return what a part will get for a path or a private value."""
+    return value.found if isinstance(value, Location) else value.value if isinstance(value, Private) else value
 
 
 def _at_point(named: Spec, entry: Entry, point: dict[str, Any], swept: list[str]) -> Spec:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairbench.methods.specs import Live, Location, Reference, Spec
+from fairbench.methods.outside import Live, Location, Private
+from fairbench.methods.specs import Reference, Spec
 
 
 def grid_values(varied: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,6 +34,8 @@ def _shown(value: Any) -> str:
             return value.name
         case Reference():
             return value.target
+        case Private():
+            return value.shown
         case Location():
             return value.written
         case Mapping():

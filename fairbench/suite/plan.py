@@ -78,9 +78,18 @@ def make_plan(
     source: Source, seeds: int | list[int] | None = None, trial_import: TrialImport = lambda module: None
 ) -> Plan:
     """Check everything that can be checked without data. `seeds` overrides the suite's."""
+    try:
+        return _make_plan(source, seeds, trial_import)
+    except InputError as error:
+        if (hidden := source.stand_ins.redactor.without_secrets(str(error))) == str(error):
+            raise
+    raise InputError(hidden)  # outside the handler, so that no traceback quotes the first message
+
+
+def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: TrialImport) -> Plan:
     registry = Registry(lambda module: getattr(trial_import(module), "value", None))
     registry.warn_of_broken()
-    reader = EntryReader(registry, source.folder, trial_import)
+    reader = EntryReader(registry, source, trial_import)
     with place(source.file_name):
         suite = Suite.read(source.content)
         shared = {key: value for key, value in source.content.items() if key in Cross.model_fields}
@@ -97,7 +106,8 @@ def make_plan(
         metrics = {label: (part, _declaration(part, reader)) for label, part in parts.items()}
         published = [row for number, block in enumerate(suite.published, 1) for row in _published(block, number, cells)]
     name = suite.name or Path(source.file_name).stem
-    return Plan(name, suite.description, source, cells, metrics, published, reader.targets, reader.import_failures)
+    description = source.stand_ins.redactor.shareable(suite.description)
+    return Plan(name, description, source, cells, metrics, published, reader.targets, reader.import_failures)
 
 
 def _expand(cross: Cross, reader: EntryReader, room: int) -> Iterator[Cell]:

@@ -7,11 +7,13 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
 from fairbench.errors import InputError, unknown
+from fairbench.suite.stand_ins import StandIns
 
 MAX_SUITE_BYTES = 1_000_000
 MAX_DEPTH = 50
@@ -28,20 +30,34 @@ class Source:
     file_name: str = "suite"
     text: str | None = None
 
-    def stored(self, folder: str) -> list[dict[str, Any]]:
-        """The suite for a results folder's record, with the way from there to its own. Nothing, if it is not plain."""
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        return StandIns(self.content, self.folder)
+
+    @cached_property
+    def shareable_text(self) -> str | None:
+        """The file's text, without its secrets and absolute paths."""
+        return None if self.text is None else self.stand_ins.in_toml(self.text)
+
+    def stored(self, keep_paths: bool = False) -> list[dict[str, Any]]:
+        """Give the suite for a results folder, without its secrets. Give nothing if it holds live objects."""
         if self.text is not None:
-            return [{"name": self.file_name, "folder": folder, "text": self.text}]
+            return [{"name": self.file_name, "text": self.stand_ins.in_toml(self.text, keep_paths)}]
         with suppress(TypeError, ValueError):
             if json.loads(json.dumps(self.content, allow_nan=False)) == self.content:
-                return [{"name": self.file_name, "folder": folder, "content": self.content}]
+                return [{"name": self.file_name, "content": self.stand_ins.in_content(self.content, "", keep_paths)}]
         return []
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], results_folder: Path) -> "Source":
         """The suite that `stored` recorded. If its folder is gone, as on another machine, the working one is used."""
-        folder = (results_folder.resolve() / stored.get("folder", Path.cwd())).resolve()
-        content = tomllib.loads(stored["text"]) if "text" in stored else stored["content"]
+        try:
+            folder = (results_folder.resolve() / stored.get("folder", Path.cwd())).resolve()
+            content = tomllib.loads(stored["text"]) if "text" in stored else stored["content"]
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(
+                f"the copy of the suite {stored['name']} in {results_folder} is damaged: {error}"
+            ) from None
         return cls(content, folder if folder.is_dir() else Path.cwd(), stored["name"], stored.get("text"))
 
 

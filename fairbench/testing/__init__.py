@@ -18,6 +18,7 @@ from fairbench.errors import message_of
 from fairbench.parameters import named_parameters
 from fairbench.registry import Registry
 from fairbench.suite.entries import EntryReader
+from fairbench.suite.source import Source
 from fairbench.testing.conformance import checks_for
 from fairbench.testing.subject import Subject
 
@@ -55,7 +56,7 @@ def checks(use: Any, /, **params: Any) -> list[Check]:
     """
     registry = Registry()
     kind = registry.find(use).kind if isinstance(use, str) and ":" not in use else None
-    reader = EntryReader(registry, Path.cwd())
+    reader = EntryReader(registry, Source(params, Path.cwd()))
     kind = kind or _kind_of(registry.load(use) if isinstance(use, str) else use, params)
     subject = Subject(reader.specs({"use": use, "params": params}, kind)[0], kind)
     return [Check(name, partial(check, form)) for name, check, form in checks_for(subject)]

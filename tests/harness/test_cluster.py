@@ -101,7 +101,7 @@ def test_a_worker_with_other_code_is_reported_before_any_cell_starts(cluster, tm
         fairbench.run(suite, tmp_path / "out", scheduler=cluster.scheduler_address)
     assert "it lacks gadget" in str(refused.value)
     assert "it has another version of gadget" in str(refused.value)
-    assert not (tmp_path / "out").exists()
+    assert not list(tmp_path.glob("out/outcomes/*"))
 
 
 QUICK = 'seeds = 4\ndatasets = "toys:table"\nlearners = "toys:Coin"'
@@ -163,3 +163,13 @@ def test_a_secured_cluster(tmp_path):
         with pytest.raises(InputError, match="pass a Client"):
             fairbench.run(write_suite(tmp_path, QUICK), tmp_path / "other", scheduler=cluster.scheduler_address)
     assert results.cells.status.tolist() == ["ok"] * 4
+
+
+def test_the_data_is_loaded_before_the_cluster_is_asked_for_a_worker(cluster, tmp_path):
+    (tmp_path / "noting.py").write_text(
+        f"import toys\ndef table(): open({str(tmp_path / 'loaded')!r}, 'w'); return toys.table()"
+    )
+    suite = write_suite(tmp_path, QUICK.replace("toys:table", "noting:table"))
+    with pytest.raises(InputError, match="no worker joined"):
+        fairbench.run(suite, tmp_path / "out", scheduler=cluster, wait=0)
+    assert (tmp_path / "loaded").exists()

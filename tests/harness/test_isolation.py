@@ -1,9 +1,11 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
 import fairbench
-from helpers import command, numbers, write_suite
+from helpers import COMMAND, command, numbers, write_suite
 
 FAULTS = """
 seeds = 1
@@ -165,3 +167,15 @@ def test_a_module_that_hangs_or_crashes_on_import_costs_only_its_own_values(tmp_
     assert results.cells.status.tolist() == ["ok", "crashed", "timeout"]
     assert "hangs could not be imported: stopped at the time limit" in results.cells.message[2]
     assert results.scores.failed.tolist() == [False, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to a limit on addresses")
+def test_a_wide_file_loads_under_a_limit_on_addresses(tmp_path):
+    row, header = ",".join(["0.123"] * 1000), ",".join(f"x{at}" for at in range(1000))
+    rows = (f"{row},{'FM'[at % 2]},{at // 2 % 2}\n" for at in range(1000))
+    (tmp_path / "wide.csv").write_text(f"{header},sex,y\n{''.join(rows)}")
+    dataset = '{ use = "file", path = "wide.csv", target = "y", sensitive = "sex" }'
+    suite = write_suite(tmp_path, f'seeds = 1\nlearners = "majority"\ndatasets = {dataset}')
+    limited = ["sh", "-c", 'ulimit -v 4000000; exec "$@"', "sh", *COMMAND, "run", suite, "--jobs", "1"]
+    done = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -187,3 +187,17 @@ def test_format_1_merges_with_further_seeds_run_now(tmp_path):
     assert numbers(results).to_numpy() == pytest.approx(numbers(now).to_numpy(), nan_ok=True)
     assert len(results.cells) == len(now.cells) == 18
     assert all(len(results.outcome(cell).y_pred) for cell in results.cells.cell[results.cells.status == "ok"])
+
+
+def test_merging_again_deletes_the_copies_that_are_no_longer_listed_and_never_originals(folders, tmp_path):
+    fairbench.merge(folders / "mine", folders / "theirs", out=tmp_path / "out")
+    (tmp_path / "out/outcomes/notes.txt").write_text("mine")
+    cells = fairbench.merge(folders / "mine", out=tmp_path / "out").cells
+    assert {f"outcomes/{path.name}" for path in tmp_path.glob("out/outcomes/*")} == {
+        *cells.outcome,
+        "outcomes/notes.txt",
+    }
+    own = shutil.copytree(folders / "mine", tmp_path / "own")
+    fairbench.merge(own, folders / "theirs", out=own)
+    with pytest.raises(InputError, match="holds other results"):
+        fairbench.merge(folders / "theirs", out=own)

@@ -257,3 +257,31 @@ def test_an_outcome_is_not_reused_if_its_code_was_edited_during_the_run(study):
     for _ in range(2):
         with pytest.warns(UserWarning, match="mine.py was edited during the run"):
             assert study.run(study.learner("A", "mine:Edits"), seeds=1) == 1
+
+
+def test_after_kill_9_of_a_fresh_run_no_older_outcome_is_reused(study):
+    waiting, go = study.learner("A", "toys:WaitsFor"), study.folder / "go"
+    go.touch()
+    study.run(waiting, seeds=4)
+    old = set(study.results.cells.outcome)
+    go.unlink()
+    process = subprocess.Popen(
+        [*COMMAND, "run", study.folder / "suite.toml", "--out", study.out, "--jobs", "1", "--fresh"]
+    )
+    wait_until(lambda: len(study.fits()) == 4 + 3)
+    process.kill()
+    process.wait()
+    assert all((study.out / name).exists() for name in fairbench.load(study.out).cells.outcome)  # still all old
+    go.touch()
+    assert study.run(waiting, seeds=4) == 2
+    assert {f"outcomes/{path.name}" for path in study.out.glob("outcomes/*")} == set(study.results.cells.outcome) - old
+    assert study.run(waiting, seeds=4) == 0
+
+
+def test_what_a_dataset_logs_in_its_worker_reaches_the_user(study, caplog):
+    (study.folder / "slow.py").write_text(
+        "import logging, toys\ndef table(): return logging.getLogger('fairbench').info('3 MB so far') or toys.table()"
+    )
+    caplog.set_level("INFO", "fairbench")
+    study.run(study.learner("A"), datasets='"slow:table"')
+    assert caplog.messages.count("3 MB so far") == 1

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fairbench
-from fairbench.execution.reuse import harness_digest
+from fairbench.cache.code import harness_digest
 from helpers import install, numbers, write_suite
 
 LEARNER = """
@@ -198,4 +198,84 @@ def test_a_file_that_python_never_opens_or_that_appears_later_counts(tmp_path, w
         (tmp_path / name).write_text("0")
     assert (study.run(), study.run()) == (["mine", "other"], [])
     (tmp_path / name).write_text("1")
+    assert (study.run(), study.run()) == (["mine"], [])
+
+
+OUTSIDE = {
+    "a file outside the suite's folder": "int(open(here.parent / ('cut' + 'txt')).read())",
+    "through a library": "int(pandas.read_csv(here.parent / ('cut' + 'txt'), header=None).iloc[0, 0])",
+    "from the working folder": "int(open('cut' + 'txt').read())",
+    "a listing": "len(os.listdir(here.parent / ('cu' + 'ts')))",
+    "a variable": "int(os.environ['MY_CUT'])",
+    "a variable that was not set": "int(os.getenv('MY_NEW_CUT', '0'))",
+    "any variable": "sum(name == 'MY_NEW_CUT' for name in os.environ)",
+    "named by a parameter": "pyarrow.memory_map(self.weights).read()[0] - 48",
+}
+
+
+@pytest.mark.parametrize("way", OUTSIDE)
+def test_what_a_method_read_outside_its_folder_counts(tmp_path, monkeypatch, way):
+    for name in ("suite", "cuts"):
+        (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
+    study, source = (
+        Study(tmp_path / "suite"),
+        LEARNER.format(imports=f"import os, pandas, pyarrow; {BY_PATH}", late="", cut=OUTSIDE[way]),
+    )
+    source += "    def __init__(self, tally, weights=''): super().__init__(0, tally); self.weights = weights"
+    (study.folder / "mine.py").write_text(source)
+    more = ', weights = "cuttxt"' if "parameter" in way else ""
+    (tmp_path / "cuttxt").write_text("0")
+    monkeypatch.setenv("MY_CUT", "0")
+    assert (study.run(more), study.run(more)) == (["mine", "other"], [])
+    before = numbers(study.results)
+    for name in ("cuttxt", "cuts/new"):
+        (tmp_path / name).write_text("1")
+    for name in ("MY_CUT", "MY_NEW_CUT"):
+        monkeypatch.setenv(name, "1")
+    assert (study.run(more), numbers(study.results).equals(before)) == (["mine"], False)
+
+
+def test_a_librarys_own_probes_of_the_machine_do_not_count(study, monkeypatch, tmp_path_factory):
+    (settings := tmp_path_factory.mktemp("home") / ".prober").write_text("0")
+    monkeypatch.setenv("HOME", str(settings.parent))
+    probes = "os.getenv('TERM'), open(os.path.expanduser('~/.prober')).read(), subprocess.run(['uname'])"
+    install(site := study.folder / "site-packages", "prober", "1.0", f"import os, subprocess\ndef probe(): {probes}")
+    monkeypatch.syspath_prepend(site)
+    (study.folder / "mine.py").write_text(LEARNER.format(imports="import prober", late="prober.probe()", cut=0))
+    assert study.run() == ["mine", "other"]
+    monkeypatch.setenv("TERM", "another")
+    settings.write_text("1")
+    assert study.run() == []
+    sys.modules.pop("prober", None)
+
+
+@pytest.mark.parametrize(
+    ("start", "what"),
+    [
+        ("import subprocess; subprocess.run(['true'])", "the program true"),
+        ("import os; os.system('true or false')", "the program true"),
+        ("import multiprocessing as m; p = m.get_context('spawn').Process(); p.start(); p.join()", "a child process"),
+    ],
+)
+def test_a_cell_whose_code_starts_a_process_is_never_reused_and_says_why(study, start, what):
+    (study.folder / "mine.py").write_text(LEARNER.format(imports="", late=start, cut=0))
+    for expected in (["mine", "other"], ["mine"]):
+        with pytest.warns(UserWarning, match=f"run again every time.*mine started {what}"):
+            assert study.run() == expected
+    assert what in study.results.cells.message[0]
+
+
+def test_a_file_that_moves_within_a_named_folder_or_a_module_that_becomes_a_package_counts(study):
+    imports = f"import helper; {BY_PATH}; weights = here / 'weights'"
+    (study.folder / "mine.py").write_text(LEARNER.format(imports=imports, late="", cut="helper.CUT"))
+    (study.folder / "helper.py").write_text("CUT = 0")
+    (study.folder / "weights" / "old").mkdir(parents=True)
+    (study.folder / "weights" / "old" / "model").write_text("0")
+    assert (study.run(), study.run()) == (["mine", "other"], [])
+    (study.folder / "weights" / "old").rename(study.folder / "weights" / "new")
+    assert study.run() == ["mine"]
+    (study.folder / "helper").mkdir()
+    (study.folder / "helper" / "__init__.py").write_text("CUT = 1")
     assert (study.run(), study.run()) == (["mine"], [])

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
+import psutil
 import pytest
 
 import fairbench
@@ -140,7 +142,7 @@ def test_a_suite_file_of_the_users_own_is_not_overwritten(tmp_path):
 
 def test_a_file_system_without_locks(tmp_path, monkeypatch):
     def flock(*_):
-        raise OSError(errno.ENOSYS, "Function not implemented")
+        raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr("fcntl.flock", flock)
     with pytest.warns(UserWarning, match="cannot be locked"):
@@ -212,3 +214,22 @@ def test_compiled_methods_run_where_no_cache_can_be_written():
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.strip() == "[0 1]", done.stderr
+
+
+def test_no_report_is_written_beside_other_tables_than_its_own(tmp_path, monkeypatch):
+    earlier = fairbench.run(suite("majority"), tmp_path, jobs=1)
+    later = fairbench.run(suite("no-change"), tmp_path, jobs=1)
+    with pytest.raises(InputError, match="replaced since they were loaded"):
+        write_report(earlier)
+    monkeypatch.setattr("jinja2.Template.render", lambda *_, **__: fairbench.merge(tmp_path, out=tmp_path))
+    with pytest.raises(InputError, match="in use"):
+        write_report(later)
+
+
+def test_reports_can_be_written_in_threads_and_start_no_process(study, tmp_path):
+    folders = [shutil.copytree(study.folder, tmp_path / name) for name in "ab"]
+    before = psutil.Process().children()
+    with joblib.parallel_config("threading"):
+        pages = joblib.Parallel(2)(joblib.delayed(write_report)(folder, datasets="table") for folder in folders)
+    assert pages[0].read_text() == pages[1].read_text()
+    assert psutil.Process().children() == before

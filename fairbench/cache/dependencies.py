@@ -1,4 +1,4 @@
-"""In a worker: the code that some specs have really used, from the log of its imports.
+"""In a worker: making the record of what some specs have used, from the logs of its imports and reads.
 
 A library counts by its version. Anything else counts by the content of its files: plugins, modules beside the suite,
 and packages installed from a folder or editable.
@@ -13,10 +13,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fairbench.execution import named_files
-from fairbench.execution.reuse import Code, file_digest
+from fairbench.cache.code import Code, source_digest
+from fairbench.cache.inputs import Inputs, inputs_of
 from fairbench.isolation.imports import LOG, is_in_library
-from fairbench.methods.specs import Live, Spec, contents, modules_of
+from fairbench.isolation.reads import READS
+from fairbench.methods.outside import Live, Private
+from fairbench.methods.specs import Spec, contents, modules_of
 from fairbench.registry import BUILT_IN_PACKAGE, DISTRIBUTION
 from fairbench.results.identity import Provenance, digest
 from fairbench.stamps import Stamp, stamp
@@ -25,51 +27,86 @@ _ALWAYS = ("numpy", "pandas")
 
 
 def code_of(specs: Any) -> Code:
-    """What these specs have depended on so far in this process."""
+    """Record what these specs have depended on so far in this process."""
     items = list(contents(specs))
-    plugins = tuple(sorted({item.plugin for item in items if isinstance(item, Spec) and item.plugin}))
-    live = tuple((item.name, item.digest) for item in items if isinstance(item, Live))
-    code, paths = _code(modules_of(specs), plugins, live, LOG.entries, len(LOG.written))
-    stamps = {name: stamp(path) for name, path in paths.items()}
-    edited = [name for name, now in stamps.items() if now != LOG.stamps.setdefault(paths[name], now)]
+    parts = [item for item in items if isinstance(item, Spec)]
+    plugins = tuple(sorted({part.plugin for part in parts if part.plugin}))
+    private = [item for item in items if isinstance(item, Private) and not item.is_secret]
+    given = [(item.name, item.digest) for item in items if isinstance(item, Live)]
+    given += [(item.shown, item.digest) for item in private if item.shown.startswith("$")]
+    values = [*(item for part in parts for item in _plain_values(part.params)), *(item.value for item in private)]
+    texts = tuple(sorted({str(value) for value in values if isinstance(value, str | Path)}))
+    code, stamps = _code(
+        modules_of(specs), plugins, tuple(given), texts, LOG.entries, READS.entries, len(READS.written)
+    )
+    edited = [path for path, first in stamps.items() if stamp(path) != first]
     return replace(code, edited=tuple(edited)) if edited else code
+
+
+def _plain_values(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _plain_values(item)
+    else:
+        yield value
 
 
 @lru_cache(maxsize=256)
 def _code(
-    modules: tuple[str, ...], plugins: tuple[str, ...], live: tuple[tuple[str, str], ...], *log_size: int
-) -> tuple[Code, dict[str, str]]:
-    """The code, and the full path of each of its files. `log_size` only keys the cache, so a longer log misses it."""
+    modules: tuple[str, ...],
+    plugins: tuple[str, ...],
+    given: tuple[tuple[str, str], ...],
+    texts: tuple[str, ...],
+    *log_size: int,
+) -> tuple[Code, dict[str, Stamp]]:
+    """Return the record, and its files' stamps when first used. `log_size` only keys the cache."""
     used = _reached([*modules, *plugins, *_ALWAYS], with_parents=True)
     paths = {_relative(path): path for _, path in _files(used)}
     versions = dict(filter(None, map(_version, {_top(name) for name in used})))
     absent = {name for importer in used if not _is_library(importer) for name in _imported_by(importer)} & LOG.absent
+    inputs = _inputs(modules, used, texts)
     # Who wrote it decides what a difference means, so a third party's own code is told apart from what it builds on.
     theirs = _reached([name for name in modules if _top(name) != BUILT_IN_PACKAGE], with_parents=False)
-    named = dict(_named([name for name in used if _top(name) != BUILT_IN_PACKAGE]))
-    sources = {name: _digest(path, stamp(path)) for name, path in _files(theirs)} | dict(live)
+    sources = {Path(place).name: found for place, found in sorted(inputs.files.items()) if found}
     provenance = Provenance(
-        sources={pattern.partition("\n")[2]: found or "" for pattern, found in named.items()} | sources,
+        sources=sources | {name: _digest(path, stamp(path)) for name, path in _files(theirs)} | dict(given),
         libraries=dict(filter(None, map(_version, {_top(name) for name in theirs if _is_library(name)}))),
         built_in=digest([_digest(path, stamp(path)) for name, path in _files(used) if _top(name) == BUILT_IN_PACKAGE]),
     )
-    files = {name: _digest(path, stamp(path)) for name, path in paths.items()}
-    return Code(files, versions, sorted(name for name in absent if "." not in name), provenance, named), paths
+    code = Code(
+        modules={name: _digest(path, stamp(path)) for name, path in paths.items()},
+        versions=versions,
+        absent=sorted(name for name in absent if "." not in name),
+        files=inputs.files,
+        written=inputs.written,
+        variables=inputs.variables,
+        provenance=provenance,
+        unseen=inputs.unseen,
+    )
+    return code, inputs.stamps | {path: LOG.stamps.setdefault(path, stamp(path)) for path in paths.values()}
 
 
-def _named(modules: list[str]) -> Iterator[tuple[str, str | None]]:
-    """A digest for each file pattern that these modules name and did not write, and for each submodule they lack."""
-    for name in modules:
-        if _is_library(name) or not (path := _file_of(name)):
-            continue
-        folder = Path(path).parent
-        patterns = list(named_files.patterns_in(Path(path)))
-        if Path(path).stem == "__init__":
-            patterns += [folder / file for item in _lacking(name) for file in (f"{item}.py", f"{item}/__init__.py")]
-        for pattern in patterns:
-            files = named_files.files_of(pattern)
-            if LOG.written.isdisjoint(map(os.path.abspath, files)):
-                yield f"{_relative(path)}\n{os.path.relpath(pattern, folder)}", named_files.digest_of(files)
+def _inputs(named: tuple[str, ...], used: list[str], texts: tuple[str, ...]) -> Inputs:
+    """Find what the user's own modules have read, and the libraries that the suite names."""
+    packages = {_top(name) for name in named} - {BUILT_IN_PACKAGE}
+    own = {name: _file_of(name) for name in used if not _is_library(name) and _top(name) != BUILT_IN_PACKAGE}
+    own = {name: path for name, path in own.items() if name in sys.modules and (path or _is_own_without_file(name))}
+    libraries = [name for name in used if _top(name) in packages and name not in own]
+    awaited = [path for name in own for path in _awaited_modules(name)]
+    return inputs_of(own, libraries, texts if packages or own else (), awaited, _module_files(len(sys.modules)))
+
+
+def _is_own_without_file(name: str) -> bool:
+    """Tell whether a module is a script whose classes were sent here, or a package with no `__init__.py`."""
+    folders = vars(sys.modules[name]).get("__path__", ())
+    return name == "__main__" or any(not is_in_library(f"{folder}{os.sep}") for folder in folders)
+
+
+def _awaited_modules(package: str) -> Iterator[str]:
+    """Yield the files that a package lacks, and that would change what is imported from it if they appeared."""
+    for folder in vars(sys.modules[package]).get("__path__", ()):
+        names = [file for item in _lacking(package) for file in (f"{item}.py", f"{item}/__init__.py")]
+        yield from (str(Path(folder, name)) for name in (names if _file_of(package) else [*names, "__init__.py"]))
 
 
 def _lacking(package: str) -> list[str]:
@@ -114,13 +151,13 @@ def _imported_so_far(importer: str, *log_size: int) -> frozenset[str]:
 
 
 def _files(modules: list[str]) -> Iterator[tuple[str, str]]:
-    """The files of those that count by content, and any others that they opened, each with a name."""
+    """Yield the source files of the modules that count by content, and any that those ran by path, each with a name."""
     own = [name for name in modules if not _is_library(name)]
     yield from ((name, path) for name in own if (path := _file_of(name)))
-    opened = {path for name in own for path in LOG.opened.get(name, ())} - LOG.written
-    if opened:
-        opened -= _module_files(len(sys.modules))
-    yield from ((Path(path).name, path) for path in sorted(opened) if Path(path).is_file())
+    ran = {path for name in own for path in LOG.ran.get(name, ())} - READS.written
+    if ran:
+        ran -= _module_files(len(sys.modules))
+    yield from ((Path(path).name, path) for path in sorted(ran) if Path(path).is_file())
 
 
 @lru_cache(maxsize=1)
@@ -142,7 +179,7 @@ def _relative(path: str) -> str:
 
 @cache
 def _digest(path: str, when: Stamp) -> str:
-    return file_digest(Path(path))
+    return source_digest(Path(path))
 
 
 def _top(name: str) -> str:

@@ -1,0 +1,178 @@
+"""A log of the files and variables that each module has read, and the programs that it has started.
+
+It rests on Python's audit hooks and on `os.environ`, so it does not see what compiled code does.
+"""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import wraps
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+from fairbench.isolation.imports import CALLS_PARTS, is_in_library
+from fairbench.isolation.settings import SET_FOR_WORKERS
+from fairbench.stamps import Stamp, stamp
+
+ALL_VARIABLES = "*"
+"""It stands for the names of all variables, on which a module depends if it lists them."""
+CHILD_PROCESS = "a child process"
+
+_PROGRAM_ARGUMENT = {"subprocess.Popen": 0, "os.system": 0, "os.posix_spawn": 0, "os.exec": 0, "os.spawn": 1}
+_READS_FOR_ITS_CALLER = ("os", "posixpath", "pathlib", "collections.abc", "_collections_abc")
+_IMPORTING = ("importlib._bootstrap", "_frozen_importlib")
+_LISTS_FOR_A_PATTERN = ("glob", "pathlib", "shutil")
+
+
+class Use(NamedTuple):
+    """A file, variable or program that a module used."""
+
+    what: str
+    is_direct: bool
+    """False if it went through another package, which may have had its own reasons."""
+
+
+class ReadLog:
+    """What the modules of this process have read. Until `start`, it holds nothing."""
+
+    def __init__(self) -> None:
+        self.files: defaultdict[str, set[Use]] = defaultdict(set)
+        """By module: files and patterns, by the absolute or relative paths that it gave."""
+        self.variables: defaultdict[str, set[Use]] = defaultdict(set)
+        self.programs: defaultdict[str, set[Use]] = defaultdict(set)
+        self.written: set[str] = set()
+        """Files that were written before anything was read from them."""
+        self.stamps: dict[str, Stamp] = {}
+        """Each file that was read, as it was then."""
+        self.entries = self.processes_started = 0
+        self.environment: Mapping[str, str] = os.environ
+        """The variables as this process was given them."""
+        self._is_paused = False
+
+    def start(self) -> None:
+        self.environment, self._home = dict(os.environ), os.getcwd()  # noqa: PTH109
+        ours = ("/proc", "/sys", "/dev", tempfile.gettempdir(), Path(os.__file__).parent)
+        self._ignored = tuple(f"{folder}{os.sep}" for folder in ours)
+        sys.addaudithook(self._on_event)
+        self._watch_variables()
+        self._watch_processes()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Note nothing meanwhile, except what modules read while they are imported, which they do only once."""
+        self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._note_file(arguments[0], is_written=bool(arguments[2] & (os.O_WRONLY | os.O_CREAT)))
+        elif event in ("sqlite3.connect", "ctypes.dlopen", "glob.glob"):
+            self._note_file(arguments[0])
+        elif event in ("pathlib.Path.glob", "pathlib.Path.rglob"):
+            self._note_file(Path(arguments[0], "**" if event.endswith("rglob") else "", str(arguments[1])))
+        elif event in ("os.listdir", "os.scandir") and not isinstance(arguments[0], int):
+            caller = sys._getframe(1)
+            if caller.f_code.co_name == "iterdir" or not _module_of(caller).startswith(_LISTS_FOR_A_PATTERN):
+                self._note_file(Path(os.fsdecode(arguments[0] or "."), "*"))
+        elif event in _PROGRAM_ARGUMENT:
+            command = os.fsdecode(arguments[_PROGRAM_ARGUMENT[event]])
+            self._note_process(Path((command.split() or [""])[0] if event == "os.system" else command).name)
+        elif event in ("os.fork", "os.forkpty"):
+            self._note_process(CHILD_PROCESS)
+
+    def _note_file(self, given: object, is_written: bool = False) -> None:
+        if not isinstance(given, str | bytes | os.PathLike):  # a descriptor
+            return
+        given = os.fsdecode(given)
+        path = os.path.abspath(given)  # noqa: PTH100
+        if is_in_library(path) or "__pycache__" in path or path.startswith(self._ignored) or path in self.written:
+            return
+        if is_written:
+            if not self.stamps.get(path):
+                self.written.add(path)
+        elif self._note(self.files, given if os.getcwd() == self._home else path):  # noqa: PTH109
+            self.stamps.setdefault(path, stamp(path))
+
+    def _note_process(self, program: str) -> None:
+        self.processes_started += 1
+        self._note(self.programs, program)
+
+    def _note(self, by_module: dict[str, set[Use]], what: str) -> bool:
+        """Note a use against the nearest module of each package up the stack. Return whether there was any."""
+        callers, is_importing = _callers(sys._getframe(1))
+        if self._is_paused and not is_importing:
+            return False
+        for position, module in enumerate(callers):
+            if (use := Use(what, is_direct=position == 0)) not in by_module[module]:
+                by_module[module].add(use)
+                self.entries += 1
+        return bool(callers)
+
+    def _note_variable(self, name: str) -> None:
+        frame: FrameType | None = sys._getframe(2)
+        while frame and _module_of(frame).startswith(_READS_FOR_ITS_CALLER) and _is_standard(_module_of(frame)):
+            frame = frame.f_back
+        if frame and not _is_standard(_module_of(frame)):  # or it is Python's own, such as the locale
+            self._note(self.variables, name)
+
+    def _watch_variables(self) -> None:
+        log = self
+
+        class WatchedEnvironment(type(os.environ)):  # type: ignore[misc]
+            def __getitem__(self, name: str) -> Any:
+                log._note_variable(str(name))
+                return super().__getitem__(name)
+
+            def __iter__(self) -> Any:
+                log._note_variable(ALL_VARIABLES)
+                return super().__iter__()
+
+        os.environ.__class__ = WatchedEnvironment
+
+    def _watch_processes(self) -> None:
+        """Watch multiprocessing and joblib, which can start a process without any audit event."""
+        start = BaseProcess.start
+
+        @wraps(start)
+        def noted_start(process: BaseProcess) -> None:
+            self._note_process(CHILD_PROCESS)
+            start(process)
+
+        BaseProcess.start = noted_start  # type: ignore[method-assign, assignment]
+
+
+def _callers(frame: FrameType | None) -> tuple[list[str], bool]:
+    """List the nearest module of each package up the stack, as far as fairbench or an import; and say if an import."""
+    by_package: dict[str, str] = {}
+    while frame and (module := _module_of(frame)) not in _IMPORTING and not module.startswith(CALLS_PARTS):
+        package = module.partition(".")[0]
+        if package != "fairbench" and not _is_standard(module):
+            by_package.setdefault(package, module)
+        frame = frame.f_back
+    return list(by_package.values()), frame is not None and _module_of(frame) in _IMPORTING
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_standard(module: str) -> bool:
+    return module != "__main__" and module.partition(".")[0] in sys.stdlib_module_names
+
+
+def variable_digest(name: str, environment: Mapping[str, str] = os.environ) -> str | None:
+    """Hash a variable's value, or return None if it is not set."""
+    value = " ".join(sorted(environment.keys() - SET_FOR_WORKERS)) if name == ALL_VARIABLES else environment.get(name)
+    return None if value is None else hashlib.sha256(os.fsencode(value)).hexdigest()
+
+
+READS = ReadLog()

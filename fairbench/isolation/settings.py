@@ -1,0 +1,12 @@
+"""The environment variables that every worker is given."""
+
+# One thread, so that times compare and sums do not depend on the number of cores. One order of hashes, likewise.
+FIXED = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")} | {
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+    "MPLBACKEND": "Agg",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own keeps what a finished cell has freed
+}
+SCRATCH = "FAIRBENCH_SCRATCH"
+"""It names a worker's own temporary folder. Processes inherit it, so it also marks all that the worker has started."""
+SET_FOR_WORKERS = frozenset({*FIXED, SCRATCH, "TMPDIR"})

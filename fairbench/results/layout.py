@@ -1,0 +1,31 @@
+"""The names of the files in a results folder. fairbench reads, writes and deletes no others."""
+
+import re
+
+RECORD, SUITE_COPY = "fairbench-run.json", "fairbench-suite.toml"
+TABLES = ("leaderboard", "scores", "cells", "groups", "curves")
+OUTCOMES, LOGS, REPORT = "outcomes", "logs", "report"
+
+HIDDEN = ".fairbench"
+"""How the names of fairbench's own working files begin."""
+LOCK = ".fairbench.lock"
+DRAFT = ".fairbench-draft"
+"""New files, while they are being written."""
+PENDING = ".fairbench-pending"
+"""The finished draft, until its files have been moved into place."""
+OUTDATED = "outdated.json"
+"""In the pending folder: the files that the new tables no longer need."""
+LOCAL_SUITES = ".fairbench-suites.json"
+"""The suites with their paths on this machine, which the record leaves out."""
+REPORT_MANIFEST = ".fairbench-files"
+
+CELL_ID = re.compile(r"[0-9a-f]{16}")
+OUTCOME_FILE = re.compile(r"outcomes/[0-9a-f]{16,32}(-[0-9a-f]{12,32})?(\.v[0-9]{1,9})?\.parquet")
+LOG_FILE = re.compile(r"logs/[0-9a-f]{16}\.txt")
+REPORT_FILE = re.compile(r"(figures/|tables/)?[a-z0-9-]{1,200}\.[a-z]{1,8}")
+TOP_FILES = (RECORD, SUITE_COPY, LOCAL_SUITES, *(f"{name}.parquet" for name in TABLES))
+
+
+def is_results_file(name: str) -> bool:
+    """Tell whether a path inside a results folder is one that `run` or `merge` could have written."""
+    return name in TOP_FILES or bool(OUTCOME_FILE.fullmatch(name) or LOG_FILE.fullmatch(name))
