@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
+from fairbench.execution import TASKS
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.sandbox import Limits
 from fairbench.suite.source import modules_beside, read_suite
@@ -18,9 +19,10 @@ from fairbench.suite.source import modules_beside, read_suite
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fairbench import opening
+    from fairbench.analysis.narrowing import Names
     from fairbench.protocols.base import Fit
     from fairbench.results.folder import Results
-    from fairbench.stats.narrowing import Names
     from fairbench.suite.plan import Plan
 
 Suite = str | Path | Mapping[str, Any]
@@ -40,7 +42,7 @@ def run(
     progress: Callable[[int, int], None] | None = None,
     debug: bool = False,
     wait: float | None = None,
-) -> "Results":
+) -> "opening.Results":
     """Run the cells of a suite that are not yet stored, and return the results. A cell that fails is a row of them.
 
     suite: a path, a shipped suite's name, or a dict, which may hold live estimators and DataFrames.
@@ -67,8 +69,9 @@ def run(
         raise InputError(f"wait goes with a scheduler, and should be a number of seconds, not {wait}")
     limits = Limits(timeout, None if memory is None else _bytes(memory))
     source = read_suite(suite)
-    with Pool(jobs, source.folder, in_process=debug) as pool:
+    with Pool(jobs, source.folder, TASKS, in_process=debug) as pool:
         # Imported only now, so that the first worker does the same meanwhile.
+        from fairbench import opening
         from fairbench.execution.runner import Run
         from fairbench.execution.trial_imports import import_failure
         from fairbench.suite.plan import make_plan
@@ -76,7 +79,7 @@ def run(
         with modules_beside(source.folder):
             planned = make_plan(source, seeds, partial(import_failure, pool, limits))
             folder = Path("results", planned.name) if out is None else Path(out)
-            return Run(planned, folder, pool, limits, progress).execute(fresh, scheduler, wait)
+            return opening.Results.of(Run(planned, folder, pool, limits, progress).execute(fresh, scheduler, wait))
 
 
 def plan(suite: Suite, *, seeds: int | None = None) -> "Plan":
@@ -121,8 +124,8 @@ def refit(results: "Results | str | Path", cell: str, *, suite: Suite | None = N
     >>> fit.model.estimator_
     Logistic()
     """
+    from fairbench.analysis.loading import loaded
     from fairbench.execution.refitting import refit_cell
-    from fairbench.stored import loaded
 
     return refit_cell(loaded(results), cell, None if suite is None else read_suite(suite))
 
@@ -136,9 +139,9 @@ def create(name: str, /, **params: Any) -> Any:
     >>> fairbench.create("faht", grace_period=100)
     FAHT(grace_period=100)
     """
+    from fairbench.core.parameters import check_arguments, learner_parameters
+    from fairbench.core.registry import Registry
     from fairbench.methods.building import bind_metric
-    from fairbench.parameters import check_arguments, learner_parameters
-    from fairbench.registry import Registry
 
     registry = Registry()
     entry = None if ":" in name else registry.find(name)
@@ -152,7 +155,7 @@ def create(name: str, /, **params: Any) -> Any:
     return bind_metric(target, params) if is_metric else target(**params)
 
 
-def merge(*folders: str | Path, out: str | Path) -> "Results":
+def merge(*folders: str | Path, out: str | Path) -> "opening.Results":
     """Join results folders into one, and return it. A cell that several have counts once.
 
     Other data, splits or settings under one label are refused. A difference in code, versions or machine draws a
@@ -164,10 +167,11 @@ def merge(*folders: str | Path, out: str | Path) -> "Results":
     >>> fairbench.merge(results.folder, results.folder, out="results/together")
     <Results in results/together: 4 ok>
     """
+    from fairbench import opening
+    from fairbench.analysis.leaderboard import with_leaderboard
+    from fairbench.analysis.loading import load
     from fairbench.results.merging import merged
     from fairbench.results.writing import claimed, save
-    from fairbench.stats.leaderboard import with_leaderboard
-    from fairbench.stored import load
 
     folder = Path(out)
     with ExitStack() as stack:
@@ -181,7 +185,7 @@ def merge(*folders: str | Path, out: str | Path) -> "Results":
         save(joined, copies=joining.copies, outdated=joining.outdated, local_suites=joining.local_suites)
     for note in joined.record["notes"]:
         warnings.warn(note, stacklevel=2)
-    return joined
+    return opening.Results.of(joined)
 
 
 def compare(
@@ -208,9 +212,9 @@ def compare(
          method  n       verdict
     0  logistic  2  inconclusive
     """
-    from fairbench.stats.comparison import compare_with
-    from fairbench.stats.narrowing import narrowed
-    from fairbench.stored import loaded
+    from fairbench.analysis.comparison import compare_with
+    from fairbench.analysis.loading import loaded
+    from fairbench.analysis.narrowing import narrowed
 
     return compare_with(narrowed(loaded(results), methods, datasets, baseline), baseline, metric, corrected)
 

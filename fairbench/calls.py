@@ -16,8 +16,8 @@ import pandas as pd
 
 from fairbench import validation
 from fairbench.adapters.description import DELAY, GROUPS, LEARNING_METHODS, SEED, WEIGHTS, Description, describe
+from fairbench.core.errors import Unsupported, listing
 from fairbench.counts import LABEL, Array
-from fairbench.errors import Unsupported, listing
 
 __all__ = [
     "Row",

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairbench.core.errors import InputError
 from fairbench.counts import LABEL, MAX_GROUPS, Array
-from fairbench.errors import InputError
 
 __all__ = ["column", "delay", "groups", "is_binary", "labels", "row", "two_classes", "weights"]
 

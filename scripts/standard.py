@@ -14,14 +14,14 @@ from pathlib import Path
 import pandas as pd
 
 import fairbench
-from fairbench import defaults
 from fairbench.api import plan
-from fairbench.editions import LATEST, tracks
+from fairbench.core import defaults
 from fairbench.execution.tasks import make_dataset
-from fairbench.metrics import Declaration
-from fairbench.ranking.area import built_in, sizes
-from fairbench.ranking.runs import COUNTS, as_counts, margins, require_frozen, runs_of
-from fairbench.stats.rates import chance_gap
+from fairbench.metrics.declaring import Declaration
+from fairbench.scoring.rates import chance_gap
+from fairbench.standard.area import built_in, sizes
+from fairbench.standard.editions import LATEST, tracks
+from fairbench.standard.runs import COUNTS, as_counts, margins, require_frozen, runs_of
 
 TRACKS = [track for track in tracks().values() if track.edition == LATEST]
 

@@ -9,9 +9,9 @@ import typer
 
 import fairbench
 from fairbench.cli.commands import app
-from fairbench.protocols import PROTOCOLS
-from fairbench.registry import DISTRIBUTION, Registry
+from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.suite import schema
+from fairbench.suite.benchmark import PROTOCOLS
 
 MODULES = [
     "fairbench.calls",

@@ -8,8 +8,9 @@ import pandas as pd
 
 from fairbench.adapters.description import GROUPS, Description, Signature, common_input, inherits
 from fairbench.adapters.scikit_learn import ScikitLearnPart
+from fairbench.core.errors import Unsupported
 from fairbench.data.encoding import Form
-from fairbench.errors import Unsupported
+from fairbench.kit.columns import comes_from
 
 
 class AIF360Part(ScikitLearnPart):
@@ -64,7 +65,7 @@ class AIF360Part(ScikitLearnPart):
         if self.part.prot_attr not in (name, [name]):
             return X
         # A reduction looks for one column by this name, and drops it unless told not to.
-        others = [column for column in X.columns if column != name and not str(column).startswith(f"{name}=")]
+        others = [column for column in X.columns if not comes_from(column, name)]
         return X[others].assign(**{name: codes})
 
     def measured_size(self) -> float | None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fairbench.adapters.boosting import Booster
 from fairbench.adapters.description import Signature
-from fairbench.parameters import named_parameters
+from fairbench.core.parameters import named_parameters
 
 
 class CatBoostPart(Booster):

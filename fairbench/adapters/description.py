@@ -11,9 +11,9 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any, cast, get_args
 
+from fairbench.core.errors import InputError, Unsupported, listing, unknown
+from fairbench.core.parameters import named_parameters, required_after
 from fairbench.data.encoding import LOSSY_TWINS, Form
-from fairbench.errors import InputError, Unsupported, listing, unknown
-from fairbench.parameters import named_parameters, required_after
 
 GROUPS, WEIGHTS, SEED, DELAY = "sensitive_features", "sample_weight", "random_state", "delay"
 SEED_NAMES = (SEED, "seed")

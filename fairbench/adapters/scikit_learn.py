@@ -22,9 +22,9 @@ from fairbench.adapters.description import (
     inherits,
     total_size,
 )
+from fairbench.core.errors import InputError, Unsupported
+from fairbench.core.parameters import takes_any_keyword
 from fairbench.data.encoding import Form
-from fairbench.errors import InputError, Unsupported
-from fairbench.parameters import takes_any_keyword
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _COMMITTEES = ("VotingClassifier", "StackingClassifier")

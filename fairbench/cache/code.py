@@ -7,7 +7,10 @@ from pathlib import Path
 
 from fairbench.results.identity import Provenance, digest
 
-_SHAPES_OUTCOMES = ("adapters", "data", "methods", "protocols", "calls.py", "outcome.py", "validation.py")
+_SHAPES_OUTCOMES = (
+    *("adapters", "data", "kit", "methods", "protocols", "calls.py", "metrics/outcome.py", "validation.py"),
+    *("standard/fair_play.py", "standard/protocols.py"),
+)
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from typing import Any
 
 from fairbench.cache.code import Code, source_digest
 from fairbench.cache.inputs import Inputs, inputs_of
+from fairbench.core.registry import BUILT_IN_PACKAGE, DISTRIBUTION
+from fairbench.core.stamps import Stamp, stamp
 from fairbench.isolation.imports import LOG, is_in_library
 from fairbench.isolation.reads import READS
 from fairbench.methods.outside import Live, Private
 from fairbench.methods.specs import Spec, contents, modules_of
-from fairbench.registry import BUILT_IN_PACKAGE, DISTRIBUTION
 from fairbench.results.identity import Provenance, digest
-from fairbench.stamps import Stamp, stamp
 
 _ALWAYS = ("numpy", "pandas")
 

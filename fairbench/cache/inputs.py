@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairbench.cache import places
+from fairbench.core.stamps import Stamp, stamp
 from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import CHILD_PROCESS, READS, variable_digest
 from fairbench.isolation.settings import SET_FOR_WORKERS
-from fairbench.stamps import Stamp, stamp
 
 _SYSTEM_FOLDERS = ("/etc/", "/usr/", "/lib/", "/lib64/", "/run/", "/System/", "/Library/", "/private/etc/")
 _PROBING_PROGRAMS = {

@@ -13,9 +13,9 @@ from functools import cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from fairbench.core.stamps import Stamp, stamp
 from fairbench.results.identity import digest
 from fairbench.results.layout import LOCK, RECORD
-from fairbench.stamps import Stamp, stamp
 
 SUITE, WORKING = "$SUITE/", "$PWD/"
 LARGEST_READ = 100_000_000

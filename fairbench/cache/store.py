@@ -21,8 +21,8 @@ from typing import Any
 
 from fairbench.cache import places
 from fairbench.cache.code import Code, source_digest
+from fairbench.core.privacy import private_digest
 from fairbench.isolation.reads import variable_digest
-from fairbench.privacy import private_digest
 from fairbench.results.format import write_atomically
 from fairbench.results.identity import digest
 from fairbench.results.layout import OUTCOME_FILE, OUTCOMES

@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib import metadata
 
 from fairbench.cli.printing import spelt_out
-from fairbench.errors import InputError, is_from_debugging
+from fairbench.core.errors import InputError, is_from_debugging
 
 _NAME_CLASH = """\
 two packages named fairbench are installed: this benchmark (fairbench-harness) and an unrelated library

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from fairbench.cli import reading_results
+from fairbench.cli import results_commands
 from fairbench.cli.options import Column, Format, Suite
 from fairbench.cli.printing import print_answer
-from fairbench.registry import DISTRIBUTION
-from fairbench.status import Status
+from fairbench.core.registry import DISTRIBUTION
+from fairbench.core.status import Status
 
 log = logging.getLogger("fairbench")
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -61,11 +61,11 @@ def run(
     options: dict[str, Any] = {"jobs": jobs, "seeds": seeds, "fresh": fresh, "debug": debug, "wait": wait}
     with nullcontext() if debug else progress() as advance:  # a bar would draw over a debugger
         results = api.run(suite, out, timeout=timeout, memory=memory, scheduler=scheduler, progress=advance, **options)
-    from fairbench.ranking.runs import tracks_of
-    from fairbench.report.overview import overview
-    from fairbench.report.rendering import render
+    from fairbench.report.formats.rendering import render
+    from fairbench.report.tables.after_a_run import tables_after_a_run
+    from fairbench.standard.runs import tracks_of
 
-    print_answer(render(overview(results), results.leaderboard, form))
+    print_answer(render(tables_after_a_run(results), results.leaderboard, form))
     log.info("Results are in %s", results.folder)
     if tracks_of(results) and (results.cells.status == Status.OK).any():
         log.info("To see where they stand: fairbench rank %s", shlex.quote(str(results.folder)))
@@ -76,7 +76,7 @@ def run(
 def fetch(suite: Suite) -> None:
     """Download all that a suite needs, for a machine that shares this cache and has no network."""
     from fairbench import api
-    from fairbench.report.text import visible
+    from fairbench.report.words.text import visible
 
     causes = api.fetch(suite)
     for label, cause in causes.items():
@@ -94,7 +94,7 @@ def list_(
     print_answer(describe(what))
 
 
-for command in reading_results.COMMANDS:
+for command in results_commands.COMMANDS:
     app.command()(command)
 
 
@@ -106,7 +106,7 @@ def merge(
     """Join results folders, and print their common leaderboard."""
     from fairbench import api
 
-    reading_results.show(api.merge(*folders, out=out).folder)
+    results_commands.show(api.merge(*folders, out=out).folder)
 
 
 @app.command()
@@ -132,10 +132,10 @@ def score(
     form: Format = "table",
 ) -> None:
     """Score predictions that were made elsewhere, by group."""
-    from fairbench.predictions import scorecard
     from fairbench.reading.reader import read_table
-    from fairbench.report.rendering import render
-    from fairbench.report.scorecard import scorecard_tables
+    from fairbench.report.formats.rendering import render
+    from fairbench.report.tables.scorecard import scorecard_tables
+    from fairbench.scoring.predictions import scorecard
 
     columns = list(dict.fromkeys(name for name in (target, prediction, *sensitive, score, weight, unit) if name))
     marks = {

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from fairbench.errors import InputError, unknown
-from fairbench.registry import KINDS, Registry
+from fairbench.core.errors import InputError, unknown
+from fairbench.core.registry import KINDS, Registry
 from fairbench.suite.source import shipped_suites
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def describe(what: str | None) -> str:
 
 
 def _entry(registry: Registry, name: str) -> str:
-    from fairbench.parameters import allowed_values, named_parameters
+    from fairbench.core.parameters import allowed_values, named_parameters
 
     entry = registry.find(name)
     target = entry.load()
@@ -59,8 +59,9 @@ def _entry(registry: Registry, name: str) -> str:
 def describe_plan(plan: "Plan", form: str) -> str:
     from collections import Counter
 
-    from fairbench.report.rendering import records_of, render
-    from fairbench.report.table import Entry, Table
+    from fairbench.report.formats.records import records_of
+    from fairbench.report.formats.rendering import render
+    from fairbench.report.tables.table import Entry, Table
 
     cells = Counter((cell.dataset.label, cell.protocol_label, cell.method.label) for cell in plan.cells)
     rows = [[*map(Entry, names), Entry(f"{count:,}", count)] for names, count in cells.items()]

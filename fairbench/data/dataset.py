@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fairbench.core.errors import InputError, Unsupported, listing, unknown
 from fairbench.counts import LABEL, MAX_GROUPS
 from fairbench.data import values
-from fairbench.errors import InputError, Unsupported, listing, unknown
 
 MAX_VALUES_IN_MEMORY = 250_000_000
 

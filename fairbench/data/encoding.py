@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from fairbench.core.errors import listing
 from fairbench.counts import Array
-from fairbench.errors import listing
 
 Form = Literal["frame", "codes", "numbers", "non-negative", "lossless", "sparse"]
 Scaling = Mapping[str, tuple[float, float]]

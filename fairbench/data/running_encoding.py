@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairbench.data.encoding import CODED, MISSING_LEVEL, STANDARDISED, Form
+from fairbench.kit.columns import comes_from
 
 
 class RunningEncoder:
@@ -62,7 +63,7 @@ class RunningEncoder:
             by_code = {code: level for level, code in self._codes[key].items()}
             return key, by_code[int(value) if value % 1 == 0 else -1]
         for name, levels in self._codes.items():
-            if key.startswith(f"{name}="):
+            if key != name and comes_from(key, name):
                 by_one_hot = {(self.key(name, level), 1.0): level for level in levels}
                 return name, by_one_hot[key, value]
         if self.form in STANDARDISED and key in self._mean:

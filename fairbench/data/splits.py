@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fairbench.core.errors import InputError, Unsupported
 from fairbench.counts import Array
-from fairbench.errors import InputError, Unsupported
 
 Split = tuple[Array, Array]
 

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from fairbench.core.errors import InputError, listing, unknown
 from fairbench.counts import LABEL, MAX_GROUPS, Array
-from fairbench.errors import InputError, listing, unknown
 
 MissingGroup = Literal["error", "drop", "keep"]
 MISSING_GROUP = "(missing)"
@@ -31,7 +31,7 @@ def spelling(value: object) -> str:
     return " ".join(str(value).split())
 
 
-def meaning(value: object) -> str:
+def normalize_label(value: object) -> str:
     """What is left of a label or group when case, spaces, a closing dot and number format are ignored."""
     text = spelling(value).casefold().removesuffix(".")
     try:
@@ -84,12 +84,12 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
     several = isinstance(favorable, list | tuple | set)
     seen: dict[str, Any] = {}
     for name, (_, distinct) in levels.items():
-        fractions = [value for value in distinct if _is_fraction(value) and meaning(value) not in seen]
+        fractions = [value for value in distinct if _is_fraction(value) and normalize_label(value) not in seen]
         if fractions and (seen or len(distinct) > 2) and not several:
             raise InputError(f"{name} holds scores such as {fractions[0]}, not labels; cut them at a threshold first")
-        seen |= {meaning(value): value for value in distinct if meaning(value) not in seen}
+        seen |= {normalize_label(value): value for value in distinct if normalize_label(value) not in seen}
     where = " or ".join(columns)
-    are_binary = [all(meaning(value) in ("0", "1") for value in distinct) for _, distinct in levels.values()]
+    are_binary = [all(normalize_label(value) in ("0", "1") for value in distinct) for _, distinct in levels.values()]
     has_words = any(not key.lstrip("-").isdigit() for key in seen)
     if has_words and any(are_binary) and not all(are_binary):
         raise InputError(f"{' and '.join(columns)} must use the same two values, but hold {listing(seen.values())}")
@@ -99,9 +99,9 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
         wanted = {"1"}
     else:
         given = list(favorable) if isinstance(favorable, list | tuple | set) else [favorable]
-        wanted = {meaning(value) for value in given}
+        wanted = {normalize_label(value) for value in given}
         for value in given:
-            if meaning(value) not in seen:
+            if normalize_label(value) not in seen:
                 raise InputError(
                     f"the favourable value {value!r} does not occur in {where}: found {listing(seen.values())}"
                 )
@@ -111,13 +111,14 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
             "mend the data, or give a list of the favourable ones"
         )
     return [
-        np.array([meaning(value) in wanted for value in distinct], LABEL)[codes] for codes, distinct in levels.values()
+        np.array([normalize_label(value) in wanted for value in distinct], LABEL)[codes]
+        for codes, distinct in levels.values()
     ]
 
 
 def _is_fraction(value: object) -> bool:
     try:
-        return not float(meaning(value).replace(",", ".")).is_integer()
+        return not float(normalize_label(value).replace(",", ".")).is_integer()
     except ValueError:
         return False
 
@@ -175,7 +176,7 @@ def as_groups(values: pd.Series, name: str) -> pd.Categorical:
     codes, distinct = _levels(values, name)
     names: dict[str, str] = {}
     for position in np.argsort(-np.bincount(codes), kind="stable"):
-        names.setdefault(meaning(distinct[position]), spelling(distinct[position]))
+        names.setdefault(normalize_label(distinct[position]), spelling(distinct[position]))
         if len(names) > MAX_GROUPS:
             raise InputError(
                 f"{name} has {len(distinct):,} values, and the limit is {MAX_GROUPS} "
@@ -183,10 +184,10 @@ def as_groups(values: pd.Series, name: str) -> pd.Categorical:
             )
     if (longest := max(map(len, names.values()))) > MAX_GROUP_NAME:
         raise InputError(f"{name} has a value of {longest:,} characters, and the limit is {MAX_GROUP_NAME:,}")
-    order = list(dict.fromkeys(names[meaning(value)] for value in distinct))
+    order = list(dict.fromkeys(names[normalize_label(value)] for value in distinct))
     if not isinstance(values.dtype, pd.CategoricalDtype):
         order.sort(key=str.casefold)
-    recode = np.array([order.index(names[meaning(value)]) for value in distinct], np.int8)
+    recode = np.array([order.index(names[normalize_label(value)]) for value in distinct], np.int8)
     return pd.Categorical.from_codes(recode[codes], order)
 
 
@@ -203,12 +204,12 @@ def privileged_groups(sensitive: Mapping[str, pd.Categorical], privileged: objec
     for attribute, value in privileged.items():
         if attribute not in sensitive:
             raise InputError("privileged: " + unknown("sensitive column", attribute, sensitive))
-        groups = {meaning(group): group for group in sensitive[attribute].categories}
-        if meaning(value) not in groups:
+        groups = {normalize_label(group): group for group in sensitive[attribute].categories}
+        if normalize_label(value) not in groups:
             raise InputError(
                 f"the privileged value {value!r} does not occur in {attribute!r}: found {listing(groups.values())}"
             )
-        result[attribute] = groups[meaning(value)]
+        result[attribute] = groups[normalize_label(value)]
     return result
 
 

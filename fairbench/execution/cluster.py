@@ -19,14 +19,14 @@ from weakref import WeakValueDictionary
 
 from fairbench.cache.code import Code, harness_digest
 from fairbench.cache.places import SUITE, reaches_outside
-from fairbench.errors import InputError, message_of
+from fairbench.core.errors import InputError, message_of
+from fairbench.core.status import Status
 from fairbench.execution import cluster_worker, tasks
 from fairbench.execution.steps import SETUP_SECONDS, FrozenDataset
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, Stopped
 from fairbench.methods.specs import modules_of
-from fairbench.status import Status
 from fairbench.suite.plan import Plan
 
 try:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from fairbench.cache.code import Code, harness_digest
+from fairbench.core.status import Status
 from fairbench.execution import tasks
 from fairbench.execution.steps import SETUP_SECONDS, FrozenDataset, run_job
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, Sandbox, Stopped
 from fairbench.methods.specs import Method, contents
-from fairbench.status import Status
 
 IDLE_SECONDS = 30
 
@@ -41,7 +41,7 @@ class _ThreadSandbox:
             path = Path(self._folder.name, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        self.sandbox = Sandbox(Path(self._folder.name))
+        self.sandbox = Sandbox(Path(self._folder.name), tasks.__name__)
         self.timer = threading.Timer(0, lambda: None)  # never started; `_close_when_idle` replaces it
         # Checked here, and not only at the start, because workers may join later.
         reply = self.sandbox.call(_differences, setup, limits=Limits(SETUP_SECONDS))

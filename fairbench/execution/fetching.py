@@ -2,7 +2,7 @@
 
 import logging
 
-from fairbench.errors import message_of
+from fairbench.core.errors import message_of
 from fairbench.execution.tasks import make_dataset
 from fairbench.suite.plan import Cell, Plan
 

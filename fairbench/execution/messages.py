@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from fairbench.core.privacy import Redactor
+from fairbench.core.registry import BUILT_IN_PACKAGE
 from fairbench.data.dataset import Dataset
 from fairbench.data.quoted_values import without_quoted_values
 from fairbench.methods.outside import Live, Location
 from fairbench.methods.specs import Spec, contents, modules_of
-from fairbench.privacy import Redactor
-from fairbench.registry import BUILT_IN_PACKAGE
 
 _EXCEPTION = re.compile(r"(\w+): ")
 _ABOUT_A_FILE = ("FileNotFoundError", "PermissionError", "ConnectionError", "TimeoutError")

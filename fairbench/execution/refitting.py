@@ -7,7 +7,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from fairbench.errors import InputError, unknown
+from fairbench.core.errors import InputError, unknown
 from fairbench.execution import tasks
 from fairbench.methods.specs import definition
 from fairbench.protocols.base import Fit, seed_globals

@@ -13,13 +13,15 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
+from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.cache.code import Code
 from fairbench.cache.store import Store
-from fairbench.errors import is_from_debugging
+from fairbench.core.errors import is_from_debugging
+from fairbench.core.status import Status
 from fairbench.execution import tasks
-from fairbench.execution.earlier import Earlier
+from fairbench.execution.datasets import load_datasets
+from fairbench.execution.earlier_results import Earlier
 from fairbench.execution.freshness import mark_tables_current, tables_are_current
-from fairbench.execution.loading import load_datasets
 from fairbench.execution.state import CellState, RunState
 from fairbench.execution.steps import FrozenDataset, off_the_clock, run_job, send_dataset, with_shareable_message
 from fairbench.isolation.pool import Pool
@@ -30,8 +32,6 @@ from fairbench.methods.specs import Spec, contents, modules_of
 from fairbench.results.folder import Results, read_folder
 from fairbench.results.format import write_atomically
 from fairbench.results.writing import claimed, save
-from fairbench.stats.leaderboard import with_leaderboard
-from fairbench.status import Status
 from fairbench.suite.plan import Plan
 
 log = logging.getLogger("fairbench")

@@ -14,17 +14,17 @@ import pandas as pd
 import pyarrow as pa
 
 from fairbench.cache.code import Code, harness_digest
+from fairbench.core.parameters import plain_defaults
+from fairbench.core.registry import DISTRIBUTION, about
 from fairbench.execution.messages import MessageFilter
 from fairbench.execution.steps import FrozenDataset
 from fairbench.execution.tasks import Assessed
 from fairbench.methods.outside import Private
 from fairbench.methods.specs import Spec, contents, definition
-from fairbench.parameters import plain_defaults
-from fairbench.registry import DISTRIBUTION, about
 from fairbench.results.folder import Results, as_frame
 from fairbench.results.format import FORMAT, SCHEMAS, CellRow, to_json
 from fairbench.results.identity import Provenance, cell_name, digest
-from fairbench.scoring import Scored
+from fairbench.scoring.cell import Scored
 from fairbench.suite.plan import Cell, Plan
 
 

@@ -18,21 +18,23 @@ import numpy as np
 
 from fairbench.cache.code import Code
 from fairbench.cache.dependencies import code_of
+from fairbench.core.errors import InputError, storable
+from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.profile import profile
-from fairbench.errors import InputError, storable
 from fairbench.execution.messages import MessageFilter
+from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import READS
 from fairbench.methods.building import Context, build, build_metric, warm_ups
 from fairbench.methods.specs import Method, Spec
-from fairbench.outcome import Outcome
+from fairbench.metrics.outcome import Outcome
 from fairbench.protocols.base import Protocol, seed_globals
-from fairbench.registry import import_object
 from fairbench.results import outcomes
 from fairbench.results.format import EMPTY_SELECTION, LATER_ROWS, Findings, to_json
 from fairbench.results.identity import Provenance, array_digest
-from fairbench.scoring import METRIC_FAILED, Scored, is_constant, score_outcome
+from fairbench.scoring.cell import METRIC_FAILED, Scored, is_constant, score_outcome
 
+LOG.callers_of_parts += ("fairbench.methods", "fairbench.cache", __name__)
 _held: dict[str, Dataset] = {}
 _warmed: set[str] = set()
 

@@ -5,12 +5,12 @@ import sys
 import threading
 from dataclasses import replace
 
+from fairbench.core.registry import BUILT_IN_PACKAGE
+from fairbench.core.status import Status
 from fairbench.execution import tasks
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits
-from fairbench.registry import BUILT_IN_PACKAGE
-from fairbench.status import Status
 
 log = logging.getLogger("fairbench")
 SECONDS, LEAST_SECONDS, SECONDS_BEFORE_NOTICE = 300, 30, 10

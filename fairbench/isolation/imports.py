@@ -12,11 +12,9 @@ from importlib.util import resolve_name
 from types import FrameType, ModuleType
 from typing import Any
 
-from fairbench.stamps import Stamp, stamp
+from fairbench.core.stamps import Stamp, stamp
 
 LIBRARY_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
-CALLS_PARTS = ("fairbench.methods", "fairbench.execution", "fairbench.cache", "fairbench.isolation.worker")
-"""Our modules that load and call parts. What happens below one of them is not the doing of whoever is above."""
 
 
 class ImportLog:
@@ -32,6 +30,8 @@ class ImportLog:
         self.stamps: dict[str, Stamp] = {}
         """Each of these files as it was when first used."""
         self.entries = 0
+        self.callers_of_parts: tuple[str, ...] = (f"{__package__}.worker",)
+        """Our modules that load and call parts. What happens below one of them is not the doing of whoever is above."""
         self.suite_folder = os.getcwd()  # noqa: PTH109
 
     def start(self, folder: str) -> None:
@@ -87,7 +87,7 @@ def _caller(frame: FrameType | None, or_library: bool) -> str | None:
     """The nearest module up the stack that is someone's own. None if it is fairbench that is loading a part."""
     while frame:
         name = str(frame.f_globals.get("__name__"))
-        if name.startswith(CALLS_PARTS):
+        if name.startswith(LOG.callers_of_parts):
             return None
         top = name.partition(".")[0]
         is_own = name == "__main__" or (top != "fairbench" and top not in sys.stdlib_module_names)

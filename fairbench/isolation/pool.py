@@ -8,7 +8,7 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import Self, TypeVar
 
-from fairbench.errors import STOPPED
+from fairbench.core.errors import STOPPED
 from fairbench.isolation.sandbox import InProcess, Sandbox, Stopped
 
 Item = TypeVar("Item")
@@ -27,17 +27,17 @@ class Pool:
     With `in_process`, there is one, and it isolates nothing.
     """
 
-    def __init__(self, size: int | None, folder: Path, in_process: bool = False) -> None:
-        self.in_process, self._folder = in_process, folder
+    def __init__(self, size: int | None, folder: Path, preload: str, in_process: bool = False) -> None:
+        self.in_process, self._folder, self._preload = in_process, folder, preload
         self.size = 1 if in_process else size or 0  # 0 until `__enter__` counts the cores
         self.stopping = threading.Event()
-        self._all = [(InProcess if in_process else Sandbox)(folder)]
+        self._all = [(InProcess if in_process else Sandbox)(folder, preload)]
         self._idle: LifoQueue[Sandbox] = LifoQueue()
 
     def __enter__(self) -> Self:
         self._all[0].start()  # first, so that it makes its imports while this process does
         self.size = self.size or available_cores()
-        self._all += [Sandbox(self._folder) for _ in range(self.size - 1)]
+        self._all += [Sandbox(self._folder, self._preload) for _ in range(self.size - 1)]
         for sandbox in reversed(self._all):
             self._idle.put(sandbox)
         return self

@@ -16,9 +16,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-from fairbench.isolation.imports import CALLS_PARTS, is_in_library
+from fairbench.core.stamps import Stamp, stamp
+from fairbench.isolation.imports import LOG, is_in_library
 from fairbench.isolation.settings import SET_FOR_WORKERS
-from fairbench.stamps import Stamp, stamp
 
 ALL_VARIABLES = "*"
 """It stands for the names of all variables, on which a module depends if it lists them."""
@@ -153,7 +153,7 @@ class ReadLog:
 def _callers(frame: FrameType | None) -> tuple[list[str], bool]:
     """List the nearest module of each package up the stack, as far as fairbench or an import; and say if an import."""
     by_package: dict[str, str] = {}
-    while frame and (module := _module_of(frame)) not in _IMPORTING and not module.startswith(CALLS_PARTS):
+    while frame and (module := _module_of(frame)) not in _IMPORTING and not module.startswith(LOG.callers_of_parts):
         package = module.partition(".")[0]
         if package != "fairbench" and not _is_standard(module):
             by_package.setdefault(package, module)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fairbench.status import Status
+from fairbench.core.status import Status
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fairbench.errors import InputError, Unsupported, message_of
+from fairbench.core.errors import InputError, Unsupported, message_of
+from fairbench.core.status import Status
 from fairbench.isolation import settings
 from fairbench.isolation.gauges import Memory, Output
 from fairbench.isolation.reply import Reply
-from fairbench.status import Status
 
 POLL_SECONDS = 0.02
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from fairbench.isolation.worker import serve; serve(*map(int, sys.argv[2:]))"
+    "from fairbench.isolation.worker import serve; serve(sys.argv[2], *map(int, sys.argv[3:]))"
 )
 # If we die, even by `kill -9`, the guard's input closes with no line in it. It then ends the worker in our place.
 _GUARD = 'read -r _ || exec "$0" -m fairbench.isolation.leftovers "$1" "$2"'
@@ -52,8 +52,9 @@ class Limits:
 class Sandbox:
     """A child process that starts when first needed, and again after a death. One thread uses it at a time."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, preload: str) -> None:
+        """`folder` is searched for modules. The child imports the module `preload` while it waits for a call."""
+        self.folder, self._preload = folder, preload
         self.holding: object = None
         """Whatever the caller notes of the child's state; None for a new child."""
         self._child: subprocess.Popen[bytes] | None = None
@@ -76,7 +77,7 @@ class Sandbox:
         path, descriptors = [*map(str, sys.path), str(self.folder)], [theirs.fileno(), their_log.fileno()]
         with theirs, their_log:
             self._child = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, json.dumps(path), *map(str, descriptors)],
+                [sys.executable, "-u", "-c", _START, json.dumps(path), self._preload, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=self._output.file,
                 stderr=self._output.file,

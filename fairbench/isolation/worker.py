@@ -17,15 +17,15 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from fairbench.errors import InputError, MissingFile, Unsupported, message_of
+from fairbench.core.errors import InputError, MissingFile, Unsupported, message_of
+from fairbench.core.status import Status
 from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import READS
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.settings import SCRATCH
-from fairbench.status import Status
 
 
-def serve(descriptor: int, log_descriptor: int) -> None:
+def serve(preload: str, descriptor: int, log_descriptor: int) -> None:
     """Answer the calls that come over one descriptor. Send log lines, such as a download's progress, over another."""
     for inherited in (descriptor, log_descriptor):
         os.set_inheritable(inherited, False)
@@ -38,7 +38,7 @@ def serve(descriptor: int, log_descriptor: int) -> None:
     channel = socket.socket(fileno=descriptor).makefile("rwb")
     LOG.start(folder=sys.path[-1])
     gc.disable()  # imports leave nothing to collect
-    importlib.import_module("fairbench.execution.tasks")  # while the parent is still reading the suite
+    importlib.import_module(preload)  # while the parent is still reading the suite
     READS.start()
     gc.freeze()
     gc.enable()

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
 
 if TYPE_CHECKING:
     from requests import Response

@@ -19,17 +19,17 @@ from fairbench.adapters.description import (
     describe,
     is_from_library,
 )
+from fairbench.core.errors import Unsupported
+from fairbench.core.parameters import named_parameters
+from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.encoding import Form
-from fairbench.errors import Unsupported
 from fairbench.methods.group_coding import GroupCoding, cannot_reach
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
 from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Method, Reference, Spec, contents
-from fairbench.metrics import Metric
-from fairbench.parameters import named_parameters
-from fairbench.registry import import_object
+from fairbench.metrics.declaring import Metric
 
 _CALLED = (*LEARNING_METHODS, *ANSWERING_METHODS, "predict_proba", "predict_proba_one")
 

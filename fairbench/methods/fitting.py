@@ -9,9 +9,10 @@ import pandas as pd
 
 from fairbench import calls
 from fairbench.adapters.description import describe
+from fairbench.core.errors import listing
 from fairbench.counts import LABEL, Array
 from fairbench.data.dataset import ColumnBlocks, Dataset
-from fairbench.errors import listing
+from fairbench.kit.columns import comes_from
 from fairbench.methods.building import Context, build_learner
 from fairbench.methods.group_coding import two_sided_caveat
 from fairbench.methods.handover import Handover
@@ -19,7 +20,7 @@ from fairbench.methods.learner import EncodedLearner
 from fairbench.methods.sample import Clock, Sample
 from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
-from fairbench.outcome import Outcome
+from fairbench.metrics.outcome import Outcome
 
 
 class FittedMethod:
@@ -147,5 +148,5 @@ def reported(selection: Selection, model: FittedMethod | None, dataset: Dataset)
     details["fairness_aware"] = any(part.fairness_aware for part in parts)
     if any(part.reads_group for part in parts):
         return details | {"reads_group": "decides by it"}
-    is_read = any(not any(name == column or name.startswith(f"{column}=") for name in ignored) for column in kept)
+    is_read = any(not any(comes_from(name, column) for name in ignored) for column in kept)
     return details | {"reads_group": "as a feature" if is_read or is_built_in else "no"}

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from fairbench.adapters.description import Description
+from fairbench.core.errors import Unsupported
 from fairbench.counts import LABEL
 from fairbench.data.dataset import Dataset
-from fairbench.errors import Unsupported
 from fairbench.methods.handover import Handover
 
 

@@ -16,17 +16,17 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pandas as pd
 
+from fairbench.core.errors import Unsupported
 from fairbench.counts import Array
 from fairbench.data.encoding import Encoder, Scaling
 from fairbench.data.values import own_copy
-from fairbench.errors import Unsupported
-from fairbench.methods.given_row import ADVICE, GivenRow
+from fairbench.methods.wrapper_row import ADVICE, WrapperRow
 
 _NOT_FOUND, _AMBIGUOUS = -1, -2
 
 
 @dataclass(frozen=True)
-class Given:
+class WrapperInput:
     """A batch of rows as a part got them."""
 
     frame: pd.DataFrame
@@ -196,12 +196,12 @@ class Handover:
         """Whether the part gets privileged-or-not, where that is not all there is to know."""
         self.is_two_sided = False
         """Whether the part, or any inside it, acts on that."""
-        self._by_thread: dict[int, Given | GivenRow] = {}
+        self._by_thread: dict[int, WrapperInput | WrapperRow] = {}
         self._name = f"{os.getpid()}-{uuid.uuid4().hex}"
         self._in_this_process[self._name] = self
 
     @property
-    def given(self) -> Given | GivenRow | None:
+    def given(self) -> WrapperInput | WrapperRow | None:
         """The input of the nearest part that is behind an encoding. It may have started this thread."""
         if kept := self._by_thread.copy():
             return kept.get(threading.get_ident()) or next(iter(kept.values()))
@@ -222,7 +222,7 @@ class Handover:
         return self.outer is not None and (self.outer.has_two_groups or self.outer.is_inside_two_groups)
 
     @contextmanager
-    def holding(self, given: Given | GivenRow | None) -> Iterator[None]:
+    def holding(self, given: WrapperInput | WrapperRow | None) -> Iterator[None]:
         thread = threading.get_ident()
         before = self._by_thread.get(thread)
         if given is not None:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fairbench import calls
+from fairbench.core.errors import Unsupported
 from fairbench.data.encoding import LOSSY_TWINS, Encoder, Form
 from fairbench.data.running_encoding import RunningEncoder
-from fairbench.errors import Unsupported
-from fairbench.methods.given_row import ADVICE, GivenRow, RowMemory
-from fairbench.methods.handover import Given, Handover, as_frame
+from fairbench.methods.handover import Handover, WrapperInput, as_frame
+from fairbench.methods.wrapper_row import ADVICE, RowMemory, WrapperRow
 
 RESIDUE = 1e-10
 
@@ -25,13 +25,13 @@ class BatchInput:
         self.form, self.outer, self.name = form, outer, name
         self.encoder: Encoder | None = None
         self._is_fitted = self._shares_form = False
-        self._first_given: Given | None = None
+        self._first_given: WrapperInput | None = None
         self._array_names: list[str] | None = None
 
-    def encode(self, X: Any, groups: Any, wants_groups: bool = False) -> Given:
+    def encode(self, X: Any, groups: Any, wants_groups: bool = False) -> WrapperInput:
         """The rows in this form, numbered from 0, with their groups. If none were handed on, they may be looked up."""
         outer = self.outer.given or self._first_given
-        if isinstance(outer, GivenRow):
+        if isinstance(outer, WrapperRow):
             if outer.encoder.form not in ("frame", self.form, LOSSY_TWINS.get(self.form)):
                 raise Unsupported('a wrapper that takes encoded rows cannot hand on a frame; give it the form "frame"')
             outer = None
@@ -57,16 +57,16 @@ class BatchInput:
             X = outer.restored(X, self._restored, or_as_encoded=is_twin).assign(**self._constants)
         return self._encoded(X.reset_index(drop=True), groups)
 
-    def _encoded(self, X: pd.DataFrame, groups: pd.Series | None) -> Given:
+    def _encoded(self, X: pd.DataFrame, groups: pd.Series | None) -> WrapperInput:
         if self.encoder is None:
             self.encoder = Encoder(self.form).fit(X, self._scaling)
             _warn_of(self.encoder.losses, self.name, self.form)
         encoded = self.encoder.transform(X)
         if self.form == "sparse":
-            return Given(X, Encoder("frame").fit(X), X, X, groups, self._scaling, matrix=encoded)
-        return Given(X, self.encoder, encoded, encoded, groups, self._scaling)
+            return WrapperInput(X, Encoder("frame").fit(X), X, X, groups, self._scaling, matrix=encoded)
+        return WrapperInput(X, self.encoder, encoded, encoded, groups, self._scaling)
 
-    def _fit(self, X: pd.DataFrame, outer: Given | None) -> None:
+    def _fit(self, X: pd.DataFrame, outer: WrapperInput | None) -> None:
         self._is_fitted, self._first_given = True, outer
         self._scaling: Mapping[str, tuple[float, float]] = {}
         if outer:
@@ -81,13 +81,15 @@ class BatchInput:
             self._constants = _residue(X[rewritten], outer.handed)
 
 
-def _as_handed_on(X: Any, groups: Any, outer: Given) -> Given:
+def _as_handed_on(X: Any, groups: Any, outer: WrapperInput) -> WrapperInput:
     """What a wrapper makes of its sparse matrix, for a learner that takes one too."""
     matrix = _as_matrix(X)
     rows = pd.DataFrame(index=pd.RangeIndex(matrix.shape[0]))
     if outer.is_unchanged(matrix):
         return outer if groups is None else replace(outer, groups=_with_groups(rows, groups, outer, False))
-    return Given(rows, Encoder("frame").fit(rows), rows, rows, _with_groups(rows, groups, outer, False), matrix=matrix)
+    return WrapperInput(
+        rows, Encoder("frame").fit(rows), rows, rows, _with_groups(rows, groups, outer, False), matrix=matrix
+    )
 
 
 def _as_matrix(X: Any) -> Any:
@@ -101,7 +103,7 @@ def _warn_of(losses: list[str], name: str, form: Form) -> None:
         warnings.warn(f"{name} takes the input form {form!r}, which {' and '.join(losses)}", stacklevel=2)
 
 
-def _with_groups(X: pd.DataFrame, groups: Any, outer: Given | None, wanted: bool) -> pd.Series | None:
+def _with_groups(X: pd.DataFrame, groups: Any, outer: WrapperInput | None, wanted: bool) -> pd.Series | None:
     if groups is None:
         groups = outer.groups_of(X) if outer and wanted else None
         return None if groups is None else groups.reset_index(drop=True)
@@ -132,17 +134,17 @@ class RowInput:
         self.form, self.outer, self.name = form, outer, name
         self.encoder, self.memory = RunningEncoder(form), RowMemory()
 
-    def encode(self, x: calls.Row, learning: bool) -> tuple[calls.Row, GivenRow | None]:
+    def encode(self, x: calls.Row, learning: bool) -> tuple[calls.Row, WrapperRow | None]:
         """The row in this form, and what the parts inside need to undo that, or None if this part adds nothing."""
         outer = self.outer.given
-        if isinstance(outer, Given) and outer.matrix is not None:
+        if isinstance(outer, WrapperInput) and outer.matrix is not None:
             raise Unsupported(f"a sparse matrix cannot be traced row by row; {ADVICE}")
         if outer and outer.encoder.form != "frame":
             if outer.encoder.form == self.form:
                 return x, None
-            x = outer.restored(x) if isinstance(outer, GivenRow) else _restored_row(x, outer)
+            x = outer.restored(x) if isinstance(outer, WrapperRow) else _restored_row(x, outer)
         if self.form == "frame":
-            return x, GivenRow(x, self.encoder, x, self.memory) if outer else None
+            return x, WrapperRow(x, self.encoder, x, self.memory) if outer else None
         if learning:
             self.encoder.update(x)
         imputed_before = len(self.encoder.ever_missing)
@@ -150,10 +152,10 @@ class RowInput:
         if not imputed_before and self.encoder.ever_missing and self.form not in LOSSY_TWINS:
             first = min(self.encoder.ever_missing)
             _warn_of([f"fills missing numbers, as in {first!r}, with the mean so far"], self.name, self.form)
-        return encoded, GivenRow(x, self.encoder, encoded, self.memory)
+        return encoded, WrapperRow(x, self.encoder, encoded, self.memory)
 
 
-def _restored_row(x: calls.Row, outer: Given) -> calls.Row:
+def _restored_row(x: calls.Row, outer: WrapperInput) -> calls.Row:
     """A batch wrapper may teach its learner a row at a time."""
     X = pd.DataFrame([x], index=[-1])
     return next(calls.rows(outer.restored(X, outer.restorable(X))))

@@ -11,11 +11,11 @@ import pandas as pd
 
 from fairbench import calls, validation
 from fairbench.adapters.description import GROUPS, WEIGHTS, describe
+from fairbench.core.errors import Unsupported
 from fairbench.counts import LABEL, Array
 from fairbench.data.encoding import LOSSY_TWINS, STANDARDISED, Form
-from fairbench.errors import Unsupported
 from fairbench.methods.group_coding import GroupCoding
-from fairbench.methods.handover import Given, Handover
+from fairbench.methods.handover import Handover, WrapperInput
 from fairbench.methods.inputs import BatchInput, RowInput
 
 _OTHER_METHODS_ON_FRAMES = ("decision_function", "predict_log_proba", "transform", "apply", "score")
@@ -191,14 +191,14 @@ class EncodedLearner:
         given = self._encoded(X, sensitive_features, "predict")
         return self._scores(given), self._predictions(given)
 
-    def _predictions(self, given: Given) -> Array:
+    def _predictions(self, given: WrapperInput) -> Array:
         with self._inner.holding(given):
             if self._answers_by_rows:
                 return np.array(_each_row(self._row_stream(after=given).predict_one, given), LABEL)
             X = given.for_the_part(self._inner.is_read)
             return calls.predict(self.bare, X, sensitive_features=given.groups, random_state=self._seed)
 
-    def _scores(self, given: Given) -> Array | None:
+    def _scores(self, given: WrapperInput) -> Array | None:
         with self._inner.holding(given):
             if self._answers_by_rows:
                 scores = _each_row(self._row_stream(after=given).score_one, given)
@@ -214,7 +214,7 @@ class EncodedLearner:
             optional = {GROUPS: given.groups, "random_state": self._seed}
             return calls.call(self.bare, method, given.for_the_part(self._inner.is_read), *others, **optional)
 
-    def _encoded(self, X: Any, groups: Any, method: str) -> Given:
+    def _encoded(self, X: Any, groups: Any, method: str) -> WrapperInput:
         part = self.description
         if self._frames is None:
             if self._stream is None:
@@ -225,7 +225,7 @@ class EncodedLearner:
         wanted = depends_on_groups or self._inner.is_read or part.takes(GROUPS, method)
         given = self._frames.encode(X, groups, wanted)
         outer = self._outer.given
-        are_lost = given.groups is None and isinstance(outer, Given) and outer.groups is not None
+        are_lost = given.groups is None and isinstance(outer, WrapperInput) and outer.groups is not None
         if are_lost and depends_on_groups and part.takes(GROUPS, method):
             raise Unsupported(f"{part.name} {calls.NO_GROUPS}")
         return replace(given, groups=self.coded(given.groups)) if self._coding else given
@@ -248,7 +248,7 @@ class EncodedLearner:
     def _takes_blocks(self) -> bool:
         return self.description.has("test_then_train") and self.fairbench_input == self.form(streaming=True) == "frame"
 
-    def _row_stream(self, after: Given | None = None) -> calls.Stream:
+    def _row_stream(self, after: WrapperInput | None = None) -> calls.Stream:
         """The driver of the learner's rows. `after` says that they have been restored already, as a frame."""
         if self._stream is None:
             form = self.form(streaming=True)
@@ -357,6 +357,6 @@ def _probabilities(score: float | None) -> dict[int, float]:
     return {0: 1 - score, 1: score}
 
 
-def _each_row(ask: Callable[..., Any], given: Given) -> list[Any]:
+def _each_row(ask: Callable[..., Any], given: WrapperInput) -> list[Any]:
     groups = [None] * len(given.handed) if given.groups is None else given.groups.tolist()
     return [ask(x, group) for x, group in zip(calls.rows(given.handed), groups, strict=True)]

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import cloudpickle
 
-from fairbench.privacy import private_digest
-from fairbench.stamps import Stamp, stamp
+from fairbench.core.privacy import private_digest
+from fairbench.core.stamps import Stamp, stamp
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
-from fairbench.outcome import Outcome
+from fairbench.metrics.outcome import Outcome
 
 
 class Clock:

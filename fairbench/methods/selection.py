@@ -9,12 +9,12 @@ import pandas as pd
 
 from fairbench import calls
 from fairbench.adapters.description import describe
+from fairbench.core.errors import Unsupported
 from fairbench.counts import LABEL
 from fairbench.data.dataset import MAX_VALUES_IN_MEMORY
 from fairbench.data.values import own_copy
-from fairbench.errors import Unsupported
 from fairbench.methods.building import Context, build
-from fairbench.methods.handover import Given, Handover, as_frame, same_values
+from fairbench.methods.handover import Handover, WrapperInput, as_frame, same_values
 from fairbench.methods.inputs import BatchInput
 from fairbench.methods.sample import Clock, Sample
 from fairbench.methods.specs import Spec
@@ -67,7 +67,7 @@ class Selection:
                 self._feed("add_features", train, columns[start : start + width])
         self._settle(train, columns)
 
-    def features(self, X: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, Given | None]:
+    def features(self, X: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, WrapperInput | None]:
         """What the learner gets of the `needed` columns; and, if that is encoded, what it was made from."""
         if not self.transforms:
             return X, None
@@ -149,10 +149,10 @@ class Selection:
         if self.reads_rows and not self.constructs:
             self.constructs = not self._only_picked(self._transformed(given), given)
 
-    def _only_picked(self, built: pd.DataFrame, given: Given) -> bool:
+    def _only_picked(self, built: pd.DataFrame, given: WrapperInput) -> bool:
         return all(same_values(built[name], given.encoded[name]) for name in self.names)
 
-    def _transformed(self, given: Given) -> pd.DataFrame:
+    def _transformed(self, given: WrapperInput) -> pd.DataFrame:
         optional = {"sensitive_features": given.groups, "random_state": self._seed}
         with self._inner.holding(given):
             built = as_frame(calls.call(self.selector, "transform", given.handed.copy(), **optional))

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from fairbench.core.errors import Unsupported
 from fairbench.data.splits import holdout_rows
-from fairbench.errors import Unsupported
 from fairbench.methods.building import build_metric
 from fairbench.methods.fitting import Fitted, fit_untuned
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method, Range, definition
-from fairbench.metrics import Declaration, evaluate
+from fairbench.metrics.declaring import Declaration, evaluate
 
 ROUNDING, DRAWS_FOR_A_TRIAL = 1e-12, 50
 

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
 from fairbench.methods.specs import Method
-from fairbench.outcome import Outcome
-from fairbench.status import Kind
+from fairbench.metrics.outcome import Outcome
 
 
 @dataclass(frozen=True)

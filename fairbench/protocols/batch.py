@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 
+from fairbench.core.errors import Unsupported
+from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
 from fairbench.data.splits import Split, holdout_rows, kfold_rows, last_rows
-from fairbench.errors import Unsupported
 from fairbench.methods.fitting import Fitted
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
 from fairbench.protocols.base import Fit
 from fairbench.protocols.noise import Noisy
-from fairbench.status import Kind
 
 Share = Annotated[float, Gt(0), Lt(1)]
 Folds = Annotated[int, Ge(2)]

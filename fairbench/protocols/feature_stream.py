@@ -8,18 +8,18 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Le
 
+from fairbench.core.errors import InputError, listing
+from fairbench.core.status import Kind
 from fairbench.data.dataset import Dataset
-from fairbench.errors import InputError, listing
 from fairbench.methods.building import Context
 from fairbench.methods.fitting import Fitted, learn_after, select
 from fairbench.methods.sample import Clock, Sample
 from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
-from fairbench.outcome import Checkpoint
+from fairbench.metrics.outcome import Checkpoint
 from fairbench.protocols.base import Fit, Protocol
 from fairbench.protocols.batch import Folds, Holdout, KFold, Share, as_fit
-from fairbench.status import Kind
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from annotated_types import Ge, Le
 
+from fairbench.core.errors import InputError, unknown
 from fairbench.counts import Array
 from fairbench.data.dataset import ColumnBlocks, Dataset, RowBlocks
-from fairbench.data.values import meaning
-from fairbench.errors import InputError, unknown
+from fairbench.data.values import normalize_label
 from fairbench.protocols.base import Protocol
 
 Chance = Annotated[float, Ge(0), Le(1)]
@@ -51,11 +51,11 @@ class Noisy(Protocol):
         if not isinstance(self.label_noise, dict):
             return self.label_noise
         attribute, groups = next(iter(dataset.attributes.items()))
-        chances, known = np.zeros(len(groups.categories)), [meaning(group) for group in groups.categories]
+        chances, known = np.zeros(len(groups.categories)), [normalize_label(group) for group in groups.categories]
         for group, chance in self.label_noise.items():
-            if meaning(group) not in known:
+            if normalize_label(group) not in known:
                 raise InputError("label_noise: " + unknown(f"group of {attribute}", group, groups.categories))
-            chances[known.index(meaning(group))] = chance
+            chances[known.index(normalize_label(group))] = chance
         return chances[groups.codes]
 
 

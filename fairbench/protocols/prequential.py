@@ -9,9 +9,10 @@ import pandas as pd
 from annotated_types import Ge
 
 from fairbench import calls
+from fairbench.core.errors import Unsupported
+from fairbench.core.status import Kind
 from fairbench.counts import LABEL, Array
 from fairbench.data.dataset import Dataset, RowBlocks
-from fairbench.errors import Unsupported
 from fairbench.methods.building import Context
 from fairbench.methods.fitting import FittedMethod, reported
 from fairbench.methods.sample import Clock, Sample, rows_of
@@ -19,7 +20,6 @@ from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
 from fairbench.protocols.base import Fit
 from fairbench.protocols.noise import Noisy
-from fairbench.status import Kind
 
 BLOCK_ROWS = 50_000
 

@@ -7,18 +7,18 @@ from typing import Annotated
 import numpy as np
 from annotated_types import MinLen
 
+from fairbench.core.errors import InputError, Unsupported, listing, unknown
+from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
 from fairbench.data.splits import holdout_rows
-from fairbench.data.values import meaning
-from fairbench.errors import InputError, Unsupported, listing, unknown
+from fairbench.data.values import normalize_label
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
-from fairbench.outcome import HOME_TEST_SIZE
+from fairbench.metrics.outcome import HOME_TEST_SIZE
 from fairbench.protocols.base import Fit, Protocol
 from fairbench.protocols.batch import as_fit, in_training_order
-from fairbench.status import Kind
 
 Domains = str | int | Annotated[list[str | int], MinLen(1)]
 
@@ -37,7 +37,9 @@ class Transfer(Protocol):
     test: Domains
 
     def __post_init__(self) -> None:
-        if both := [name for name in _listed(self.test) if meaning(name) in map(meaning, _listed(self.train))]:
+        if both := [
+            name for name in _listed(self.test) if normalize_label(name) in map(normalize_label, _listed(self.train))
+        ]:
             raise InputError(f"{listing(both)} is in both train and test; the figure at home is given anyway")
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
@@ -64,8 +66,10 @@ def _listed(domains: Domains) -> list[str | int]:
 def _rows_in(dataset: Dataset, domains: Domains) -> Array:
     if dataset.domain is None:
         raise Unsupported("transfer needs a dataset with domains; give it a `domain`")
-    known = [meaning(name) for name in dataset.domain.categories]
+    known = [normalize_label(name) for name in dataset.domain.categories]
     for name in _listed(domains):
-        if meaning(name) not in known:
+        if normalize_label(name) not in known:
             raise InputError(unknown("domain", name, dataset.domain.categories))
-    return np.flatnonzero(np.isin(dataset.domain.codes, [known.index(meaning(name)) for name in _listed(domains)]))
+    return np.flatnonzero(
+        np.isin(dataset.domain.codes, [known.index(normalize_label(name)) for name in _listed(domains)])
+    )

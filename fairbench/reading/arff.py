@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairbench.errors import InputError, listing
+from fairbench.core.errors import InputError, listing
 from fairbench.reading import limits
 from fairbench.reading.header import Wanted, key
 from fairbench.reading.numbers import whole_if_possible

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
 from fairbench.reading import limits, rows
 from fairbench.reading.header import HEADER_WITHIN, Row, Wanted, is_blank, tidy
 from fairbench.reading.raw_table import RawTable

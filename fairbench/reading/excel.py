@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pandas as pd
 import pyarrow as pa
 
-from fairbench.errors import InputError, listing, unknown
+from fairbench.core.errors import InputError, listing, unknown
 from fairbench.reading import limits, rows
 from fairbench.reading.header import HEADER_WITHIN, Row, Wanted, is_blank, tidy
 from fairbench.reading.raw_table import RawTable

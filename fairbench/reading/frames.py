@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from fairbench.core.errors import InputError, listing, unknown
 from fairbench.counts import LABEL, Array
 from fairbench.data import values
 from fairbench.data.dataset import Dataset
-from fairbench.errors import InputError, listing, unknown
-from fairbench.reading import doubts
+from fairbench.reading import suspicious_features
 from fairbench.reading.columns import typed
 from fairbench.reading.numbers import Notation
 from fairbench.reading.raw_table import RawTable, data_rows
@@ -50,7 +50,7 @@ def from_frame(
         groups, "low" and "high" stand for the first and the last. The feature stays numeric. A numeric target
         takes one cut-off, and `favorable` is then "low" or "high".
     categorical: numeric columns that are codes.
-    time, time_format: a column to order the rows by, and its `strptime` format if that is in doubt.
+    time, time_format: a column to order the rows by, and its `strptime` format if that is in suspicious_feature_reason.
     unit: rows with the same value here (one person's records) stay on one side of every split.
     split, test_value: a column of "train" and "test", or one in which `test_value` marks the test rows.
     weight: how much each row counts.
@@ -105,12 +105,14 @@ def from_frame(
     if unit is not None and test_rows is not None:
         _require_one_side(table[unit], test_rows)
     for name in list(features):
-        if name not in (*named["categorical"], *attributes) and doubts.holds_written_dates(table[name]):
+        if name not in (*named["categorical"], *attributes) and suspicious_features.holds_written_dates(table[name]):
             features.remove(name)
             advice = "give it as time, list it under drop or categorical, or turn it into numbers"
             warnings.warn(f"the column {name!r} holds dates, and is left out of the features; {advice}", stacklevel=2)
-        elif doubt := doubts.doubt(table[name], y):
-            warnings.warn(f"the column {name!r} {doubt}; consider listing it under drop", stacklevel=2)
+        elif suspicious_feature_reason := suspicious_features.suspicious_feature_reason(table[name], y):
+            warnings.warn(
+                f"the column {name!r} {suspicious_feature_reason}; consider listing it under drop", stacklevel=2
+            )
 
     order = slice(None) if time is None else time_order(table[time], time_format)
     return Dataset(
@@ -161,10 +163,10 @@ def _require_filled(column: pd.Series, role: str) -> None:
 def _labels(column: pd.Series, favorable: object, cutoff: float | Sequence[float] | None) -> Array:
     if cutoff is None:
         return values.as_labels({f"the target {column.name!r}": column}, favorable)[0]
-    if np.size(cutoff) != 1 or values.meaning(favorable) not in ("low", "high"):
+    if np.size(cutoff) != 1 or values.normalize_label(favorable) not in ("low", "high"):
         raise InputError(f'the target {column.name!r} takes one cut-off, and favorable = "high" or "low"')
     _require_filled(column, "target")
-    return np.asarray(_cut(column, cutoff).codes == (values.meaning(favorable) == "high"), LABEL)
+    return np.asarray(_cut(column, cutoff).codes == (values.normalize_label(favorable) == "high"), LABEL)
 
 
 def _cut_groups(column: pd.Series, cutoffs: float | Sequence[float], missing_group: str | None) -> pd.Categorical:
@@ -211,7 +213,7 @@ def _privileged(privileged: object, groups: Mapping[str, pd.Categorical], cutoff
     """Replace "low" and "high" by the groups that they stand for."""
 
     def resolved(name: str, value: object) -> object:
-        end = {"low": 0, "high": -1}.get(values.meaning(value))
+        end = {"low": 0, "high": -1}.get(values.normalize_label(value))
         if name not in cutoffs or name not in groups or end is None:
             return value
         return groups[name].categories.drop(values.MISSING_GROUP, errors="ignore")[end]
@@ -227,11 +229,11 @@ def _privileged(privileged: object, groups: Mapping[str, pd.Categorical], cutoff
 def _test_rows(column: pd.Series, test_value: Value | None) -> Array:
     _require_filled(column, "split")
     codes, distinct = pd.factorize(column)
-    sides = np.array([values.meaning(value) for value in distinct])
+    sides = np.array([values.normalize_label(value) for value in distinct])
     where = f"the split column {column.name!r} holds {listing(distinct.tolist())}"
     if test_value is None and not set(sides) <= {"train", "training", "test", "testing"}:
         raise InputError(f"{where}; set test_value to the one that marks the test rows")
-    tested = np.isin(sides, ["test", "testing"] if test_value is None else [values.meaning(test_value)])
+    tested = np.isin(sides, ["test", "testing"] if test_value is None else [values.normalize_label(test_value)])
     if tested.all() or not tested.any():
         raise InputError(f"{where}, which leaves no {'training' if tested.all() else 'test'} rows")
     return np.asarray(tested[codes])

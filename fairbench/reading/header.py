@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
+from fairbench.core.errors import InputError, listing, unknown
 from fairbench.data.values import spelling
-from fairbench.errors import InputError, listing, unknown
 from fairbench.reading import limits
 
 HEADER_WITHIN = 100

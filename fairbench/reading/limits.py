@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
 
 MAX_MEGABYTES = {"text": 500, "Excel": 200, "binary": 4_000}
 MAX_LINE_BYTES = 2**23

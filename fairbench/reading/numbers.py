@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairbench.core.errors import InputError
 from fairbench.counts import Array
-from fairbench.errors import InputError
 from fairbench.reading.header import tidy
 from fairbench.reading.raw_table import first_bytes
 

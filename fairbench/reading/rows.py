@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairbench.core.errors import InputError, listing
 from fairbench.counts import Array
-from fairbench.errors import InputError, listing
 from fairbench.reading.header import Row, Wanted, is_blank, key, tidy
 from fairbench.reading.raw_table import first_bytes
 

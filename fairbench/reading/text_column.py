@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairbench.core.errors import InputError
 from fairbench.counts import Array
-from fairbench.errors import InputError
 from fairbench.reading.header import tidy
 from fairbench.reading.numbers import ALWAYS_MISSING, Notation, parse
 from fairbench.reading.raw_table import Values
@@ -78,7 +78,7 @@ class TextColumn:
         return np.where(np.isnan(self.stored), parse(self.text, decimal, self.notation.thousands), self.stored)
 
     def as_numbers(self, shown: dict[str, str], separator: str | None) -> Array:
-        """The numbers. `shown` has each decimal mark that some column leaves no doubt about, and where."""
+        """The numbers. `shown` has each decimal mark that some column leaves no suspicious_feature_reason about, and where."""
         numbers, *others = self.readings.values()
         self._check_spelt_one_way(numbers)
         if others and (differ := (numbers != others[0]) & ~np.isnan(numbers)).any():
@@ -86,13 +86,18 @@ class TextColumn:
             marks = set(shown)
             if separator == "," and not has_commas:
                 marks.add(".")  # between commas, 1.234 is how every program writes a fraction
-            doubt = f"the column {self.name!r} holds {self.example(differ)}, which may be a fraction or thousands"
+            suspicious_feature_reason = (
+                f"the column {self.name!r} holds {self.example(differ)}, which may be a fraction or thousands"
+            )
             if len(marks) != 1:
-                raise InputError("; ".join([doubt, *shown.values(), "set decimal to '.' or ','"]))
+                raise InputError("; ".join([suspicious_feature_reason, *shown.values(), "set decimal to '.' or ','"]))
             (mark,) = marks
             if mark == "," or has_commas:
                 advice = "set decimal to '.' or ',' to be sure"
-                warnings.warn(f"{doubt}; {shown[mark]}, so {mark!r} is the decimal mark; {advice}", stacklevel=2)
+                warnings.warn(
+                    f"{suspicious_feature_reason}; {shown[mark]}, so {mark!r} is the decimal mark; {advice}",
+                    stacklevel=2,
+                )
             numbers = self.readings[mark]
         return np.asarray(self.notation.finished(numbers[self.codes]))
 

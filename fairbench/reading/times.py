@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from fairbench.core.errors import InputError
 from fairbench.counts import Array
-from fairbench.errors import InputError
 
 _SHORT_YEARS = [
     mark.join(parts) + clock

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
 from fairbench.reading import limits
 from fairbench.reading.header import Wanted
 from fairbench.reading.raw_table import RawTable, data_rows

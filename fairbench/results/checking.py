@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
 from fairbench.results import layout
 
 MAX_JSON_BYTES = 100_000_000

@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fairbench.errors import InputError, unknown
-from fairbench.metrics import Declaration
-from fairbench.outcome import Outcome
+from fairbench.core.errors import InputError, unknown
+from fairbench.core.status import FAILURES, Status
+from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.outcome import Outcome
 from fairbench.results import checking
 from fairbench.results.format import (
     FORMAT,
@@ -21,23 +22,13 @@ from fairbench.results.format import (
     require_known_version,
 )
 from fairbench.results.layout import LOCAL_SUITES, OUTCOMES, PENDING, RECORD, SUITE_COPY
-from fairbench.results.migration import from_format_1
+from fairbench.results.migration.format_1 import from_format_1
 from fairbench.results.outcomes import DamagedOutcome, read_outcome
-from fairbench.status import FAILURES, Status
 
 
 @dataclass(frozen=True, repr=False)
 class Results:
-    """A results folder, read into memory. docs/results.md explains the columns.
-
-    folder: where it is.
-    leaderboard, scores, cells, groups, curves: its tables, as DataFrames.
-    record: its versions, datasets, metrics and citations.
-    suite: the suite as `run` was given it, live objects and all. It is not stored.
-
-    >>> results.leaderboard.method.unique().tolist()
-    ['logistic', 'majority']
-    """
+    """A results folder, read into memory. `fairbench.Results` describes its fields."""
 
     folder: Path
     leaderboard: pd.DataFrame
@@ -51,12 +42,6 @@ class Results:
     def __repr__(self) -> str:
         statuses = ", ".join(f"{count:,} {status}" for status, count in self.cells.status.value_counts().items())
         return f"<Results in {self.folder}: {statuses}>"
-
-    def _repr_html_(self) -> str:
-        """What a notebook shows: the tables of `fairbench show`."""
-        from fairbench.report.html import for_a_notebook
-
-        return for_a_notebook(self)
 
     @property
     def failed(self) -> bool:

@@ -12,8 +12,8 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 
-from fairbench.errors import InputError, storable
-from fairbench.status import Kind, Status
+from fairbench.core.errors import InputError, storable
+from fairbench.core.status import Kind, Status
 
 FORMAT = 2
 VERSION_KEY = b"fairbench.format"

@@ -12,13 +12,13 @@ from typing import Any
 
 import pandas as pd
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
+from fairbench.core.status import Status
 from fairbench.results.checking import check_files
 from fairbench.results.folder import Results, local_suites, read_folder, stored_record
 from fairbench.results.format import FORMAT
 from fairbench.results.identity import same_definition, same_settings
 from fairbench.results.variants import with_variants_apart
-from fairbench.status import Status
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairbench.counts import Array
-from fairbench.outcome import Checkpoint, Outcome
+from fairbench.metrics.outcome import Checkpoint, Outcome
 from fairbench.results.checking import check_size
 from fairbench.results.format import FORMAT, VERSION_KEY, require_known_version, to_json
 
@@ -27,7 +27,7 @@ _ARRAYS = {
 }
 _PLAIN = ("privileged", "n_columns", "seconds", "model_size", "window", "details")
 SHORT, LONG = 1000, 1_000_000
-_OUTCOME_KEY, _CHECKSUM_KEY = b"fairbench.outcome", b"fairbench.checksum"
+_OUTCOME_KEY, _CHECKSUM_KEY = b"fairbench.metrics.outcome", b"fairbench.checksum"
 
 
 class DamagedOutcome(Exception):

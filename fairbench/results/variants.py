@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
+from fairbench.core.status import Status
 from fairbench.results.folder import Results
 from fairbench.results.identity import Provenance, cell_name
-from fairbench.status import Status
 
 _NAMES = ["dataset", "protocol", "method", "seed", "fold"]
 _COUNTS = ["attribute", "group", "tp", "fp", "tn", "fn"]

@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fairbench.errors import InputError
+from fairbench.core.errors import InputError
 from fairbench.results.checking import check_files
 from fairbench.results.folder import Results, stored_record
 from fairbench.results.format import FORMAT, SCHEMAS, VERSION_KEY, require_known_version, to_json

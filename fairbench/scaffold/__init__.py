@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
-from fairbench.errors import InputError
-from fairbench.registry import Registry
+from fairbench.core.errors import InputError
+from fairbench.core.registry import Registry
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",

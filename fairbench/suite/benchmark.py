@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairbench.editions import Track
-from fairbench.errors import InputError, unknown
+from fairbench import protocols
+from fairbench.core.errors import InputError, unknown
+from fairbench.standard.editions import Track
+from fairbench.standard.protocols import STANDARD_PROTOCOLS
 
+PROTOCOLS = protocols.PROTOCOLS | STANDARD_PROTOCOLS
+"""By name: the protocols that a suite can use, with those that a benchmark supplies."""
 _SUPPLIED = ("protocol", "seeds", "stratify", "metrics")
 
 

@@ -15,18 +15,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench import defaults
 from fairbench.adapters.description import SEED_NAMES, adapter_for, describe
+from fairbench.core import defaults
+from fairbench.core.errors import InputError, unknown
+from fairbench.core.parameters import check_arguments, learner_parameters, named_parameters
+from fairbench.core.privacy import is_secret_name
+from fairbench.core.registry import Registry, import_object
 from fairbench.data.dataset import Dataset
-from fairbench.errors import InputError, unknown
 from fairbench.isolation.reply import Reply
 from fairbench.methods.building import is_instance
 from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Range, Reference, Spec, Tune, contents
-from fairbench.parameters import check_arguments, learner_parameters, named_parameters
-from fairbench.privacy import is_secret_name
-from fairbench.protocols import PROTOCOLS
-from fairbench.registry import Registry, import_object
+from fairbench.suite.benchmark import PROTOCOLS
 from fairbench.suite.labels import grid_values, label_with
 from fairbench.suite.schema import Entry, Options, RangeTable, TuneTable, place, plain
 from fairbench.suite.source import Source

@@ -8,18 +8,18 @@ from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
-from fairbench import defaults
 from fairbench.adapters.description import SEED_NAMES
-from fairbench.editions import find_track
-from fairbench.errors import InputError, message_of, unknown
+from fairbench.core import defaults
+from fairbench.core.errors import InputError, message_of, unknown
+from fairbench.core.parameters import named_parameters
+from fairbench.core.registry import Registry, contained
 from fairbench.isolation.reply import Reply
 from fairbench.methods.building import build_metric
 from fairbench.methods.specs import Method, Spec, definition, modules_of
-from fairbench.metrics import Declaration
-from fairbench.parameters import named_parameters
-from fairbench.protocols import PROTOCOLS, Protocol
-from fairbench.registry import Registry, contained
-from fairbench.suite.benchmark import blocks_of
+from fairbench.metrics.declaring import Declaration
+from fairbench.protocols.base import Protocol
+from fairbench.standard.editions import find_track
+from fairbench.suite.benchmark import PROTOCOLS, blocks_of
 from fairbench.suite.entries import EntryReader, TrialImport, count_points, joined
 from fairbench.suite.labels import label_with
 from fairbench.suite.schema import Cross, Published, PublishedRow, Suite, place

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from fairbench.core.errors import InputError, unknown
 from fairbench.data.encoding import Form
-from fairbench.errors import InputError, unknown
 
 MAX_SEEDS = 10_000
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

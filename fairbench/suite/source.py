@@ -12,8 +12,8 @@ from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
-from fairbench.errors import InputError, unknown
-from fairbench.suite.stand_ins import StandIns
+from fairbench.core.errors import InputError, unknown
+from fairbench.core.stand_ins import StandIns
 
 MAX_SUITE_BYTES = 1_000_000
 MAX_DEPTH = 50

@@ -5,9 +5,9 @@ import tomllib
 from contextlib import suppress
 from typing import Any
 
-from fairbench.errors import InputError
-from fairbench.parameters import expects_text
-from fairbench.privacy import is_secret_name
+from fairbench.core.errors import InputError
+from fairbench.core.parameters import expects_text
+from fairbench.core.privacy import is_secret_name
 
 
 def from_environment(variable: object, parameter: str, target: Any) -> Any:

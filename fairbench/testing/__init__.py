@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from fairbench.adapters.description import SEED_NAMES
-from fairbench.errors import message_of
-from fairbench.parameters import named_parameters
-from fairbench.registry import Registry
+from fairbench.core.errors import message_of
+from fairbench.core.parameters import named_parameters
+from fairbench.core.registry import Registry
 from fairbench.suite.entries import EntryReader
 from fairbench.suite.source import Source
 from fairbench.testing.conformance import checks_for

@@ -13,13 +13,13 @@ import pandas as pd
 
 from fairbench import calls
 from fairbench.adapters.description import describe
+from fairbench.core.errors import Unsupported
 from fairbench.data.dataset import Dataset
-from fairbench.errors import Unsupported
 from fairbench.methods.building import build_metric
 from fairbench.methods.sample import Sample
-from fairbench.metrics import evaluate
-from fairbench.outcome import Outcome
-from fairbench.scoring import score_outcome
+from fairbench.metrics.declaring import evaluate
+from fairbench.metrics.outcome import Outcome
+from fairbench.scoring.cell import score_outcome
 from fairbench.testing.subject import N_ROWS, Rows, Subject, Trained, in_many_groups, table
 
 CheckFunction = Callable[[Subject], None]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from fairbench.errors import message_of
+from fairbench.core.errors import message_of
+from fairbench.core.registry import DISTRIBUTION, Registry, import_object
+from fairbench.execution import TASKS
 from fairbench.execution.trial_imports import import_failure
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.sandbox import Limits
-from fairbench.registry import DISTRIBUTION, Registry, import_object
 from fairbench.suite.source import modules_beside
 from fairbench.testing import checks
 
@@ -25,7 +26,7 @@ class Verdict:
 
 def check_all(names: Sequence[str] | None) -> Iterator[tuple[str, list[Verdict]]]:
     """Each name with its verdicts. By default, everything installed but the built-in datasets, which may download."""
-    with Pool(1, Path.cwd()) as pool:
+    with Pool(1, Path.cwd(), TASKS) as pool:
         yield from _check_each(names, pool)
 
 

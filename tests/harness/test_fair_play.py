@@ -3,7 +3,7 @@
 import pytest
 
 import fairbench
-from fairbench.status import REFUSED
+from fairbench.core.status import REFUSED
 from helpers import as_dataset, outcomes, people
 
 

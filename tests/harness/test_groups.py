@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 
 import fairbench
 from fairbench import InputError, Unsupported, calls
+from fairbench.analysis.levelling_down import levelling_down
 from fairbench.api import plan
-from fairbench.report.leaderboards import leaderboard_tables
-from fairbench.stats.levelling import levelling_down
+from fairbench.report.tables.leaderboards import leaderboard_tables
 
 SEEN = []
 RACES = ["asian", "black", "white"]

@@ -7,9 +7,9 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import fairbench
-from fairbench.metrics import Declaration
-from fairbench.stats import one_run
-from fairbench.stats.rates import chance_gap, gap_interval, newcombe
+from fairbench.metrics.declaring import Declaration
+from fairbench.scoring import intervals
+from fairbench.scoring.rates import chance_gap, gap_interval, newcombe
 
 SIZES = np.array([243, 57])
 NAMES = ("accuracy", "statistical_parity", "equalized_odds", "disparate_impact")
@@ -24,7 +24,7 @@ def counts_of(granted, sizes=SIZES, privileged=0):
 
 
 def interval_of(metric, outcome):
-    return one_run.interval_of(metric, one_run.TestSet(outcome))
+    return intervals.interval_of(metric, intervals.TestSet(outcome))
 
 
 def outcome_of(y, p, groups, **more):

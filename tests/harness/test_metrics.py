@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import fairbench
-from fairbench.scoring import score_outcome
+from fairbench.scoring.cell import score_outcome
 
 NAMES = ["accuracy", "balanced_accuracy", "f1", "roc_auc", "statistical_parity", "equalized_odds"]
 NAMES += ["equal_opportunity", "disparate_impact", "privileged_rate", "unprivileged_rate"]

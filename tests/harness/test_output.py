@@ -10,7 +10,7 @@ import pytest
 from rich.cells import cell_len
 from statsmodels.stats.multitest import multipletests
 
-from fairbench.report.page import write_report
+from fairbench.report.page.writing import write_report
 
 ODD = "=1+1 <b>$x^2$ \\ ~#{é} 公平\x1b[31m"
 ANALYSES = ["tests", "wins", "mcnemar", "correlations", "ranks", "tradeoffs"]

@@ -6,7 +6,7 @@ import pytest
 import fairbench
 import toys
 from fairbench import InputError
-from fairbench.registry import DISTRIBUTION, Registry
+from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.testing import assert_conforms, checks
 from helpers import ROOT
 

@@ -11,8 +11,8 @@ import pytest
 import fairbench
 from fairbench import InputError
 from fairbench.api import plan
+from fairbench.core.privacy import Redactor
 from fairbench.data.quoted_values import without_quoted_values
-from fairbench.privacy import Redactor
 from fairbench.suite.source import Source
 
 KEY, OTHER_KEY, MODEL = "sk-MADEUP123", "hf_MADEUP456", "our-unreleased-model"

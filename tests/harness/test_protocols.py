@@ -15,7 +15,7 @@ import toys
 from fairbench import Unsupported
 from fairbench.data.splits import holdout_rows, kfold_rows
 from fairbench.methods.sample import Sample
-from fairbench.scoring import score_outcome
+from fairbench.scoring.cell import score_outcome
 from helpers import as_dataset, outcomes, people
 
 PROTOCOLS = ["holdout", "kfold", "feature-stream", "prequential"]

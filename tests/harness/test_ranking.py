@@ -11,9 +11,9 @@ import pytest
 from scipy import stats
 
 import fairbench
-from fairbench.editions import find_track, tracks
-from fairbench.ranking.area import area
-from fairbench.ranking.runs import COUNTS, RUN, reference_runs, require_frozen, runs_of
+from fairbench.standard.area import area
+from fairbench.standard.editions import find_track, tracks
+from fairbench.standard.runs import COUNTS, RUN, reference_runs, require_frozen, runs_of
 from helpers import write_suite
 
 SMALL = ["student-dropout", "drug-consumption"]
@@ -62,7 +62,7 @@ def test_the_stored_results_are_whole_and_the_reference_scores_50(track, gap):
 
 
 def test_every_built_in_method_has_entered_and_the_edition_is_small():
-    from fairbench.registry import DISTRIBUTION, Registry
+    from fairbench.core.registry import DISTRIBUTION, Registry
 
     entered = " ".join(pd.read_parquet(BATCH.folder / "reference.parquet").definition.unique())
     methods = [e for e in Registry().entries if e.package == DISTRIBUTION and e.kind not in ("dataset", "metric")]

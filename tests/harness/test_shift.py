@@ -9,7 +9,7 @@ import pytest
 import fairbench
 from fairbench import InputError, Unsupported
 from fairbench.api import plan
-from fairbench.report.leaderboards import leaderboard_tables
+from fairbench.report.tables.leaderboards import leaderboard_tables
 from helpers import outcomes
 
 FITS, ASKED = [], []

@@ -12,15 +12,15 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import fairbench
-from fairbench.metrics import Declaration
-from fairbench.report.leaderboards import leaderboard_tables
-from fairbench.report.sections import Contents
-from fairbench.report.table import as_terminal
-from fairbench.stats import papers
-from fairbench.stats.published import published
-from fairbench.stats.ranks import rankings
-from fairbench.stats.rates import gap_interval
-from fairbench.stats.tradeoffs import default_baseline, tradeoffs
+from fairbench.analysis import papers
+from fairbench.analysis.across_datasets import rankings
+from fairbench.analysis.published import published
+from fairbench.analysis.tradeoffs import default_baseline, tradeoffs
+from fairbench.metrics.declaring import Declaration
+from fairbench.report.formats.terminal import as_terminal
+from fairbench.report.page.sections import Contents
+from fairbench.report.tables.leaderboards import leaderboard_tables
+from fairbench.scoring.rates import gap_interval
 from helpers import ROOT, as_dataset, people
 
 pytestmark = pytest.mark.filterwarnings("ignore:too few runs", "ignore:not compared")

@@ -12,13 +12,13 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
 import fairbench
+from fairbench.analysis import papers
+from fairbench.analysis.across_datasets import Ranking, _wilcoxon, rankings
+from fairbench.analysis.comparison import holm
+from fairbench.analysis.published import published
+from fairbench.analysis.runs import Design, surest_gap
+from fairbench.analysis.tradeoffs import accuracy_at_gap, tradeoffs
 from fairbench.data.splits import holdout_rows
-from fairbench.stats import papers
-from fairbench.stats.comparison import holm
-from fairbench.stats.published import published
-from fairbench.stats.ranks import Ranking, _wilcoxon, rankings
-from fairbench.stats.runs import Design, surest_gap
-from fairbench.stats.tradeoffs import accuracy_at_gap, tradeoffs
 from helpers import as_dataset, people
 
 pytestmark = pytest.mark.filterwarnings("ignore:too few runs", "ignore:not compared")

@@ -15,7 +15,7 @@ import pytest
 import fairbench
 from fairbench import InputError
 from fairbench.isolation import gauges
-from fairbench.report.page import write_report
+from fairbench.report.page.writing import write_report
 from helpers import numbers, people, write_suite
 
 WRITES = [(Path, "write_bytes"), (Path, "replace"), (Path, "unlink"), (Path, "mkdir"), (shutil, "copyfile")]

@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 
 import fairbench
+from fairbench.analysis.comparison import paired_tests
+from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.data.splits import holdout_rows, kfold_rows
-from fairbench.metrics import Declaration
+from fairbench.metrics.declaring import Declaration
 from fairbench.results.folder import Results, as_frame
-from fairbench.scoring import score_outcome
-from fairbench.stats.comparison import paired_tests
-from fairbench.stats.leaderboard import with_leaderboard
+from fairbench.scoring.cell import score_outcome
 
 pytestmark = pytest.mark.slow
 EXPERIMENTS, ROWS, RUNS = 1000, 600, 5

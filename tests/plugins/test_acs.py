@@ -14,7 +14,7 @@ import pytest
 
 import fairbench
 from fairbench import InputError, holdout_rows
-from fairbench.parameters import check_arguments
+from fairbench.core.parameters import check_arguments
 from fairbench_plugins.datasets import acs_files
 from fairbench_plugins.datasets.acs import acs
 

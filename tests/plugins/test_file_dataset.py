@@ -6,7 +6,7 @@ import pytest
 
 import fairbench
 from fairbench import InputError, from_frame
-from fairbench.parameters import check_arguments
+from fairbench.core.parameters import check_arguments
 from fairbench_plugins.user_data.local import file
 
 ROLES = {"target": "approved", "favorable": "yes", "sensitive": "sex"}

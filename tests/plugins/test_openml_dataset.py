@@ -17,8 +17,8 @@ from types import SimpleNamespace
 import pytest
 
 from fairbench import InputError
+from fairbench.core.parameters import check_arguments
 from fairbench.kit import download
-from fairbench.parameters import check_arguments
 from fairbench_plugins.user_data.remote import openml
 
 DESCRIPTION, PARQUET, ARFF = "/api/v1/xml/data/40945", "/datasets/titanic.pq", "/titanic.arff"

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from fairbench import defaults
-from fairbench.errors import InputError, unknown
+from fairbench.analysis.across_datasets import Ranking, rankings
+from fairbench.analysis.group_rates import group_rates
+from fairbench.analysis.leaderboard import on_shared_runs
+from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
+from fairbench.core import defaults
+from fairbench.core.errors import InputError, unknown
 from fairbench.report.figures import lines, lists, planes
 from fairbench.report.figures.chart import Chart
 from fairbench.report.figures.looks import looks
-from fairbench.report.reading import readings
+from fairbench.report.words.metrics import metric_displays
 from fairbench.results.folder import Results
-from fairbench.stats.group_rates import group_rates
-from fairbench.stats.leaderboard import on_shared_runs
-from fairbench.stats.ranks import Ranking, rankings
-from fairbench.stats.tradeoffs import Tradeoff, tradeoffs
 
 NEEDS = {
     "tradeoff": f"the metric {defaults.PERFORMANCE} and a gap",
@@ -33,7 +33,7 @@ class Figures:
 
     def __init__(self, whole: Results, chosen: Results) -> None:
         self.chosen, self.shared = chosen, on_shared_runs(chosen)
-        self.looks, self.readings = looks(whole.cells), readings(whole)
+        self.looks, self.metric_displays = looks(whole.cells), metric_displays(whole)
 
     @cached_property
     def tradeoffs(self) -> list[Tradeoff]:
@@ -48,11 +48,11 @@ class Figures:
             case "tradeoff":
                 return (planes.tradeoff_chart(tradeoff, self.looks) for tradeoff in self.tradeoffs)
             case "curves":
-                return lines.curve_charts(self.shared, self.readings, self.looks)
+                return lines.curve_charts(self.shared, self.metric_displays, self.looks)
             case "conditions":
-                return lines.condition_charts(self.shared, self.readings, self.looks)
+                return lines.condition_charts(self.shared, self.metric_displays, self.looks)
             case "transfer":
-                return planes.transfer_charts(self.shared.leaderboard, self.readings, self.looks)
+                return planes.transfer_charts(self.shared.leaderboard, self.metric_displays, self.looks)
             case "groups":
                 return lists.group_charts(group_rates(self.shared), self.looks)
             case "selection":

@@ -8,7 +8,7 @@ from itertools import groupby
 import matplotlib
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
-from fairbench.report import text
+from fairbench.report.words import text
 
 
 class Labels:

@@ -8,15 +8,15 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from fairbench.report import text
+from fairbench.core.status import Kind, Status
 from fairbench.report.figures.chart import MOVED, Axis, Chart, Series, padded, with_markers_apart
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of
-from fairbench.report.leaderboards import title_of
-from fairbench.report.reading import Reading
-from fairbench.report.terms import protocol_in_words
+from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.words import text
+from fairbench.report.words.methods import protocol_in_words
+from fairbench.report.words.metrics import MetricDisplay
 from fairbench.results.folder import Results
-from fairbench.status import Kind, Status
 
 MARKERS_ON_A_CURVE = 4
 _CONDITIONS = {
@@ -26,7 +26,7 @@ _CONDITIONS = {
 }
 
 
-def curve_charts(results: Results, shown: Mapping[str, Reading], looks: Mapping[str, Look]) -> Iterator[Chart]:
+def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Mapping[str, Look]) -> Iterator[Chart]:
     curves = results.curves.dropna(subset="value")
     for (dataset, protocol), of_contest in curves.groupby(["dataset", "protocol"], sort=False):
         cells = results.cells[(results.cells.dataset == dataset) & (results.cells.protocol == protocol)]
@@ -36,17 +36,17 @@ def curve_charts(results: Results, shown: Mapping[str, Reading], looks: Mapping[
         # A change shows best in the windows, so there they come first.
         of_contest = of_contest.sort_values("scope", ascending=not changes, kind="stable")
         for (attribute, metric, scope), points in of_contest.groupby(["attribute", "metric", "scope"], sort=False):
-            reading = shown[metric]
-            if reading.declared.timed or points.step.nunique() < 2:
+            display = shown[metric]
+            if display.declared.timed or points.step.nunique() < 2:
                 continue
-            series = _curves(points.assign(value=reading.of_values(points.value)), looks)
+            series = _curves(points.assign(value=display.of_values(points.value)), looks)
             suffix = "" if unit == "features" else ", by window" if scope == "window" else ", so far"
             guides = [Series("change point", Look(dash=(1, 2)), [], [], line=0.8)] if changes else []
             chart = Chart(
-                f"{title_of((dataset, protocol, attribute))} · along the stream · {reading.heading}{suffix}",
+                f"{title_of((dataset, protocol, attribute))} · along the stream · {display.heading}{suffix}",
                 "The mean over runs." + (" Dotted lines are where the stream changes." if changes else ""),
                 Axis(f"{unit} seen"),
-                Axis(reading.heading + suffix, log=_is_lopsided(series)),
+                Axis(display.heading + suffix, log=_is_lopsided(series)),
                 series + guides,
                 changes,
                 facets_of((dataset, protocol, attribute), metric) | {"scope": scope},
@@ -83,22 +83,24 @@ def _is_lopsided(series: list[Series]) -> bool:
     return bool(min(min(one.y) for one in series) > 0 and max(peaks) > 8 * np.median(peaks) > 16)
 
 
-def condition_charts(results: Results, shown: Mapping[str, Reading], looks: Mapping[str, Look]) -> Iterator[Chart]:
+def condition_charts(
+    results: Results, shown: Mapping[str, MetricDisplay], looks: Mapping[str, Look]
+) -> Iterator[Chart]:
     board = results.leaderboard.dropna(subset="mean")
     for dataset, condition, others, places in _grids(results.cells[results.cells.status == Status.OK]):
         rows = board[(board.dataset == dataset) & board.protocol.isin(list(places))]
         rows = rows.assign(place=rows.protocol.map(places)).sort_values("place", kind="stable")
         is_log = condition == "train_size" and max(places.values()) > 10 * min(places.values())
         for (attribute, metric), of_metric in rows.groupby(["attribute", "metric"], sort=False):
-            reading = shown[metric]
-            if reading.declared.ideal is not None and not reading.declared.timed:
+            display = shown[metric]
+            if display.declared.ideal is not None and not display.declared.timed:
                 by_method = of_metric.groupby("method", sort=False)
-                series = [_over_a_grid(reading, own, looks[method]) for method, own in by_method]
+                series = [_over_a_grid(display, own, looks[method]) for method, own in by_method]
                 chart = Chart(
-                    f"{dataset} · {others} · by {attribute} · {reading.heading} against {text.words(condition)}",
+                    f"{dataset} · {others} · by {attribute} · {display.heading} against {text.words(condition)}",
                     "The mean over runs, scored on the true labels and groups. Whiskers are 95% intervals.",
                     Axis(_CONDITIONS[condition], log=is_log),
-                    Axis(reading.heading),
+                    Axis(display.heading),
                     series,
                     facets=facets_of((dataset, others, attribute), metric) | {"condition": condition},
                 )
@@ -125,9 +127,9 @@ def _grids(cells: pd.DataFrame) -> Iterator[tuple[str, str, str, dict[str, float
             )
 
 
-def _over_a_grid(reading: Reading, rows: pd.DataFrame, look: Look) -> Series:
+def _over_a_grid(display: MetricDisplay, rows: pd.DataFrame, look: Look) -> Series:
     method = rows.method.iloc[0]
-    means, _, lows, highs = zip(*map(reading.of_row, rows.itertuples()), strict=True)
+    means, _, lows, highs = zip(*map(display.of_row, rows.itertuples()), strict=True)
     says = [
         f"{method}, {protocol}: {text.with_interval(*figures)}"
         for protocol, *figures in zip(rows.protocol, means, lows, highs, strict=True)

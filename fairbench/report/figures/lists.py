@@ -8,15 +8,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from fairbench.report import text
+from fairbench.analysis.across_datasets import Ranking
+from fairbench.core.status import Status
 from fairbench.report.figures.chart import Axis, Chart, Series, padded
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of, rows_by
-from fairbench.report.group_tables import CONTEST, RATE_NAMES
-from fairbench.report.leaderboards import title_of
+from fairbench.report.tables.groups import CONTEST, RATE_NAMES
+from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.words import text
 from fairbench.results.folder import Results
-from fairbench.stats.ranks import Ranking
-from fairbench.status import Status
 
 MOST_LISTED = 30
 

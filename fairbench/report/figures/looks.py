@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairbench.status import Status
+from fairbench.core.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd

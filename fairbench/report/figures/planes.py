@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench import defaults
-from fairbench.report import text
+from fairbench.analysis.tradeoffs import Tradeoff
+from fairbench.core import defaults
 from fairbench.report.figures.chart import MOVED, Axis, Chart, Series, padded, with_markers_apart
 from fairbench.report.figures.looks import Look
-from fairbench.report.leaderboards import title_of
-from fairbench.report.reading import Reading
-from fairbench.stats.tradeoffs import Tradeoff
+from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.words import text
+from fairbench.report.words.metrics import MetricDisplay
 
 _MIXING = (4.0, 3.0)
 SMALL, LARGE = 0.65, 1.25
@@ -84,7 +84,9 @@ def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look]) -> Serie
     )
 
 
-def transfer_charts(board: pd.DataFrame, shown: Mapping[str, Reading], looks: Mapping[str, Look]) -> Iterator[Chart]:
+def transfer_charts(
+    board: pd.DataFrame, shown: Mapping[str, MetricDisplay], looks: Mapping[str, Look]
+) -> Iterator[Chart]:
     """From rows of the leaderboard."""
     for contest, rows in board.dropna(subset="loss").groupby(["dataset", "protocol", "attribute"], sort=False):
         accuracies = {row.method: row for row in rows.itertuples() if row.metric == defaults.PERFORMANCE}
@@ -104,8 +106,8 @@ def transfer_charts(board: pd.DataFrame, shown: Mapping[str, Reading], looks: Ma
             )
 
 
-def _journey(reading: Reading, gap: Any, accuracy: Any, look: Look) -> Series:
-    home_gap, (away_gap, _, low, high) = reading.at_home(gap), reading.of_row(gap)
+def _journey(display: MetricDisplay, gap: Any, accuracy: Any, look: Look) -> Series:
+    home_gap, (away_gap, _, low, high) = display.at_home(gap), display.of_row(gap)
     away_accuracy = text.with_interval(accuracy.mean, accuracy.ci_low, accuracy.ci_high)
     return Series(
         f"{gap.method} (constant)" if gap.constant == 1 else gap.method,

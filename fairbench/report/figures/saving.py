@@ -6,10 +6,10 @@ from typing import cast
 
 from matplotlib.figure import Figure
 
-from fairbench.report import text
 from fairbench.report.figures.chart import Chart, Saved
 from fairbench.report.figures.drawing import DPI, drawn
 from fairbench.report.figures.labels import Labels
+from fairbench.report.words import text
 
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 

@@ -1,0 +1,116 @@
+"""Methods across datasets (Demšar 2006): mean ranks, Friedman's test and pairwise Wilcoxon tests."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from fairbench.analysis.comparison import holm, questions_by_contest
+from fairbench.analysis.eligibility import by_first_attribute, handicapped
+from fairbench.analysis.leaderboard import on_shared_runs
+from fairbench.core import defaults
+from fairbench.core.errors import listing
+from fairbench.results.folder import Results
+from fairbench.scoring.rates import ALPHA
+
+EXACT_UP_TO = 13
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One metric under one protocol, by each dataset's first attribute."""
+
+    protocol: str
+    metric: str
+    n_datasets: int
+    mean_ranks: pd.Series
+    """Best first."""
+    friedman_p: float
+    critical_difference: float
+    """Nemenyi's: mean ranks that are further apart differ at the 5% level."""
+    pairs: pd.DataFrame
+    notes: list[str]
+    marks: dict[str, str] = field(default_factory=dict)
+    """By method, as on the leaderboard."""
+
+    def cliques(self) -> list[tuple[int, int]]:
+        """The longest runs of neighbours in rank, as positions, in which no Wilcoxon test finds a difference."""
+        place = {method: at for at, method in enumerate(self.mean_ranks.index)}
+        differing = self.pairs[self.pairs.p_adjusted < ALPHA]
+        apart = [sorted((place[a], place[b])) for a, b in zip(differing.method, differing.other, strict=True)]
+        ends = [min((b - 1 for a, b in apart if a >= start), default=len(place) - 1) for start in range(len(place))]
+        return [(start, end) for start, end in enumerate(ends) if end > start and (not start or end > ends[start - 1])]
+
+
+def rankings(results: Results, metric: str | None = None) -> Iterator[Ranking]:
+    """A ranking for each protocol and metric that has two or more datasets and methods."""
+    board = on_shared_runs(results).leaderboard
+    # A constant's accuracy is earned. Anywhere else, a method that is marked comes after the others.
+    is_earned = board.metric.isin(defaults.PERFORMANCES) & board.complete
+    board = board.assign(place=board.shared_distance.where(is_earned, handicapped(board)))
+    board = by_first_attribute(board)
+    asked = {name for questions in questions_by_contest(results, metric).values() for _, name in questions}
+    for (protocol, name), rows in board[board.metric.isin(asked)].groupby(["protocol", "metric"], sort=False):
+        planned = results.cells[results.cells.protocol == protocol]
+        table = rows.pivot(index="dataset", columns="method", values="place").round(12)
+        complete = table.dropna(axis=1)
+        if min(complete.shape) < 2:
+            continue
+        left_out = {
+            "Left out, for want of a value on every dataset": planned.method[~planned.method.isin(complete.columns)],
+            "Datasets left out, with no finished cell": planned.dataset[~planned.dataset.isin(complete.index)],
+        }
+        ranked = rows[rows.method.isin(complete.columns)]
+        constant, short = ranked.method[ranked.constant > 0], ranked.method[~ranked.complete]
+        put_last = "" if name in defaults.PERFORMANCES else ", and put last there"
+        left_out[f"* Gives everyone the same answer on some datasets{put_last}"] = constant
+        left_out["! Lacks runs on some datasets, and put last there"] = short
+        marked = {"*": set(constant), "!": set(short)}
+        marks = {method: "".join(mark for mark in marked if method in marked[mark]) for method in complete}
+        notes = [f"{what}: {listing(names.unique(), most=50)}." for what, names in left_out.items() if len(names)]
+        yield replace(_ranking(protocol, name, complete, notes), marks=marks)
+
+
+def _ranking(protocol: str, metric: str, distances: pd.DataFrame, notes: list[str]) -> Ranking:
+    from scipy import stats  # slow to import
+
+    n_datasets, n_methods = distances.shape
+    mean_ranks = distances.rank(axis=1).mean().sort_values(kind="stable")
+    varied = (distances.nunique(axis=1) > 1).any()
+    friedman = stats.friedmanchisquare(*distances.to_numpy().T).pvalue if n_methods > 2 and varied else math.nan
+    values = {method: own.to_numpy() for method, own in distances.items()}
+    pairs = pd.DataFrame(
+        [(a, b, _wilcoxon(values[a] - values[b])) for a, b in combinations(mean_ranks.index, 2)],
+        columns=["method", "other", "p_value"],
+    )
+    if 2.0 ** (1 - n_datasets) * len(pairs) >= ALPHA:
+        notes.append(
+            f"Too few datasets: with {n_datasets}, no Wilcoxon test among {n_methods} methods can reject anything."
+        )
+    spread = math.sqrt(n_methods * (n_methods + 1) / (12 * n_datasets))
+    critical = float(stats.studentized_range.ppf(1 - ALPHA, n_methods, np.inf)) * spread
+    pairs["p_adjusted"] = holm(pairs.p_value.to_numpy())
+    return Ranking(protocol, metric, n_datasets, mean_ranks, float(friedman), critical, pairs, notes)
+
+
+def _wilcoxon(differences: np.ndarray) -> float:
+    differences = differences[differences != 0].round(12)
+    if len(differences) > EXACT_UP_TO:
+        from scipy import stats
+
+        return float(stats.wilcoxon(differences).pvalue)
+    # Every assignment of signs, as SciPy does under ties, but a thousand times as fast.
+    sizes = np.abs(differences)
+    in_order = np.sort(sizes)
+    ranks = (in_order.searchsorted(sizes, "left") + 1 + in_order.searchsorted(sizes, "right")) / 2
+    return float(np.mean(np.abs(_every_sign(len(ranks)) @ ranks) >= abs(np.sign(differences) @ ranks)))
+
+
+@cache
+def _every_sign(n: int) -> np.ndarray:
+    """One row for each way of giving so many values a sign."""
+    return 2.0 * (np.arange(2**n)[:, None] >> np.arange(n) & 1) - 1

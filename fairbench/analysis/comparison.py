@@ -1,0 +1,230 @@
+"""Each method against a baseline, paired by seed and fold."""
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from fairbench.analysis.leaderboard import OTHER_MACHINES
+from fairbench.analysis.runs import Design, Runs, counts_by_cell, distinct, runs_by_method
+from fairbench.core.errors import InputError, listing, unknown
+from fairbench.core.status import Status
+from fairbench.counts import Array
+from fairbench.results.folder import Results
+from fairbench.scoring import jackknife
+from fairbench.scoring.rates import ALPHA
+
+COLUMNS = ["dataset", "protocol", "method", "attribute", "metric", "difference", "distance_difference", "n"]
+COLUMNS += ["p_value", "p_adjusted", "verdict", "design", "note"]
+UNREACHABLE_EFFECT = 3
+NOT_STORED = (
+    "no p-value: the runs share their rows, and what a valid test needs was not stored; an older folder needs its "
+    "outcomes and a built-in metric, or else a new run"
+)
+NEEDS_EVERY_ROW = "no p-value: the runs share their rows, and the metric is undefined without some of them"
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The runs of a method and of the baseline on the same rows. Repeats of one run count once."""
+
+    names: dict[str, str]
+    pairs: list[tuple[Any, Any]]
+    """Rows of the cells table: the method's, then the baseline's."""
+    note: str | None
+
+    @classmethod
+    def of(cls, ours: Runs, theirs: Runs) -> "Pairing":
+        pairs = [(ours.get(key), theirs.get(key)) for key in sorted(ours.keys() | theirs.keys())]
+        statuses = {run.status if run else "missing" for pair in pairs for run in pair}
+        whole = [(a, b) for a, b in pairs if a and b and a.status == b.status == Status.OK]
+        lost = ", ".join(sorted(statuses - {Status.OK}))
+        note = f"{len(pairs) - len(whole)} of {len(pairs)} pairs left out ({lost})" if lost else None
+        first = next(iter(ours.values()))
+        names = {"dataset": first.dataset, "protocol": first.protocol, "method": first.method}
+        return cls(names, [whole[at] for at in distinct(whole)], note)
+
+
+def compare_with(results: Results, baseline: str, metric: str | None, corrected: bool) -> pd.DataFrame:
+    table = adjusted(paired_tests(results, baseline, metric, corrected))
+    for message in too_few_runs(table):
+        warnings.warn(message, stacklevel=3)
+    return table[COLUMNS]
+
+
+def paired_tests(results: Results, baseline: str, metric: str | None, corrected: bool) -> pd.DataFrame:
+    tester = Tester(results, metric, corrected)
+    return as_tests([row for pairing in pairings(results, baseline) for row in tester.rows(pairing)])
+
+
+def as_tests(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "factor", "runs_missing", "constant"])
+    return table.astype({"p_value": float, "distance_difference": float, "runs_missing": bool})
+
+
+class _Side(NamedTuple):
+    """Some runs of one method, by one attribute and metric."""
+
+    values: Array
+    distances: Array
+    without_blocks: Array | None
+    """Each run's distance with each block of rows left out, if that was stored for all of them."""
+    design: Design | None
+    """None for a single run."""
+
+
+class Tester:
+    """The stored scores, made ready for many paired tests."""
+
+    def __init__(self, results: Results, metric: str | None = None, corrected: bool = True) -> None:
+        self.metrics, self.corrected = results.metrics, corrected
+        self.questions = questions_by_contest(results, metric)
+        self.counts = counts_by_cell(results.groups, effective=True)
+        self._scores: dict[tuple[str, str], dict[str, tuple[float, object]]] = defaultdict(dict)
+        self._sides: dict[tuple[str, ...], _Side] = {}
+        self._rows_to_judge: dict[tuple[str, str, str], float] = {}
+        defined = results.scores.dropna(subset="value")[["cell", "attribute", "metric", "value", "jackknife"]]
+        for cell, attribute, name, value, without_blocks in defined.to_numpy(object):
+            self._scores[attribute, name][cell] = value, without_blocks
+
+    def rows(self, pairing: Pairing) -> Iterator[dict[str, Any]]:
+        """One unadjusted test for each attribute and metric."""
+        for attribute, name in self.questions.get((pairing.names["dataset"], pairing.names["protocol"]), ()):
+            scored = self._scores[attribute, name]
+            usable = [(ours, theirs) for ours, theirs in pairing.pairs if ours.cell in scored and theirs.cell in scored]
+            undefined = len(pairing.pairs) - len(usable)
+            notes = [pairing.note, f"undefined in {undefined} runs" if undefined else None]
+            row: dict[str, Any] = pairing.names | {"attribute": attribute, "metric": name, "n": len(usable)}
+            row |= {"runs_missing": any(notes), "constant": any(ours.constant for ours, _ in usable)}
+            if usable:
+                row |= self._test(usable, attribute, name)
+                notes += [row.pop("note", None), *_constants(usable)]
+            yield row | {"note": "; ".join(filter(None, notes)) or None}
+
+    def _test(self, pairs: list[tuple[Any, Any]], attribute: str, metric: str) -> dict[str, Any]:
+        ours, theirs = (self._side(runs, attribute, metric) for runs in zip(*pairs, strict=True))
+        differences, design = ours.distances - theirs.distances, ours.design
+        row = {"difference": (ours.values - theirs.values).mean(), "distance_difference": differences.mean()}
+        if design is None:
+            return row | {"note": "one run cannot be tested"}
+        without_blocks = None
+        if ours.without_blocks is not None and theirs.without_blocks is not None:
+            without_blocks = ours.without_blocks - theirs.without_blocks
+        p_value = design.p_value(differences, without_blocks)
+        if math.isnan(p_value):
+            return row | {"note": NOT_STORED if without_blocks is None else NEEDS_EVERY_ROW}
+        if self.metrics[metric].gap and design.test_share:
+            # No less than a sign test's on the second largest group: were its few rows alike, they would not vary.
+            rows = self._second_largest_group(pairs[0][0].cell, attribute, metric) / design.test_share
+            p_value = max(p_value, min(float(2 ** (1 - rows)), 1.0))
+        return row | {"p_value": p_value, "design": design.name, "factor": design.factor}
+
+    def _side(self, runs: Sequence[Any], attribute: str, metric: str) -> _Side:
+        """One side of a test. It is kept, since a method meets many others with the same runs."""
+        key = attribute, metric, *[run.cell for run in runs]
+        if key not in self._sides:
+            declared = self.metrics[metric]
+            values, texts = zip(*(self._scores[attribute, metric][run.cell] for run in runs), strict=True)
+            blocks = jackknife.from_texts(texts)
+            without_blocks = None if blocks is None else declared.distance(blocks)
+            self._sides[key] = _Side(
+                np.array(values), declared.distance(values), without_blocks, self._design(runs, metric)
+            )
+        return self._sides[key]
+
+    def _design(self, runs: Sequence[Any], metric: str) -> Design | None:
+        if len(runs) == 1:
+            return None
+        return (
+            Design.of(runs, self.metrics[metric].depends_on_rows)
+            if self.corrected
+            else Design("plain t", 1 / len(runs))
+        )
+
+    def _second_largest_group(self, cell: str, attribute: str, metric: str) -> float:
+        key = cell, attribute, metric
+        if key not in self._rows_to_judge:
+            sides = self.counts[cell, attribute].sides()
+            self._rows_to_judge[key] = max(np.sort(sides.trials(label)[1])[-2] for label in self.metrics[metric].among)
+        return self._rows_to_judge[key]
+
+
+def _constants(pairs: list[tuple[Any, Any]]) -> Iterator[str]:
+    for runs in zip(*pairs, strict=True):
+        if n_constant := sum(run.constant for run in runs):
+            yield f"{runs[0].method} gives everyone the same answer in {n_constant} of {len(runs)} runs"
+
+
+def adjusted(tests: pd.DataFrame) -> pd.DataFrame:
+    """Add Holm's adjustment over these rows, and the verdicts."""
+    tests = tests.assign(p_adjusted=holm(tests.p_value.to_numpy(float)))
+    return tests.assign(verdict=verdicts(tests.p_adjusted, tests.distance_difference))
+
+
+def verdicts(p_values: pd.Series, distance_differences: pd.Series) -> Array:
+    return np.where(p_values < ALPHA, np.where(distance_differences < 0, "better", "worse"), "inconclusive")
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's step-down adjustment. A NaN stays one, and does not count as a test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    result = np.full(len(p_values), np.nan)
+    result[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    return result
+
+
+def pairings(results: Results, baseline: str) -> Iterator[Pairing]:
+    cells = results.cells
+    if baseline not in set(cells.method):
+        raise InputError(unknown("baseline", baseline, cells.method.unique()))
+    without = []
+    for (dataset, protocol), runs in runs_by_method(cells).items():
+        if baseline not in runs:
+            without.append(f"{dataset}, {protocol}")
+            continue
+        yield from (Pairing.of(ours, runs[baseline]) for method, ours in runs.items() if method != baseline)
+    if without:
+        warnings.warn(f"not compared, since {baseline} did not run there: {listing(without)}", stacklevel=2)
+
+
+def questions_by_contest(results: Results, metric: str | None) -> dict[tuple[str, str], list[tuple[str, str]]]:
+    """The attributes and metrics to compare. One that ignores the groups is asked for one attribute only."""
+    ranked = [name for name, declared in results.metrics.items() if declared.ideal is not None]
+    if metric in results.metrics and metric not in ranked:
+        raise InputError(f"{metric} has no ideal value, so no method is better at it")
+    if metric is not None and metric not in ranked:
+        raise InputError(unknown("metric", metric, ranked))
+    names = [metric] if metric else [name for name in ranked if not results.metrics[name].timed]
+    board = results.leaderboard[results.leaderboard.metric.isin(names)]
+    questions: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    seen = set()
+    for (dataset, protocol, attribute, name), rows in board.groupby(
+        ["dataset", "protocol", "attribute", "metric"], sort=False
+    ):
+        identity = dataset, protocol, name, rows["mean"].round(12).to_numpy().tobytes()
+        if results.metrics[name].gap or identity not in seen:
+            questions.setdefault((dataset, protocol), []).append((attribute, name))
+        seen.add(identity)
+        if results.metrics[name].timed and (rows.note == OTHER_MACHINES).any():
+            raise InputError(f"{name} on {dataset} was measured on different machines, and cannot be compared")
+    return questions
+
+
+def too_few_runs(tests: pd.DataFrame) -> Iterator[str]:
+    """Warnings that these tests could find nothing, or nothing but a huge difference."""
+    tested = tests.dropna(subset="p_value")
+    if (tests.n == 1).any():
+        yield "too few runs: a single run can reject nothing; add seeds"
+    if len(tested):
+        needed = stdtrit(tested.n - 1, 1 - ALPHA / 2 / len(tested)) * np.sqrt(tested.factor)
+        if needed.max() > UNREACHABLE_EFFECT:
+            yield (
+                f"too few runs: with {tested.n.min()} runs and {len(tested)} comparisons, a difference may need "
+                f"{needed.max():.1f} times its own standard deviation to be significant; add seeds"
+            )

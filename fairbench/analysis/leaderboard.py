@@ -1,0 +1,168 @@
+"""From each cell's scores to one row for each dataset, protocol, method, attribute and metric."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairbench.analysis import eligibility
+from fairbench.analysis.runs import Design, counts_by_cell, distinct, stacked, surest_gap
+from fairbench.analysis.transfer import beside_home
+from fairbench.counts import Array, Counts
+from fairbench.metrics.declaring import Declaration
+from fairbench.results.folder import Results, as_frame
+from fairbench.scoring import jackknife
+from fairbench.scoring.intervals import OWN_LIMITS
+from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
+
+KEYS = ["dataset", "protocol", "method", "attribute", "metric"]
+OTHER_MACHINES = "not ranked: timed on different machines"
+NO_INTERVAL = "no interval: the runs share their rows, and how the metric varies between rows is not known"
+
+
+def with_leaderboard(results: Results) -> Results:
+    """The results, with their leaderboard built from the other tables.
+
+    Each row sums up all of a method's runs. Ranks go by the runs that the methods share.
+    """
+    board, shared = _summaries(results), _cut_to_shared_runs(results)
+    compared = board if shared is results else _summaries(shared)
+    compared = compared.assign(shared_distance=compared.distance.where(compared.note != OTHER_MACHINES))
+    compared["shared_distance"] = compared.shared_distance.where(_has_shared_runs(compared, shared.cells))
+    places = (
+        eligibility.handicapped(compared).groupby([compared[key] for key in eligibility.CONTEST]).rank(method="min")
+    )
+    judged = compared.assign(rank=places).set_index(KEYS).reindex(pd.MultiIndex.from_frame(board[KEYS]))
+    board["rank"], board["shared_distance"] = judged["rank"].to_numpy(), judged.shared_distance.to_numpy()
+    board["complete"] = judged.complete.eq(True).to_numpy()
+    return replace(results, leaderboard=as_frame("leaderboard", board))
+
+
+def on_shared_runs(results: Results) -> Results:
+    """The results without the runs that only some methods have. Whatever sets methods side by side starts here."""
+    shared = _cut_to_shared_runs(results)
+    return results if shared is results else with_leaderboard(shared)
+
+
+def _cut_to_shared_runs(results: Results) -> Results:
+    kept = eligibility.cells_to_compare(results.cells)
+    if kept.all():
+        return results
+    tables = {name: getattr(results, name) for name in ("cells", "scores", "groups", "curves")}
+    return replace(results, **{name: rows[rows.cell.isin(results.cells.cell[kept])] for name, rows in tables.items()})
+
+
+def _has_shared_runs(board: pd.DataFrame, cells: pd.DataFrame) -> Any:
+    shared = eligibility.shared_runs(cells)
+    if not shared:
+        return np.ones(len(board), bool)
+    sharing = pd.MultiIndex.from_frame(cells[eligibility.is_among(cells, shared)][KEYS[:3]])
+    return pd.MultiIndex.from_frame(board[KEYS[:3]]).isin(sharing)
+
+
+def _summaries(results: Results) -> pd.DataFrame:
+    cells, shared = results.cells, eligibility.shared_runs(results.cells)
+    facts = ["cell", "kind", "data", "split", "predictions", "n_train", "n_available", "n_test", "constant", "machine"]
+    runs = {run.cell: run for run in cells[facts].astype(object).itertuples(index=False)}
+    planned = Counter(zip(*(cells[key].tolist() for key in KEYS[:3]), strict=True))
+    effective, twins = counts_by_cell(results.groups, effective=True), eligibility.plain_twins(cells)
+    by_row, machines, scored_runs = defaultdict(list), defaultdict(set), defaultdict(set)
+    for score in results.scores.astype(object).itertuples(index=False):
+        contest, run = (score.dataset, score.protocol), (score.seed, score.fold)
+        by_row[*contest, score.method, score.attribute, score.metric].append(score)
+        machines[contest].add(runs[score.cell].machine)
+        if not math.isnan(score.value) and run in shared.get(contest, [run]):
+            scored_runs[*contest, score.attribute, score.metric].add(run)
+    rows = []
+    for key, found in by_row.items():
+        declared = results.metrics[key[4]]
+        # In a fixed order, so that the sums do not depend on how the suite or a merge was arranged.
+        defined = sorted((s for s in found if not math.isnan(s.value)), key=lambda score: (score.seed, score.fold))
+        row: dict[str, Any] = dict(zip(KEYS, key, strict=True))
+        row["n_missing"], row["same_as"] = planned[key[:3]] - len(defined), twins.get(key[:3])
+        row["complete"] = scored_runs[*key[:2], *key[3:]] <= {(score.seed, score.fold) for score in defined}
+        row["constant"] = sum(runs[score.cell].constant for score in found) / len(found)
+        counted = [defined[at] for at in distinct([[runs[score.cell]] for score in defined])]
+        row["n"] = len(counted)
+        if counted:
+            tables = stacked([effective[score.cell, score.attribute] for score in counted]) if declared.gap else None
+            row |= _summary(counted, [runs[score.cell] for score in counted], tables, declared)
+        if at_home := [score for score in defined if not pd.isna(score.home_value)]:
+            row |= beside_home(at_home, row, declared)
+        if reason := next((score.note for score in found if math.isnan(score.value)), None):
+            row["note"] = (
+                f"left out of {len(found) - len(defined)} of {len(found)} runs: {reason}" if defined else reason
+            )
+        if declared.timed and len(machines[key[:2]]) > 1:
+            row["note"] = OTHER_MACHINES
+        rows.append(row)
+    return as_frame("leaderboard", rows)
+
+
+def _summary(scores: list[Any], runs: list[Any], tables: Counts | None, declared: Declaration) -> dict[str, Any]:
+    values = np.array([score.value for score in scores])
+    row: dict[str, Any] = {"mean": float(values.mean())}
+    if len(values) > 1:
+        row |= {"std": float(values.std(ddof=1))} | _interval(values, scores, runs, tables, declared)
+    elif not pd.isna(scores[0].interval):
+        row |= {"ci_low": scores[0].ci_low, "ci_high": scores[0].ci_high, "interval": scores[0].interval}
+    if declared.ideal is not None:
+        row |= _distances(values, row.get("ci_low", math.nan), row.get("ci_high", math.nan), declared)
+    if not math.isnan(square := np.array([score.square for score in scores], float).mean()):
+        row["mean"] = math.sqrt(max(square, 0))
+        row["distance"] = None if declared.ideal is None else float(declared.distance(row["mean"]))
+    if tables:
+        typical = tables.holding(tables.table.mean(axis=0))
+        row["worst_of_rest"] = worst_of_rest(typical, declared.among)
+        row["small_groups"] = small_groups(typical, declared.among)
+        row["chance_gap"] = None if declared.is_ratio else chance_gap(typical, declared)
+    return row
+
+
+def _interval(
+    values: Array, scores: list[Any], runs: list[Any], tables: Counts | None, declared: Declaration
+) -> dict[str, Any]:
+    design, mean = Design.of(runs, declared.depends_on_rows), float(values.mean())
+    margins = _margins_of_one_test_set(scores, design)
+    if design.share_rows and np.isnan(margins).any():
+        return {"note": NO_INTERVAL}
+    below, above = design.margin(values, margins).tolist()
+    low, high, has_privileged = mean - below, mean + above, tables is None or tables.privileged is not None
+    if tables and (declared.gap == "absolute" or not has_privileged):
+        parts = [(label,) for label in declared.among] if declared.averaged else [declared.among]
+        surest = float(np.mean([surest_gap(tables, among, design) for among in parts]))
+        if not declared.is_ratio:
+            low = min(surest, mean)
+        elif surest == 0:
+            high = 1.0
+    is_biased = scores[0].interval == OWN_LIMITS
+    if is_biased:
+        low, high = np.fmin(low, mean - margins[0]), np.fmax(high, mean + margins[1])
+    low, high = declared.within_range(low, high, has_privileged)
+    return {"ci_low": low, "ci_high": high, "interval": OWN_LIMITS if is_biased else design.name}
+
+
+def _margins_of_one_test_set(scores: list[Any], design: Design) -> Array:
+    """How far a typical run's interval reaches below and above its value. NaN if that is not known."""
+    margins = np.array([[score.value - score.ci_low, score.ci_high - score.value] for score in scores]).mean(axis=0)
+    if design.share_rows and np.isnan(margins).any():
+        without_blocks = jackknife.from_texts(score.jackknife for score in scores)
+        if without_blocks is not None:
+            return np.full(2, jackknife.T_QUANTILE * math.sqrt(jackknife.variance(without_blocks.mean(axis=0))))
+    return np.asarray(margins)
+
+
+def _distances(values: Array, low: float, high: float, declared: Declaration) -> dict[str, float]:
+    """The mean distance from the ideal, with the interval folded onto distances and stretched to hold it."""
+    distances, at_limits = declared.distance(values), declared.distance([low, high])
+    distance = float(distances.mean())
+    nearest = 0.0 if low <= (declared.ideal or 0.0) <= high else at_limits.min()
+    return {
+        "distance": distance,
+        "distance_std": float(distances.std(ddof=1)) if len(values) > 1 else math.nan,
+        "distance_low": float(np.minimum(nearest, distance)),
+        "distance_high": float(np.maximum(at_limits.max(), distance)),
+    }

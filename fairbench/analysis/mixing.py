@@ -1,0 +1,81 @@
+"""The baseline for any fair method: replacing a random share of a model's answers with the commoner label."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairbench.analysis.runs import Design, Runs, distinct, t_test
+from fairbench.core import defaults
+from fairbench.counts import Array
+from fairbench.results.folder import Results
+from fairbench.scoring import jackknife
+from fairbench.scoring.rates import ALPHA
+
+
+def mixed_accuracy(gap: Any, full_gap: Any, full_accuracy: Any, constant_accuracy: float) -> Any:
+    """Replacing a share of the answers shrinks every rate gap, and the lead over the constant, by that share."""
+    return constant_accuracy + _share_kept(gap, full_gap) * (full_accuracy - constant_accuracy)
+
+
+def _share_kept(gap: Any, full_gap: Any) -> Any:
+    return np.where(gap < full_gap, gap / np.maximum(full_gap, 1e-300), 1.0)
+
+
+class MixingTest:
+    """Whether methods are more accurate than mixing at their own gap. Mixing itself is, by luck, half of the time."""
+
+    def __init__(self, results: Results, cells: pd.DataFrame, attribute: str, gap: str, constant: float) -> None:
+        self.metrics, self.constant_accuracy = (defaults.PERFORMANCE, gap), constant
+        self._results, self._cells, self._attribute = results, cells, attribute
+
+    @cached_property
+    def scores(self) -> dict[tuple[str, str], Any]:
+        """The rows of the scores table that have a value, by cell and metric."""
+        scores = self._results.scores
+        scores = scores[scores.cell.isin(self._cells.cell) & (scores.attribute == self._attribute)]
+        scores = scores[scores.metric.isin(self.metrics)].dropna(subset="value")
+        return {(score.cell, score.metric): score for score in scores.astype(object).itertuples()}
+
+    @cached_property
+    def runs(self) -> dict[str, Runs]:
+        """By method, the runs that have both scores."""
+        runs: dict[str, Runs] = {}
+        for run in self._cells.astype(object).itertuples():
+            if all((run.cell, metric) in self.scores for metric in self.metrics):
+                runs.setdefault(run.method, {})[run.seed, run.fold] = run
+        return runs
+
+    def is_better(self, method: str, model: str) -> bool:
+        ours, theirs = self.runs.get(method, {}), self.runs.get(model, {})
+        pairs = [(ours[run], theirs[run]) for run in sorted(ours.keys() & theirs.keys())]
+        pairs = [pairs[at] for at in distinct(pairs)]
+        if not pairs:
+            return False
+        margins = self._margins(pairs)
+        values, without_blocks = margins[:, 0], margins[:, 1:]
+        if values.mean() <= 1e-12:
+            return False
+        if len(pairs) == 1:
+            return t_test(values[0], float(jackknife.variance(without_blocks[0])), jackknife.BLOCKS - 1) < ALPHA
+        return Design.of([run for run, _ in pairs]).p_value(values, without_blocks) < ALPHA
+
+    def _margins(self, pairs: list[tuple[Any, Any]]) -> Array:
+        """Accuracy above the mixing line, which is taken as straight around the means. The columns are `_values`'."""
+        (accuracy, gap), (full_accuracy, full_gap) = (
+            [self._values(runs, metric) for metric in self.metrics] for runs in zip(*pairs, strict=True)
+        )
+        mean_gap, mean_full_gap = gap[:, 0].mean(), full_gap[:, 0].mean()
+        kept = float(_share_kept(mean_gap, mean_full_gap))
+        slope = (full_accuracy[:, 0].mean() - self.constant_accuracy) / mean_full_gap if kept < 1 else 0.0
+        line = self.constant_accuracy + kept * (full_accuracy - self.constant_accuracy)
+        return np.asarray(accuracy - line - slope * (gap - kept * full_gap))
+
+    def _values(self, runs: tuple[Any, ...], metric: str) -> Array:
+        """For each run, the absolute value, and then that without each block of rows."""
+        scores = [self.scores[run.cell, metric] for run in runs]
+        without_blocks = jackknife.from_texts(score.jackknife for score in scores)
+        if without_blocks is None:
+            without_blocks = np.full((len(runs), jackknife.BLOCKS), np.nan)
+        return np.asarray(np.abs(np.column_stack([[score.value for score in scores], without_blocks])))

@@ -1,0 +1,55 @@
+"""Results cut to the methods and datasets that a user chose, so that ranks and adjustments cover those alone."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from fairbench.analysis.leaderboard import with_leaderboard
+from fairbench.core.errors import InputError, listing, unknown
+from fairbench.results.folder import Results
+
+Names = str | Iterable[str] | None
+"""One label or several. None stands for all."""
+
+
+def narrowed(results: Results, methods: Names = None, datasets: Names = None, baseline: str | None = None) -> Results:
+    """The results cut to these methods and datasets. The `baseline` stays, even if it is not among the `methods`."""
+    cells = results.cells
+    if baseline is not None and baseline not in set(cells.method):
+        raise InputError(unknown("baseline", baseline, cells.method.unique()))
+    chosen_methods, chosen_datasets = method_labels(results, methods), chosen("dataset", datasets, cells.dataset)
+    is_kept = (cells.method.isin(chosen_methods) | (cells.method == baseline)) & cells.dataset.isin(chosen_datasets)
+    if is_kept.all():
+        return results
+    ran = set(cells.method[is_kept])
+    absent = [name for name in (chosen_methods if methods else []) + [baseline] if name and name not in ran]
+    if absent:
+        raise InputError(f"{listing(dict.fromkeys(absent))} did not run on {listing(chosen_datasets)}")
+    return only_cells(results, cells.cell[is_kept])
+
+
+def only_cells(results: Results, kept: Iterable[str]) -> Results:
+    tables = {name: getattr(results, name) for name in ("cells", "scores", "groups", "curves")}
+    tables = {name: rows[rows.cell.isin(kept)].reset_index(drop=True) for name, rows in tables.items()}
+    ran, record = set(zip(tables["cells"].dataset, tables["cells"].method, strict=True)), dict(results.record)
+    record["published"] = [row for row in record["published"] if (row["dataset"], row["method"]) in ran]
+    record["datasets"] = {name: facts for name, facts in record["datasets"].items() if any(name == d for d, _ in ran)}
+    return with_leaderboard(replace(results, record=record, **tables))
+
+
+def method_labels(results: Results, methods: Names) -> list[str]:
+    """The labels of these methods, in the order given. A grid's name stands for all its settings."""
+    cells = results.cells.drop_duplicates("method")
+    settings = {sweep: list(labels) for sweep, labels in cells.groupby("sweep", sort=False).method}
+    settings |= {label: [label] for label in cells.method}
+    names = chosen("method", methods, list(settings)) if methods else cells.method
+    return list(dict.fromkeys(label for name in names for label in settings[name]))
+
+
+def chosen(what: str, given: Names, choices: Sequence[str] | Mapping[str, object]) -> list[str]:
+    """The names given, checked against the choices; or all the choices."""
+    known = list(dict.fromkeys(choices))
+    names = list(dict.fromkeys([given] if isinstance(given, str) else () if given is None else given))
+    for name in names:
+        if name not in known:
+            raise InputError(unknown(what, name, known))
+    return names or known

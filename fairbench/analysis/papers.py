@@ -1,0 +1,87 @@
+"""The analyses that the SFCF and FAHT papers print."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, chdtrc
+
+from fairbench.analysis.comparison import paired_tests, pairings, verdicts
+from fairbench.analysis.runs import counts_by_cell
+from fairbench.results.folder import Results
+
+EXACT_BELOW = 25
+
+
+def wins(results: Results, baseline: str, metric: str | None = None) -> pd.DataFrame:
+    """On how many datasets each method wins, ties and loses, with no adjustment for the number of tests.
+
+    Over splits, these go by the plain paired t-test, as in the SFCF paper; `valid_wins` and `valid_losses` are those
+    that remain when the overlap is allowed for. Where runs share all their rows, the plain test means nothing.
+    """
+    plain, valid = (paired_tests(results, baseline, metric, corrected) for corrected in (False, True))
+    p_values = plain.p_value.where(valid.design == "corrected t", valid.p_value)
+    verdict, valid_verdict = (verdicts(p, valid.distance_difference) for p in (p_values, valid.p_value))
+    untested = p_values.isna()
+    columns = {
+        "wins": verdict == "better",
+        "ties": (verdict == "inconclusive") & ~untested,
+        "losses": verdict == "worse",
+        "untested": untested,
+        "with_runs_missing": valid.runs_missing & ~untested,
+        "valid_wins": valid_verdict == "better",
+        "valid_losses": valid_verdict == "worse",
+        "constant": valid.constant,
+    }
+    first = valid.groupby(["dataset", "protocol"], sort=False).attribute.transform("first")
+    counted = valid.assign(**columns)[valid.attribute == first]
+    return counted.groupby(["protocol", "method", "metric"], sort=False)[list(columns)].sum().reset_index()
+
+
+def mcnemar(results: Results, baseline: str) -> pd.DataFrame:
+    """For each run: does the method grant the unprivileged group more or less often than the baseline?"""
+    rows: list[dict[str, Any]] = []
+    for pairing in pairings(results, baseline):
+        if not pairing.pairs:
+            rows.append(pairing.names | {"note": pairing.note})
+        for run, base in pairing.pairs:
+            ours, theirs = results.outcome(run.cell), results.outcome(base.cell)
+            row = pairing.names | {"seed": run.seed, "fold": run.fold}
+            if ours.attribute not in ours.privileged:
+                rows.append(row | {"note": "no privileged group is declared"})
+                continue
+            deprived = np.asarray(ours.groups != ours.privileged[ours.attribute])
+            neither, lost, gained, both = np.bincount(2 * ours.y_pred[deprived] + theirs.y_pred[deprived], minlength=4)
+            table = {"both": both, "method_only": gained, "baseline_only": lost, "neither": neither}
+            if ours.units is not None and len(np.unique(ours.units)) < len(ours.units):
+                rows.append(row | table | {"note": "no p-value: people appear many times, and the test counts rows"})
+                continue
+            rows.append(row | table | mcnemar_test(int(gained), int(lost)) | {"note": pairing.note})
+    return pd.DataFrame(rows)
+
+
+def mcnemar_test(gained: int, lost: int) -> dict[str, float]:
+    """McNemar's test with the continuity correction, as R computes it. It is exact where few rows disagree."""
+    disagree = gained + lost
+    statistic = max(abs(gained - lost) - 1, 0) ** 2 / disagree if disagree else 0.0
+    p_value = chdtrc(1, statistic) if disagree >= EXACT_BELOW else min(1, 2 * bdtr(min(gained, lost), disagree, 0.5))
+    return {"chi_squared": statistic, "p_value": float(p_value)}
+
+
+def correlations(results: Results) -> pd.DataFrame:
+    """Pearson's r between being privileged, being granted and the favourable label; the mean over runs."""
+    names = results.cells.set_index("cell")[["dataset", "protocol", "method"]].to_dict("index")
+    rows = []
+    for (cell, attribute), counts in counts_by_cell(results.groups).items():
+        table = counts.sides().table[::-1]  # the rest, then the privileged
+        of_groups = {"group_prediction": table.sum(axis=1), "group_label": table.sum(axis=2)}
+        found = {name: math.nan if counts.privileged is None else _phi(pairs) for name, pairs in of_groups.items()}
+        rows.append(names[cell] | {"attribute": attribute, **found, "prediction_label": _phi(counts.confusion)})
+    keys = ["dataset", "protocol", "method", "attribute"]
+    return pd.DataFrame(rows).groupby(keys, sort=False).mean().reset_index() if rows else pd.DataFrame(columns=keys)
+
+
+def _phi(table: Any) -> float:
+    margins = math.prod(table.sum(axis=0)) * math.prod(table.sum(axis=1))
+    return float(table[0, 0] * table[1, 1] - table[0, 1] * table[1, 0]) / math.sqrt(margins) if margins else math.nan

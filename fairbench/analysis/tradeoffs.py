@@ -1,0 +1,163 @@
+"""Accuracy against a gap: the frontier, what mixing with a constant achieves, and accuracy at a stated gap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairbench.analysis.eligibility import cells_to_compare
+from fairbench.analysis.leaderboard import on_shared_runs
+from fairbench.analysis.mixing import MixingTest, mixed_accuracy
+from fairbench.core import defaults
+from fairbench.core.errors import InputError, unknown
+from fairbench.core.status import Status
+from fairbench.results.folder import Results
+
+_READING = {"no": 0, "as a feature": 1, "decides by it": 2}
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """One gap metric, on one dataset, protocol and attribute."""
+
+    dataset: str
+    protocol: str
+    attribute: str
+    metric: str
+    constant_accuracy: float
+    """The accuracy of always giving the commoner label."""
+    points: pd.DataFrame
+    """By method. `gap` is the mean distance from parity. For a fairness-aware method, `mixed` is the accuracy that
+    `unmitigated` has at that gap, when a random share of its answers is replaced by the constant, and it is
+    `no_better_than_mixing` unless a test shows it to be more accurate than that."""
+
+
+def tradeoffs(results: Results, metric: str | None = None) -> Iterator[Tradeoff]:
+    # Mixing shrinks a gap in the rates of being granted, and does not so shrink one in precision.
+    gaps = [name for name, m in results.metrics.items() if m.gap in ("signed", "absolute") and "granted" not in m.among]
+    if metric is not None and metric not in gaps:
+        raise InputError(unknown("gap metric", metric, gaps))
+    results = on_shared_runs(results)
+    board = results.leaderboard.dropna(subset="mean")
+    for (dataset, protocol, attribute), rows in board.groupby(["dataset", "protocol", "attribute"], sort=False):
+        accuracy = rows[rows.metric == defaults.PERFORMANCE].set_index("method")
+        methods = describe_methods(results, dataset, protocol)
+        cells = _cells(results, dataset, protocol)
+        counts = results.groups[results.groups.cell.isin(cells.cell)]
+        favorable = (counts.tp + counts.fn).sum() / counts[["tp", "fp", "tn", "fn"]].sum().sum()
+        for name in [metric] if metric else gaps:
+            gap = rows[rows.metric == name].set_index("method")
+            points = _points(accuracy, gap).join(methods)
+            if len(points):
+                constant = float(max(favorable, 1 - favorable))
+                test = MixingTest(results, cells, attribute, name, constant)
+                yield Tradeoff(dataset, protocol, attribute, name, constant, _judged(points, constant, test))
+
+
+def describe_methods(results: Results, dataset: str, protocol: str) -> pd.DataFrame:
+    """By method: its learner and sweep, whether it is a learner alone or fairness-aware, how it reads the group."""
+    cells = _cells(results, dataset, protocol)
+    cells = cells.sort_values("reads_group", key=lambda reads: reads.map(_READING), kind="stable")
+    methods = cells.drop_duplicates("method", keep="last").set_index("method")
+    aware = methods.fairness_aware.eq(True) | (methods.mitigation != "none")
+    alone = (methods.selector == "none") & (methods.mitigation == "none")
+    return methods[["learner", "sweep", "grid", "reads_group"]].assign(alone=alone, aware=aware)
+
+
+def default_baseline(results: Results, dataset: str, protocol: str) -> str | None:
+    """The most accurate learner that runs alone and is not fairness-aware; failing that, the first method.
+
+    One that lacks runs, or gives everyone the same answer, is never chosen.
+    """
+    board, methods = results.leaderboard, describe_methods(results, dataset, protocol)
+    rows = board[(board.dataset == dataset) & (board.protocol == protocol)]
+    has_every_run = _finishers(results, dataset, protocol)
+    rows = rows[(rows.constant == 0) & rows.method.isin(has_every_run)]
+    plain = rows[
+        rows.method.isin(methods.index[methods.alone & ~methods.aware]) & (rows.metric == defaults.PERFORMANCE)
+    ]
+    ordered = [*plain.sort_values("shared_distance", kind="stable").method, *rows.method]
+    return ordered[0] if ordered else None
+
+
+def _finishers(results: Results, dataset: str, protocol: str) -> pd.Index:
+    """The methods that finished as many of the shared runs as any did."""
+    cells = results.cells[(results.cells.dataset == dataset) & (results.cells.protocol == protocol)]
+    finished = cells.method[cells_to_compare(cells) & (cells.status == Status.OK)].value_counts()
+    return finished.index[finished == finished.max()]
+
+
+def accuracy_at_gap(results: Results, tradeoff: Tradeoff, limit: float) -> pd.DataFrame:
+    """For each sweep or lone method: its accuracy at the most accurate setting whose gap is within `limit`.
+
+    Choosing on the rows that are then reported would flatter a long sweep, so each seed's setting is chosen
+    on the other seeds.
+    """
+    scores = on_shared_runs(results).scores
+    scores = scores[scores.cell.isin(_cells(results, tradeoff.dataset, tradeoff.protocol).cell)]
+    scores = scores[scores.attribute == tradeoff.attribute].set_index(["method", "seed"])
+    measures = {"accuracy": defaults.PERFORMANCE, "gap": tradeoff.metric}
+    runs = pd.DataFrame(
+        {
+            name: scores.value[scores.metric == metric].abs().groupby(level=[0, 1]).mean()
+            for name, metric in measures.items()
+        }
+    ).dropna()
+    rows = []
+    for sweep, settings in tradeoff.points.groupby("sweep", sort=False):
+        own = runs[runs.index.isin(settings.index, level="method")]
+        seeds = own.index.unique("seed")
+        apart = len(seeds) > 1 and len(settings) > 1
+        chosen = []
+        for seed in seeds:
+            means = (own.drop(seed, level="seed") if apart else own).groupby("method").mean()
+            within = means[(means.gap <= limit) & means.index.isin(own.xs(seed, level="seed").index)]
+            within = within[settings.complete[within.index] | ~settings.complete.any()]
+            if len(within):
+                chosen.append((within.accuracy.idxmax(), seed))
+        row = {"method": sweep, "accuracy": np.nan, "gap": np.nan, "setting": None}
+        row["n_missing"] = int(settings.n_missing.sum())
+        if len(chosen) < len(seeds):
+            rows.append(row | {"chosen": f"no setting is within {limit:g}" + (" for every seed" if chosen else "")})
+            continue
+        how = "on the other seeds" if apart else "on the test rows, which flatters it"
+        row |= {**own.loc[chosen].mean(), "setting": pd.Series([method for method, _ in chosen]).mode()[0]}
+        is_constant = settings.constant[[method for method, _ in chosen]].any()
+        how = how if len(settings) > 1 else "its only setting"
+        if is_constant:
+            how += "; it gives everyone the same answer"
+        rows.append(row | {"chosen": how})
+    return pd.DataFrame(rows)
+
+
+def _cells(results: Results, dataset: str, protocol: str) -> pd.DataFrame:
+    cells = results.cells
+    return cells[(cells.dataset == dataset) & (cells.protocol == protocol) & (cells.status == Status.OK)]
+
+
+def _points(accuracy: pd.DataFrame, gap: pd.DataFrame) -> pd.DataFrame:
+    left = {"mean": "accuracy", "ci_low": "accuracy_low", "ci_high": "accuracy_high", "constant": "constant"}
+    right = {"distance": "gap", "distance_low": "gap_low", "distance_high": "gap_high"}
+    points = accuracy[list(left)].rename(columns=left).join(gap[list(right)].rename(columns=right), how="inner")
+    accuracy, gap = accuracy.loc[points.index], gap.loc[points.index]
+    n_missing = np.maximum(gap.n_missing, accuracy.n_missing)
+    return points.assign(n_missing=n_missing, complete=gap.complete & accuracy.complete)
+
+
+def _judged(points: pd.DataFrame, constant_accuracy: float, test: MixingTest) -> pd.DataFrame:
+    accuracy, gap = points.accuracy.round(12).to_numpy(), points.gap.round(12).to_numpy()
+    no_worse = (accuracy[:, None] >= accuracy) & (gap[:, None] <= gap)
+    beats = no_worse & ~no_worse.T & points.complete.to_numpy()[:, None]
+    points = points.assign(pareto=~beats.any(axis=0) & points.complete)
+    alone = points[points.alone & (points.constant < 1) & points.complete]
+    unaware = alone.accuracy[~alone.aware]
+    has_own = points.learner.isin(alone.index) & ~points.alone
+    unmitigated = points.learner.where(has_own, unaware.idxmax() if len(unaware) else None).where(points.aware)
+    full = points.reindex(unmitigated).set_axis(points.index)
+    mixed = mixed_accuracy(points.gap, full.gap, full.accuracy, constant_accuracy)
+    flagged = [
+        isinstance(model, str) and points.constant[method] < 1 and not test.is_better(method, model)
+        for method, model in unmitigated.items()
+    ]
+    return points.assign(unmitigated=unmitigated, mixed=mixed, no_better_than_mixing=np.array(flagged, bool))

@@ -1,0 +1,35 @@
+"""Under `transfer`: a method's figure at home, and what it loses in another domain."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fairbench.analysis.runs import Design
+from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.outcome import HOME_TEST_SIZE
+
+
+def beside_home(scores: list[Any], away: dict[str, Any], declared: Declaration) -> dict[str, float]:
+    """Columns of the leaderboard, from rows of the scores table and from what it has for the target so far.
+
+    The loss is the distance from the ideal away, less that at home. The two are tested on different rows, so their
+    margins add in squares.
+    """
+    values = np.array([score.home_value for score in scores])
+    if declared.ideal is None:
+        return {"home_mean": float(values.mean())}
+    distances = declared.distance(values)
+    margin = float(np.mean([score.home_margin for score in scores]))
+    if len(values) > 1:
+        design = Design("corrected t", 1 / len(values) + HOME_TEST_SIZE / (1 - HOME_TEST_SIZE), HOME_TEST_SIZE)
+        of_runs = float(design.margin(distances, margin))
+        margin = float(np.fmax(of_runs, margin)) if declared.gap else of_runs  # noise lifts a gap in every run alike
+    loss = away["distance"] - float(distances.mean())
+    return {
+        "home_mean": float(values.mean()),
+        "home_distance": float(distances.mean()),
+        "loss": loss,
+        "loss_low": loss - math.hypot(away["distance"] - away["distance_low"], margin),
+        "loss_high": loss + math.hypot(away["distance_high"] - away["distance"], margin),
+    }

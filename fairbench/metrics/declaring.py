@@ -1,0 +1,188 @@
+"""Declaring a metric, and evaluating one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from fairbench.core.errors import InputError, storable
+from fairbench.counts import Among, Array, Counts, UndefinedValue
+from fairbench.metrics.outcome import Outcome
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Undefined:
+    """What a metric returns when it has no value. It is stored as null.
+
+    reason: why there is none. It becomes the score's `note`.
+
+    >>> fairbench.Undefined("the method gives no scores").reason
+    'the method gives no scores'
+    """
+
+    reason: str
+
+
+Metric = Callable[[Outcome], float | Undefined]
+Bounds = tuple[float | None, float | None]
+Limits = Callable[[Outcome, Array], tuple[float, float]]
+
+
+def metric(
+    *,
+    ideal: float | None = None,
+    timed: bool = False,
+    curve: Callable[[Outcome, Array], Array] | None = None,
+    ratio: bool = False,
+    bounds: Bounds = (None, None),
+    reads_rows: bool = True,
+    caveat: str | None = None,
+    limits: Limits | None = None,
+    square: Callable[[Outcome], float] | None = None,
+    unit: str | None = None,
+) -> Callable[[Function], Function]:
+    """Declare a function of an outcome to be a metric.
+
+    ideal: its best value. With None it is not ranked.
+    timed: whether it depends on the machine.
+    curve: given an outcome and some steps, returns its value after so many rows of a stream.
+    ratio: whether it is a ratio. Its ideal is then 1, and r and 1/r are equally far from that.
+    bounds: its lowest and highest possible values, which its intervals stay within.
+    reads_rows: False for one that does not look at the test rows, such as a model's size.
+    caveat: what a reader must know so as not to misread it. It is printed under every table that shows it.
+    limits: for one that noise pushes one way, as it does the worst of several groups. Given an outcome and each group's
+        effective rows, it returns a 95% interval. Many runs do not average such a bias away, so theirs is no narrower.
+    square: for one that is the root of an unbiased estimate, that estimate. It is averaged over runs before the root.
+    unit: what it is counted in, such as "s". Headings show it.
+
+    >>> @fairbench.metric(ideal=0.0)
+    ... def refused(outcome):
+    ...     return float((outcome.y_pred == 0).sum())
+    """
+
+    def declare(function: Function) -> Function:
+        vars(function).update(timed=timed, curve=curve, ratio=ratio, bounds=bounds, reads_rows=reads_rows)
+        vars(function).update(ideal=_ideal(ideal, ratio), caveat=caveat, limits=limits, square=square, unit=unit)
+        return function
+
+    return declare
+
+
+def count_metric(
+    *,
+    ideal: float | None = None,
+    gap: Literal["signed", "absolute", "ratio"] | None = None,
+    among: tuple[Among, ...] = (None,),
+    ratio: bool = False,
+    bounds: Bounds = (None, None),
+    averaged: bool = False,
+    limits: Limits | None = None,
+) -> Callable[[Callable[[Counts], Array]], Metric]:
+    """Make a metric, with curves and intervals, from a function of `Counts` that keeps leading axes.
+
+    ideal: its best value. With None it is not ranked.
+    gap, among: a metric that compares the groups' rates of being granted says how, and among the rows of which labels
+        (None for all rows; "granted" to compare precisions). Its interval is then built from those rates, and stays
+        valid at zero.
+    averaged: whether an absolute gap is the mean of its gaps `among` each label, and not the largest.
+    ratio, bounds, limits: as for `metric`. A gap needs none of them.
+
+    >>> @fairbench.count_metric(ideal=1.0)
+    ... def recall(counts):
+    ...     favourable = counts.confusion[..., 1, :]
+    ...     return counts.divide(favourable[..., 1], favourable.sum(axis=-1), "no label is favourable")
+    """
+
+    def declare(of_counts: Callable[[Counts], Array]) -> Metric:
+        @wraps(of_counts, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
+        def of_outcome(outcome: Outcome) -> float | Undefined:
+            try:
+                return float(of_counts(outcome.counts))
+            except UndefinedValue as reason:
+                return Undefined(str(reason))
+
+        vars(of_outcome).update(of_counts=of_counts, gap=gap, among=among, ratio=ratio, bounds=bounds)
+        vars(of_outcome).update(ideal=_ideal(ideal, ratio), averaged=averaged, limits=limits)
+        return of_outcome
+
+    return declare
+
+
+def _ideal(ideal: float | None, ratio: bool) -> float | None:
+    if ratio and ideal not in (None, 1):
+        raise InputError(f"a ratio's ideal is 1, not {ideal}")
+    return 1.0 if ratio else ideal
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What a metric says of itself. It is stored with the results, so that reading them needs no plugin."""
+
+    ideal: float | None = None
+    timed: bool = False
+    gap: str | None = None
+    among: tuple[Among, ...] = (None,)
+    ratio: bool = False
+    bounds: Bounds = (None, None)
+    reads_rows: bool = True
+    caveat: str | None = None
+    averaged: bool = False
+    unit: str | None = None
+
+    @classmethod
+    def of(cls, function: object) -> "Declaration":
+        return cls(**{name: getattr(function, name, default) for name, default in vars(cls()).items()})
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.ratio or self.gap == "ratio"
+
+    @property
+    def depends_on_rows(self) -> bool:
+        return self.reads_rows and not self.timed
+
+    def distance(self, values: Any) -> Array:
+        """How far values are from the ideal. This is the one meaning of "better", and so of "fairer".
+
+        A ratio's distance is 1 less the smaller of r and 1/r, so it does not matter which group is on top.
+        """
+        values = np.asarray(values, float)
+        if self.is_ratio:
+            return np.asarray(1 - np.minimum(values, 1 / np.maximum(values, 1)))
+        return np.asarray(np.abs(values - (self.ideal or 0.0)))
+
+    def within_range(self, low: float, high: float, has_privileged: bool) -> tuple[float, float]:
+        """An interval, cut to the values that the metric can take."""
+        lowest, highest = -math.inf, math.inf
+        if self.gap:
+            lowest = -1.0 if self.gap == "signed" and has_privileged else 0.0
+            highest = math.inf if self.is_ratio and has_privileged else 1.0
+        if self.is_ratio or self.timed:
+            lowest = 0.0
+        stated_lowest, stated_highest = self.bounds
+        lowest = lowest if stated_lowest is None else stated_lowest
+        highest = highest if stated_highest is None else stated_highest
+        return float(min(max(low, lowest), highest)), float(min(max(high, lowest), highest))
+
+
+def on_each_table(of_counts: Callable[[Counts], Array], counts: Counts) -> Array:
+    """A metric of the counts on each table along their leading axes."""
+    values, leading = np.asarray(of_counts(counts), float), counts.table.shape[:-3]
+    if values.shape != leading:
+        raise ValueError(f"it gave shape {values.shape} for tables of shape {leading}: it must keep the leading axes")
+    return values
+
+
+def evaluate(function: Metric, outcome: Outcome) -> tuple[float, str | None]:
+    """A metric's value; or NaN, and the reason why it has none."""
+    value = function(outcome)
+    if isinstance(value, Undefined):
+        return math.nan, storable(str(value.reason))
+    if not math.isfinite(value):
+        return math.nan, f"the metric returned {value}"
+    return float(value), None

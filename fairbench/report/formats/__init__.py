@@ -1,0 +1,1 @@
+"""Printing a `Table`, one module for each format. `rendering` chooses among them."""

@@ -1,0 +1,1 @@
+"""The report's page and the leaderboard's, with the files beside them."""

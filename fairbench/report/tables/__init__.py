@@ -1,0 +1,1 @@
+"""What each command shows, as `Table`s that any format can print."""

@@ -1,0 +1,228 @@
+"""Comparisons between methods, as records and as tables to read."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from fairbench.analysis import papers
+from fairbench.analysis.across_datasets import Ranking, rankings
+from fairbench.analysis.comparison import compare_with
+from fairbench.analysis.group_rates import group_rates
+from fairbench.analysis.levelling_down import levelling_down
+from fairbench.analysis.runs import MEANINGS
+from fairbench.analysis.tradeoffs import Tradeoff, accuracy_at_gap, tradeoffs
+from fairbench.core import defaults
+from fairbench.core.errors import InputError
+from fairbench.core.status import Status
+from fairbench.report.tables.failures import failure_tables
+from fairbench.report.tables.footnotes import advice, caveats
+from fairbench.report.tables.groups import levelling_tables, rate_tables
+from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.table import Table, table_of
+from fairbench.report.words import text
+from fairbench.report.words.metrics import metric_displays
+from fairbench.results.folder import Results
+
+Analysis = tuple[list[Table], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Question:
+    results: Results
+    given_baseline: str | None = None
+    metric: str | None = None
+    corrected: bool = True
+    gap: float | None = None
+
+    @property
+    def baseline(self) -> str:
+        if self.given_baseline is None:
+            raise InputError(f"say which method to compare with, as in --baseline {self.results.cells.method.iloc[0]}")
+        return self.given_baseline
+
+
+def _by_contest(frame: pd.DataFrame, keys: list[str], title: str, notes: list[str]) -> Iterator[Table]:
+    for names, rows in frame.groupby(keys, sort=False) if len(frame) else ():
+        yield table_of(rows.drop(columns=keys), " · ".join([*names, title]), notes)
+
+
+def _tests(question: Question) -> Analysis:
+    frame = compare_with(question.results, question.baseline, question.metric, question.corrected)
+    tables, shown_as, of_contests = (
+        [],
+        metric_displays(question.results),
+        caveats(question.results, shared_runs_only=False),
+    )
+    advised = advice(question.results)
+    for contest, rows in frame.groupby(["dataset", "protocol", "attribute"], sort=False):
+        test = " ".join(f"Paired test: {MEANINGS[name]}." for name in rows.design.dropna().unique())
+        subtitle = f"{test} Holm-adjusted over all {frame.p_value.count()} comparisons.".strip()
+        subtitle += " Inconclusive does not mean equal."
+        noted = rows.dropna(subset="note").drop_duplicates(["method", "note"])
+        notes = [f"{method}: {note}." for method, note in zip(noted.method, noted.note, strict=True)]
+        notes += [note for metric in rows.metric.unique() for note in shown_as[metric].notes] + of_contests[contest[:2]]
+        shown = rows[["method", "metric", "difference", "n", "p_value", "p_adjusted", "verdict"]].assign(
+            metric=[shown_as[metric].heading for metric in rows.metric],
+            difference=[shown_as[row.metric].difference(row) for row in rows.itertuples()],
+        )
+        table = table_of(shown, f"{title_of(contest)} · against {question.baseline}", notes, subtitle)
+        terms = [shown_as[metric].definition for metric in rows.metric.unique()]
+        tables.append(replace(table, terms=terms, advice=advised[contest[:2]]))
+    return [*tables, *levelling_tables(levelling_down(question.results, question.baseline))], frame
+
+
+def _levelling_down(question: Question) -> Analysis:
+    frame = levelling_down(question.results, question.given_baseline)
+    if frame.empty:
+        raise InputError("levelling down needs a method's own learner alone in the suite, or a --baseline")
+    return list(levelling_tables(frame)), frame
+
+
+def _groups(question: Question) -> Analysis:
+    frame = group_rates(question.results)
+    return list(rate_tables(frame)), frame
+
+
+def _wins(question: Question) -> Analysis:
+    frame = papers.wins(question.results, question.baseline, question.metric)
+    note = (
+        "Datasets won, tied and lost at 5%, with no adjustment for the number of tests. Over splits this is the plain "
+        "paired t-test, which finds too much: the valid wins and losses allow for the splits' overlap. Constant counts "
+        "the datasets on which the method gave everyone the same answer."
+    )
+    return list(_by_contest(frame, ["protocol"], f"against {question.baseline}", [note])), frame
+
+
+def _mcnemar(question: Question) -> Analysis:
+    frame = papers.mcnemar(question.results, question.baseline)
+    note = "Unprivileged rows granted by both, one or neither of the two; McNemar's test, unadjusted."
+    return list(_by_contest(frame, ["dataset", "protocol"], f"against {question.baseline}", [note])), frame
+
+
+def _correlations(question: Question) -> Analysis:
+    frame = papers.correlations(question.results)
+    note = "Pearson's r between being privileged, being granted and the favourable label; the signed mean over runs."
+    return list(_by_contest(frame, ["dataset", "protocol", "attribute"], "correlations", [note])), frame
+
+
+def ranking_table(ranking: Ranking) -> Table:
+    differing = ranking.pairs[ranking.pairs.p_adjusted < 0.05]
+    beats = [", ".join(differing.other[differing.method == method]) or None for method in ranking.mean_ranks.index]
+    frame = pd.DataFrame(
+        {"method": ranking.mean_ranks.index, "mean_rank": ranking.mean_ranks.to_numpy(), "beats": beats}
+    )
+    friedman = "" if math.isnan(ranking.friedman_p) else f"Friedman's p = {text.p_value(ranking.friedman_p)}. "
+    subtitle = (
+        f"{friedman}Nemenyi's critical difference is {ranking.critical_difference:.2f}. "
+        f"{len(differing)} of {len(ranking.pairs)} pairs differ by Wilcoxon's test, Holm-adjusted."
+    )
+    title = f"{ranking.protocol} · {text.words(ranking.metric)} · ranks over {ranking.n_datasets} datasets"
+    return _marked(table_of(frame, title, ranking.notes, subtitle), ranking.marks)
+
+
+def _marked(table: Table, marks: Mapping[str, str]) -> Table:
+    rows = [[replace(method, mark=marks.get(method.text, "")), *others] for method, *others in table.rows]
+    return replace(table, rows=rows)
+
+
+def _ranks(question: Question) -> Analysis:
+    found = list(rankings(question.results, question.metric))
+    if not found:
+        raise InputError("ranks need two or more methods that finished on the same two or more datasets")
+    frames = [
+        r.pairs.assign(
+            protocol=r.protocol,
+            metric=r.metric,
+            mean_rank=r.pairs.method.map(r.mean_ranks),
+            other_mean_rank=r.pairs.other.map(r.mean_ranks),
+            friedman_p=r.friedman_p,
+            note=" ".join(r.notes) or None,
+        )
+        for r in found
+    ]
+    return [ranking_table(ranking) for ranking in found], pd.concat(frames, ignore_index=True)
+
+
+def tradeoff_table(tradeoff: Tradeoff) -> Table:
+    points = tradeoff.points.sort_values("gap").reset_index()
+    columns = {"pareto": "Pareto optimal", "mixed": "mixing gives", "reads_group": "reads the group"}
+    columns["no_better_than_mixing"] = "not shown better than mixing"
+    shown = points[["method", "accuracy", "gap", "pareto", "mixed", "no_better_than_mixing", "reads_group"]]
+    mixed = ", ".join(points.unmitigated.dropna().unique())
+    note = (
+        f"Mixing replaces a random share of an unmitigated model's answers with the commoner label (accuracy "
+        f"{tradeoff.constant_accuracy:.3f}), until its gap is the method's. The model is the method's own "
+        f"learner alone, or else the most accurate one that ignores the groups; here {mixed}. A method counts as "
+        "better only if a paired test at 5% says so."
+    )
+    marks = {
+        row.method: ("*" if row.constant > 0 else "") + ("!" if row.n_missing > 0 else "")
+        for row in points.itertuples()
+    }
+    notes = [note] if mixed else []
+    if points.constant.any():
+        notes.append("* gives everyone the same answer.")
+    if points.n_missing.any():
+        notes.append("! has fewer runs than planned, and is not set against those with more.")
+    return _marked(table_of(shown.rename(columns=columns), _tradeoff_title(tradeoff), notes), marks)
+
+
+def at_gap_table(frame: pd.DataFrame, tradeoff: Tradeoff, limit: float) -> Table:
+    shown = frame.assign(setting=frame.setting.where(frame.setting != frame.method))
+    if frame.n_missing.any():
+        shown = shown.rename(columns={"n_missing": "runs missing"})
+    else:
+        shown = shown.drop(columns="n_missing")
+    note = "Other seeds' test rows overlap with a run's own, which flatters a long sweep a little; `tune` sees none."
+    notes = [note] if frame.chosen.str.startswith("on the other seeds").any() else []
+    return table_of(shown, f"{_tradeoff_title(tradeoff)} of at most {limit:g}", notes)
+
+
+def _tradeoff_title(tradeoff: Tradeoff) -> str:
+    contest = title_of((tradeoff.dataset, tradeoff.protocol, tradeoff.attribute))
+    return f"{contest} · accuracy against a gap in {text.words(tradeoff.metric)}"
+
+
+def _tradeoffs(question: Question) -> Analysis:
+    tables, frames = [], []
+    for found in tradeoffs(question.results, question.metric):
+        if question.gap is None:
+            frame, table = found.points.reset_index(), tradeoff_table(found)
+        else:
+            frame = accuracy_at_gap(question.results, found, question.gap)
+            table = at_gap_table(frame, found, question.gap)
+        names = {key: getattr(found, key) for key in ("dataset", "protocol", "attribute", "metric")}
+        tables.append(table)
+        frames.append(frame.assign(**names)[[*names, *frame.columns]])
+    if not tables:
+        raise InputError(f"trade-offs need the metric {defaults.PERFORMANCE} and a gap; add them and run again")
+    return tables, pd.concat(frames, ignore_index=True)
+
+
+ANALYSES: dict[str, Callable[[Question], Analysis]] = {
+    "tests": _tests,
+    "wins": _wins,
+    "mcnemar": _mcnemar,
+    "correlations": _correlations,
+    "ranks": _ranks,
+    "tradeoffs": _tradeoffs,
+    "levelling-down": _levelling_down,
+    "groups": _groups,
+}
+
+
+def analyse(name: str, question: Question) -> Analysis:
+    statuses = question.results.cells.status
+    if not (statuses == Status.OK).any():
+        raise InputError("no cell has finished, so there is nothing to compare; `fairbench show` gives the causes")
+    if missing := (statuses != Status.OK).sum():
+        warnings.warn(
+            f"{missing:,} of {len(statuses):,} cells have no result; `fairbench show` lists them", stacklevel=2
+        )
+    tables, records = ANALYSES[name](question)
+    if not tables:
+        raise InputError("there is nothing to compare: no other method ran beside the baseline, with a ranked metric")
+    return [*tables, *failure_tables(question.results)], records

@@ -1,0 +1,58 @@
+"""What a reader must know about the runs behind a dataset's tables."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from fairbench.analysis.eligibility import shared_runs
+from fairbench.core.status import Status
+from fairbench.report.words import text
+from fairbench.results.folder import Results
+from fairbench.results.format import EMPTY_SELECTION, LATER_ROWS
+
+MOST_MESSAGES = 5
+Notes = dict[tuple[str, str], list[str]]
+"""By dataset and protocol."""
+_KEYS = ["dataset", "protocol"]
+
+
+def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str], str] = str) -> Notes:
+    """The notes to print under each dataset and protocol's tables.
+
+    `shared_runs_only` says that the table leaves out runs that some method lacks. `name` renames methods.
+    """
+    found: Notes = defaultdict(list)
+    groups = results.groups
+    weighted = groups[~np.isclose(groups.rows, groups.tp + groups.fp + groups.tn + groups.fn, rtol=1e-12, atol=0)]
+    for contest in set(weighted[_KEYS].itertuples(index=False, name=None)):
+        found[contest].append("Rows count by their weights.")
+    for contest, runs in shared_runs(results.cells).items() if shared_runs_only else ():
+        kept = f"this shows only the {text.counted(len(runs), 'run')} that they share" if runs else "none is ranked"
+        found[contest].append(f"The methods did not all run on the same seeds, so {kept}.")
+    for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
+        if cells.trains_on_later_rows.eq(True).any():
+            found[contest].append("The rows are dated, and training includes later rows than those tested.")
+        if deciding := list(map(name, cells.method[cells.reads_group == "decides by it"])):
+            found[contest].append(f"{text.few(deciding)}: decides by group, which the law forbids in some settings.")
+        found[contest] += [f"{text.few(map(name, some))}: {said}." for said, some in cells.groupby("caveat").method]
+    return found
+
+
+def advice(results: Results) -> Notes:
+    """What the author may want to mend: the methods' own warnings, and a split that ignores time."""
+    found: Notes = defaultdict(list)
+    for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
+        if cells.trains_on_later_rows.eq(True).any():
+            remedy = LATER_ROWS.partition(": ")[2]
+            found[contest].append(f"{remedy[0].upper()}{remedy[1:]}.")
+        methods_by_message = defaultdict(list)
+        for method, message in cells[["method", "message"]].dropna().drop_duplicates().itertuples(index=False):
+            if rest := message.replace(EMPTY_SELECTION, "").replace(LATER_ROWS, "").strip("; "):
+                methods_by_message[textwrap.shorten(rest.removeprefix("UserWarning: "), 240)].append(method)
+        said = [f"{text.few(methods)}: {message.rstrip('.')}." for message, methods in methods_by_message.items()]
+        found[contest] += said[:MOST_MESSAGES]
+        if len(said) > MOST_MESSAGES:
+            found[contest].append(f"{text.counted(len(said) - MOST_MESSAGES, 'more warning')}: see cells.parquet.")
+    return found

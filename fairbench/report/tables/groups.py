@@ -1,0 +1,65 @@
+"""Tables by group: each one's rates, and who is levelled down."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.table import Entry, Table
+from fairbench.report.words import text
+from fairbench.scoring.group_rates import RATES
+from fairbench.scoring.rates import ROWS_TO_JUDGE
+
+CONTEST = ["dataset", "protocol", "attribute"]
+MOST_GROUPS_SHOWN = 100
+RATE_NAMES = {"granted": "share granted", "true_positive_rate": "true-positive rate"}
+RATE_NAMES |= {"false_positive_rate": "false-positive rate", "accuracy": "accuracy"}
+
+
+def rate_tables(rates: pd.DataFrame, names: Sequence[str] = tuple(RATES)) -> Iterator[Table]:
+    """For each contest and rate, methods by groups."""
+    for contest, rows in rates.groupby(CONTEST, sort=False):
+        sizes = rows.groupby("group", sort=False).rows.mean()
+        if len(sizes) > MOST_GROUPS_SHOWN:
+            continue
+        found = {(row.method, row.group): row for row in rows.itertuples()}
+        headings = ["method", *(text.sized(group, size) for group, size in sizes.items())]
+        for name in names:
+            body = [
+                [Entry(method), *(_rate(found.get((method, group)), name) for group in sizes.index)]
+                for method in rows.method.unique()
+            ]
+            is_small = any(entry.mark for row in body for entry in row)
+            notes = [f"? rests on under {ROWS_TO_JUDGE} rows, too few to judge."] if is_small else []
+            title = f"{title_of(contest)} · each group's {RATE_NAMES[name]}"
+            yield Table(title, headings, body, notes, "Mean over runs; n is the group's test rows.")
+
+
+def _rate(row: Any, name: str) -> Entry:
+    value = float("nan") if row is None else getattr(row, name)
+    if pd.isna(value):
+        return Entry(text.MISSING, value)
+    hint = f"{text.interval(getattr(row, f'{name}_low'), getattr(row, f'{name}_high'))} for one test set"
+    is_small = getattr(row, f"{name}_rows") < ROWS_TO_JUDGE - 0.5
+    return Entry(text.number(value), value, mark="?" if is_small else "", hint=hint)
+
+
+def levelling_tables(falls: pd.DataFrame) -> Iterator[Table]:
+    note = (
+        "Levelling down is the largest fall of any group's rate from the reference, which is the method's own learner "
+        "alone where that ran. The 95% limits allow for the number of groups."
+    )
+    headings = ["method", "reference", "rate", "largest fall", "95% limits", "group", "from", "to"]
+    for contest, rows in falls.groupby(CONTEST, sort=False):
+        body = [
+            [
+                *map(Entry, (row.method, row.reference, row.rate)),
+                Entry(text.number(row.fall), row.fall),
+                Entry(f"{text.number(row.ci_low)} to {text.number(row.ci_high)}"),
+                Entry(row.group if row.fall else "none"),
+                *(Entry(text.number(rate), rate) for rate in (row.before, row.after)),
+            ]
+            for row in rows.itertuples()
+        ]
+        yield Table(f"{title_of(contest)} · levelling down", headings, body, [note], together=[2])

@@ -1,0 +1,246 @@
+"""The leaderboard as tables to read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairbench.analysis.leaderboard import KEYS, on_shared_runs
+from fairbench.analysis.runs import counts_by_cell, stacked
+from fairbench.core import defaults
+from fairbench.core.status import FAILURES, Status
+from fairbench.counts import Array, Counts
+from fairbench.report.tables.footnotes import advice, caveats
+from fairbench.report.tables.table import Entry, Table
+from fairbench.report.words import text
+from fairbench.report.words.metrics import MetricDisplay, metric_displays
+from fairbench.results.folder import Results
+
+Contest = tuple[str, str, str]
+"""A dataset, a protocol and an attribute."""
+
+MARKS = {
+    "*": "gives everyone the same answer (in some or all runs), which looks perfectly fair. It is never first",
+    "†": "selected nothing in some runs, and fell back to the majority class there",
+    "!": "has fewer runs than planned, since cells failed or were skipped. It goes behind methods that have more",
+}
+_TRANSFER = (
+    "At home is the same method on rows held out from the training domains; it learned 70% of those. A loss above 0 is "
+    "worse in the target, and ‡ where its 95% interval leaves out 0. Every run learns and tests the same rows, so only "
+    "their order and a method's own draws vary. Intervals add the sampling of the test rows, but not of the "
+    "training rows."
+)
+MOST_GROUPS_NAMED = 8
+
+
+@dataclass
+class _Standing:
+    """One method in one contest."""
+
+    rows: dict[str, Any]
+    counts: Counts | None
+    """None if no run finished."""
+    marks: str
+
+
+def title_of(contest: Contest) -> str:
+    return f"{contest[0]} · {contest[1]} · by {contest[2]}"
+
+
+def leaderboard_tables(
+    results: Results, significance: Mapping[tuple[str, ...], str] | None = None
+) -> dict[Contest, Table]:
+    """One table for each contest. `significance` holds marks by contest, method and metric."""
+    of_contests, shown, results = caveats(results), metric_displays(results), on_shared_runs(results)
+    cells, runs = results.cells, defaultdict(list)
+    marks, names = method_marks(cells), {run.cell: run for run in cells[["cell", *KEYS[:3]]].itertuples()}
+    for (cell, attribute), counts in counts_by_cell(results.groups).items():
+        runs[names[cell].dataset, names[cell].protocol, attribute, names[cell].method].append(counts)
+    contests: dict[Contest, dict[str, _Standing]] = defaultdict(dict)
+    for row in results.leaderboard.astype(object).itertuples(index=False):
+        contest = row.dataset, row.protocol, row.attribute
+        standings = contests[contest]
+        if row.method not in standings:
+            own_marks = marks[row.dataset, row.protocol, row.method]
+            standings[row.method] = _Standing({}, stacked(runs[*contest, row.method]), own_marks)
+        standings[row.method].rows[row.metric] = row
+    failed = cells[cells.status.isin(FAILURES)][KEYS[:3]].drop_duplicates().to_numpy(object).tolist()
+    for contest, standings in contests.items():
+        for method in (method for dataset, protocol, method in failed if (dataset, protocol) == contest[:2]):
+            standings.setdefault(method, _Standing({}, None, "!"))
+    sizes = results.groups.groupby(["dataset", "protocol", "attribute", "group"], sort=False).rows.mean()
+    sizes_by_contest: dict[Contest, dict[str, float]] = defaultdict(dict)
+    for key, size in sizes.items():
+        sizes_by_contest[key[:3]][key[3]] = size
+    tables = {
+        contest: _leaderboard(shown, contest, standings, sizes_by_contest[contest], significance or {})
+        for contest, standings in contests.items()
+    }
+    advised = advice(results)
+    return {
+        contest: replace(table, notes=table.notes + of_contests[contest[:2]], advice=advised[contest[:2]])
+        for contest, table in tables.items()
+    }
+
+
+def _leaderboard(
+    shown: Mapping[str, MetricDisplay],
+    contest: Contest,
+    standings: dict[str, _Standing],
+    sizes: dict[str, float],
+    significance: Mapping[tuple[str, ...], str],
+) -> Table:
+    metrics = list(dict.fromkeys(metric for standing in standings.values() for metric in standing.rows))
+    ranked = [metric for metric in metrics if shown[metric].declared.ideal is not None]
+    gaps = [metric for metric in metrics if shown[metric].declared.gap]
+
+    def place(method: str) -> tuple[float, ...]:
+        row = standings[method].rows.get(ranked[0]) if ranked else None
+        return tuple(np.nan_to_num([math.nan] * 2 if row is None else [row.rank, row.distance], nan=math.inf))
+
+    order = {method: standings[method] for method in sorted(standings, key=place)}
+    columns = [("method", [Entry(method, mark=standing.marks) for method, standing in order.items()])]
+    together: list[int] = []
+    beside = defaults.GAP if defaults.GAP in gaps else next(iter(gaps), None)  # the gap that gets the rates beside it
+    for metric in metrics:
+        rows = [standing.rows.get(metric) for standing in order.values()]
+        if not (gaps and metric in defaults.RATES):
+            marks = [significance.get((*contest, method, metric), "") for method in order]
+            columns.append((shown[metric].heading, metric_column(shown[metric], rows, marks)))
+        if metric in ranked and shown[metric].declared.depends_on_rows and any(map(_has_home, rows)):
+            together += [len(columns), len(columns) + 1]
+            columns += _beside_home(shown[metric], rows).items()
+        elif metric == beside:
+            together += [len(columns), len(columns) + 1]
+            columns += _granted([standing.counts for standing in order.values()]).items()
+    columns += _worst_of_rest(list(order.values()), gaps).items()
+    every = [row for standing in order.values() for row in standing.rows.values()]
+    notes = [note for metric in metrics for note in shown[metric].notes] + list(_notes(order, every, beside))
+    if any(map(_has_home, every)):
+        notes.append(_TRANSFER)
+    body = [list(row) for row in zip(*(entries for _, entries in columns), strict=True)]
+    notes += [f"{method} has no result here: none of its runs finished." for method in order if not order[method].rows]
+    headings = [heading for heading, _ in columns]
+    terms = [shown[metric].definition for metric in metrics if shown[metric].heading in headings]
+    if gaps and any(standing.counts and standing.counts.privileged is None for standing in order.values()):
+        notes.append("No group is privileged, so each gap is between the highest group and the lowest.")
+    return Table(title_of(contest), headings, body, notes, _subtitle(every, sizes, beside), together, terms)
+
+
+def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Iterator[str]:
+    yield from (f"{mark} {meaning}." for mark, meaning in MARKS.items() if any(mark in s.marks for s in order.values()))
+    twins = {row.method: row.same_as for row in rows if isinstance(row.same_as, str)}
+    for plain in dict.fromkeys(twins.values()):
+        yield f"{text.few(method for method in twins if twins[method] == plain)} gave the same answers as {plain}."
+    if gap and (swinging := [method for method, standing in order.items() if _changes_sides(standing, gap)]):
+        yield f"The favoured group changes from run to run for {text.few(swinging)}, so the mean rates look too alike."
+    reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in rows:
+        if isinstance(row.note, str):
+            reasons[row.metric, row.note].append(row.method)
+    small = {row.metric: row.small_groups for row in reversed(rows) if isinstance(row.small_groups, str)}
+    for said in dict.fromkeys(reversed(small.values())):
+        yield f"{text.few(text.words(metric) for metric in reversed(small) if small[metric] == said)}: {said}."
+    for (metric, reason), methods in reasons.items():
+        yield f"{text.words(metric)} of {text.few(methods)}: {reason}."
+
+
+def _changes_sides(standing: _Standing, gap: str) -> bool:
+    """Whether much of a gap, and more than chance would give, cancels in its signed mean."""
+    row = standing.rows.get(gap)
+    return row is not None and row.distance > row.chance_gap and row.distance > 1.5 * abs(row.mean)
+
+
+def metric_column(
+    display: MetricDisplay, rows: list[Any], marks: list[str], decimals: int | None = None
+) -> list[Entry]:
+    """One metric's entries, from rows of the leaderboard. A row is None for a method that has none."""
+    declared = display.declared
+    largest = max((abs(display.of_row(row)[0]) for row in rows if row is not None and row.n), default=0)
+    usual = (3 if largest < 100 else 1) if declared.timed else text.decimals_for(largest)
+    is_cost = declared.timed or (usual < 3 and not declared.gap)
+    if decimals is None:
+        decimals = usual
+    elif is_cost:
+        decimals = min(decimals, usual)
+    entries = []
+    for row, mark in zip(rows, marks, strict=True):
+        if row is None or not row.n:
+            entries.append(Entry(text.MISSING, math.nan, hint="" if row is None else str(row.note)))
+            continue
+        mean, deviation, low, high = display.of_row(row)
+        spread = "" if is_cost or math.isnan(deviation) else text.number(deviation, decimals)
+        limits = text.interval(low, high, decimals)
+        hint = f"{limits if isinstance(row.interval, str) else 'No interval'}, from {text.counted(row.n, 'run')}"
+        entries.append(Entry(text.number(mean, decimals), mean, spread, mark, row.rank == 1, hint))
+    return entries
+
+
+def _has_home(row: Any) -> bool:
+    return row is not None and not pd.isna(row.loss)
+
+
+def _beside_home(display: MetricDisplay, rows: list[Any]) -> dict[str, list[Entry]]:
+    homes, losses = [], []
+    for row in rows:
+        home, loss = (display.at_home(row), row.loss) if _has_home(row) else (math.nan, math.nan)
+        has_interval = _has_home(row) and not math.isnan(row.loss_low)
+        hint = text.interval(row.loss_low, row.loss_high) if has_interval else ""
+        homes.append(Entry(text.number(home), home))
+        is_significant = has_interval and not row.loss_low <= 0 <= row.loss_high
+        losses.append(Entry(text.number(loss), loss, mark="‡" if is_significant else "", hint=hint))
+    return {"at home": homes, "loss": losses}
+
+
+def _worst_of_rest(standings: list[_Standing], gaps: list[str]) -> dict[str, list[Entry]]:
+    """A column for the groups that a gap's pooling of the rest hides, if there are any."""
+    entries = []
+    for standing in standings:
+        found = (standing.rows[gap].worst_of_rest for gap in gaps if gap in standing.rows)
+        by_group = {worst.rpartition(":")[0]: worst for worst in reversed(list(found)) if isinstance(worst, str)}
+        entries.append(Entry("; ".join(sorted(by_group.values()))))
+    return {"worst of the rest": entries} if any(entry.text for entry in entries) else {}
+
+
+def _granted(counts: list[Counts | None]) -> dict[str, list[Entry]]:
+    """The share granted on each side of the gap, since a gap also closes when the worse-off get less."""
+    rates = [np.full(2, np.nan) if runs is None else _mean_rates(runs) for runs in counts]
+    first = next(filter(None, counts))
+    sides = first.sides().groups if first.privileged is not None else ("highest", "lowest")
+    return {
+        f"{side} rate": [Entry(text.number(rate[at]), float(rate[at])) for rate in rates]
+        for at, side in enumerate(sides)
+    }
+
+
+def _mean_rates(runs: Counts) -> Array:
+    granted, total = runs.sides().trials()
+    by_run = granted / np.where(total > 0, total, np.nan)
+    if runs.privileged is None:
+        by_run = np.column_stack([np.fmax.reduce(by_run, axis=1), np.fmin.reduce(by_run, axis=1)])
+    seen = (~np.isnan(by_run)).sum(axis=0)
+    return np.asarray(np.nansum(by_run, axis=0) / np.where(seen, seen, np.nan))
+
+
+def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None) -> str:
+    most = max(row.n for row in rows)
+    sizes = {text.visible(group): size for group, size in sizes.items()}
+    up_to = "up to " if any(0 < row.n < most for row in rows) else ""
+    runs = "One run" if most <= 1 else f"Mean ± sd of {up_to}{most} runs"
+    groups = ", ".join(text.sized(group, size) for group, size in sizes.items())
+    if len(sizes) > MOST_GROUPS_NAMED:
+        groups = f"{len(sizes)} groups of {min(sizes.values()):,.0f} to {max(sizes.values()):,.0f}"
+    chance = max((row.chance_gap for row in rows if row.metric == gap and row.chance_gap > 0), default=None)
+    by_chance = f"; chance alone gives a gap of up to {chance:.3f}" if chance else ""
+    return f"{runs}. Test rows: {groups}." + (f"\nA rate is the share granted{by_chance}." if gap else "")
+
+
+def method_marks(cells: pd.DataFrame) -> dict[tuple[str, str, str], str]:
+    flags = {"*": cells.constant.eq(True), "†": cells.empty_selection.eq(True), "!": cells.status != Status.OK}
+    by_method = pd.DataFrame(flags).groupby([cells.dataset, cells.protocol, cells.method], sort=False).any()
+    return {key: "".join(compress(flags, raised)) for key, *raised in by_method.itertuples(name=None)}

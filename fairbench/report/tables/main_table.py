@@ -1,0 +1,244 @@
+"""A paper's main table: methods as rows, and datasets by metrics as columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fairbench.analysis.comparison import paired_tests
+from fairbench.analysis.eligibility import by_first_attribute
+from fairbench.analysis.leaderboard import KEYS, on_shared_runs
+from fairbench.analysis.narrowing import Names, chosen, method_labels, narrowed, only_cells
+from fairbench.analysis.tradeoffs import default_baseline
+from fairbench.core import defaults
+from fairbench.core.errors import InputError, listing
+from fairbench.report.tables.across_tasks import headline_metrics
+from fairbench.report.tables.footnotes import caveats
+from fairbench.report.tables.leaderboards import Contest, method_marks, metric_column
+from fairbench.report.tables.significance import BETTER, WORSE, significance_marks
+from fairbench.report.tables.table import Entry, Table
+from fairbench.report.words import text
+from fairbench.report.words.methods import protocol_in_words
+from fairbench.report.words.metrics import MetricDisplay, metric_displays
+from fairbench.results.folder import Results
+
+_TESTS = {
+    "corrected t": "paired t-test with the Nadeau-Bengio correction",
+    "shuffles and rows": "paired t-test over shuffles and rows",
+    "seeds and rows": "paired t-test over seeds and rows",
+    "order only": "paired t-test over shuffles",
+    "seed only": "paired t-test over seeds",
+    "fresh data": "paired t-test over independent draws of the data",
+}
+_MARKS = {
+    "*": "gives everyone the same answer in some or all runs",
+    "†": "selected no feature in some runs",
+    "!": "lacks runs that failed or were skipped",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the author chose. `fairbench.table` explains each."""
+
+    methods: Names = None
+    datasets: Names = None
+    metrics: Names = None
+    protocols: Names = None
+    attributes: Names = None
+    baseline: str | None = None
+    decimals: int | None = None
+
+
+@dataclass(frozen=True)
+class MainTable:
+    datasets: list[str]
+    metrics: list[str]
+    """The headings under each dataset."""
+    rows: list[list[Entry]]
+    caption: str
+    notes: list[str]
+    label: str
+
+    def flat(self) -> Table:
+        headings = [f"{dataset}: {metric}" for dataset in self.datasets for metric in self.metrics]
+        together = [at + 1 for at in range(len(headings)) if at % len(self.metrics)]
+        return Table("Main table", ["method", *headings], self.rows, self.notes, self.caption, together)
+
+
+def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> MainTable:
+    cells = whole.cells
+    chosen("name to rename", rename, [*cells.method, *cells.dataset, *cells.protocol, *whole.metrics])
+    results = narrowed(whole, choice.methods, choice.datasets, choice.baseline)
+    if choice.protocols:
+        protocols = chosen("protocol", choice.protocols, results.cells.protocol)
+        results = only_cells(results, results.cells.cell[results.cells.protocol.isin(protocols)])
+    contests, metrics = _contests(results, choice), _metrics(results, choice.metrics)
+    baseline = choice.baseline or _common_baseline(results, contests)
+    listed = [name for name in method_labels(whole, choice.methods) if name in set(results.cells.method)]
+    methods = listed if baseline is None or baseline in listed else [baseline, *listed]
+    names = _Names(rename)
+    if len(set(map(names.of, methods))) < len(methods):
+        raise InputError(f"two methods would have one name: {listing(map(names.of, methods))}")
+
+    shared, shown, tests = on_shared_runs(results), metric_displays(whole), _tests(results, contests, metrics, baseline)
+    board = {tuple(row[:5]): row for row in shared.leaderboard.astype(object).itertuples(index=False)}
+    marks, flaws = significance_marks(tests) if len(tests) else {}, method_marks(shared.cells)
+    columns = [[Entry(names.of(method), mark=_flaws(flaws, contests, method)) for method in methods]]
+    for dataset, protocol, attribute in contests:
+        for metric in metrics:
+            rows = [board.get((dataset, protocol, method, attribute, metric)) for method in methods]
+            own_marks = [marks.get((dataset, protocol, attribute, method, metric), "") for method in methods]
+            columns.append(metric_column(shown[metric], rows, own_marks, choice.decimals))
+
+    headings = _headings(contests, names)
+    used = [row for key, row in board.items() if (*key[:2], key[3]) in headings and key[4] in metrics]
+    caption = [_runs(shared, headings, used), *(_meaning(shown[metric], names) for metric in metrics)]
+    caption += ["Bold is the best mean.", _test_in_words(tests, baseline and names.of(baseline))]
+    notes = list(_notes(results, headings, columns, used, names))
+    notes += [note for metric in metrics for note in shown[metric].notes]
+    protocol_names = dict.fromkeys(protocol.partition("(")[0] for _, protocol, _ in contests)
+    return MainTable(
+        list(headings.values()),
+        [f"{names.of_metric(shown[metric])} {shown[metric].arrow}".strip() for metric in metrics],
+        [list(row) for row in zip(*columns, strict=True)],
+        " ".join(filter(None, caption)),
+        notes,
+        "tab:" + text.slug(" ".join([whole.record["name"], *protocol_names])),
+    )
+
+
+@dataclass(frozen=True)
+class _Names:
+    """The author's names, where there are any."""
+
+    rename: Mapping[str, str]
+
+    def of(self, label: str) -> str:
+        return self.rename.get(label, label)
+
+    def of_metric(self, display: MetricDisplay) -> str:
+        is_absolute = display.heading == f"absolute {text.words(display.metric)}"  # which the caption says
+        return self.rename.get(display.metric, text.words(display.metric) if is_absolute else display.heading)
+
+
+def _contests(results: Results, choice: Choice) -> list[Contest]:
+    board = results.leaderboard
+    if board.empty:
+        raise InputError("no cell has finished, so there is no table; `fairbench show` gives the causes")
+    if choice.attributes:
+        board = board[board.attribute.isin(chosen("attribute", choice.attributes, board.attribute))]
+    else:
+        board = by_first_attribute(board)
+    found = list(board[["dataset", "protocol", "attribute"]].drop_duplicates().itertuples(index=False, name=None))
+    order = chosen("dataset with results", choice.datasets, list(board.dataset))
+    return sorted(found, key=lambda contest: order.index(contest[0]))
+
+
+def _metrics(results: Results, given: Names) -> list[str]:
+    return chosen("metric", given, list(results.leaderboard.metric)) if given else headline_metrics(results)
+
+
+def _common_baseline(results: Results, contests: list[Contest]) -> str | None:
+    """The first table's default baseline, if it ran everywhere."""
+    baseline, cells = default_baseline(results, *contests[0][:2]), results.cells
+    ran = set(cells[cells.method == baseline][KEYS[:2]].itertuples(index=False, name=None))
+    return baseline if all(contest[:2] in ran for contest in contests) else None
+
+
+def _tests(results: Results, contests: list[Contest], metrics: list[str], baseline: str | None) -> pd.DataFrame:
+    """The tests against the baseline for the table's own entries, and no others."""
+    ranked = [name for name in metrics if results.metrics[name].ideal is not None and not results.metrics[name].timed]
+    if baseline is None or not ranked:
+        return pd.DataFrame()
+    tests = paired_tests(results, baseline, None, corrected=True)
+    is_shown = pd.MultiIndex.from_frame(tests[["dataset", "protocol", "attribute"]]).isin(contests)
+    return tests[is_shown & tests.metric.isin(ranked)]
+
+
+def _flaws(marks: Mapping[tuple[str, str, str], str], contests: list[Contest], method: str) -> str:
+    found = "".join(marks.get((dataset, protocol, method), "") for dataset, protocol, _ in contests)
+    return "".join(mark for mark in _MARKS if mark in found)
+
+
+def _headings(contests: list[Contest], names: _Names) -> dict[Contest, str]:
+    """Each dataset's name, with its protocol and attribute where the table has it under several."""
+    headings = {}
+    for dataset, protocol, attribute in contests:
+        _, protocols, attributes = map(set, zip(*(other for other in contests if other[0] == dataset), strict=True))
+        said = [names.of(dataset)]
+        if len(protocols) > 1:
+            said.append(names.of(protocol))
+        if len(attributes) > 1:
+            said.append(f"by {attribute}")
+        headings[dataset, protocol, attribute] = ", ".join(said)
+    return headings
+
+
+def _runs(results: Results, headings: Mapping[Contest, str], rows: Sequence[Any]) -> str:
+    """The caption's sentences on the protocols, the number of runs and the attributes."""
+    settings = results.cells.drop_duplicates(KEYS[:2]).set_index(KEYS[:2]).settings
+    ways: dict[str, list[str]] = {}
+    attributes: dict[str, list[str]] = {}
+    for contest, heading in headings.items():
+        runs = max((row.n for row in rows if (row.dataset, row.protocol) == contest[:2]), default=0)
+        way = f"{text.counted(runs, 'run')} of {protocol_in_words(settings[contest[:2]])}"
+        ways.setdefault(way, []).append(heading)
+        attributes.setdefault(contest[2], []).append(heading)
+    return f"Means over {_by_heading(ways)}. Groups are by {_by_heading(attributes)}."
+
+
+def _by_heading(said: Mapping[str, list[str]]) -> str:
+    if len(said) == 1:
+        return next(iter(said))
+    return "; ".join(f"{words} for {text.joined(headings)}" for words, headings in said.items())
+
+
+def _meaning(display: MetricDisplay, names: _Names) -> str:
+    if display.metric == defaults.PERFORMANCE or not display.summary:
+        return ""
+    absolute = f"; each run's distance from {display.declared.ideal:g}" if display.folded else ""
+    summary = display.summary[0].lower() + display.summary[1:].rstrip(".")
+    name = names.of_metric(display)
+    return f"{name[:1].upper()}{name[1:]}: {summary}{'' if display.declared.is_ratio else absolute}."
+
+
+def _test_in_words(tests: pd.DataFrame, baseline: str | None) -> str:
+    count = int(tests.p_value.count()) if len(tests) else 0
+    if not count:
+        return "No difference was tested."
+    test = text.joined(_TESTS[design] for design in tests.design.dropna())
+    untested = f" {len(tests) - count} more could not be tested." if count < len(tests) else ""
+    adjustment = f"Holm-adjusted over {text.counted(count, 'comparison')}"
+    return f"{BETTER} is better and {WORSE} is worse than {baseline} at the 5% level ({test}, {adjustment}).{untested}"
+
+
+def _notes(
+    results: Results, headings: Mapping[Contest, str], columns: list[list[Entry]], rows: Sequence[Any], names: _Names
+) -> Iterator[str]:
+    if any(entry.spread for column in columns for entry in column):
+        yield "± is the standard deviation over runs."
+    yield from (f"{mark} {meaning}." for mark, meaning in _MARKS.items() if any(mark in e.mark for e in columns[0]))
+    if any(entry.text == text.MISSING for column in columns[1:] for entry in column):
+        yield f"{text.MISSING} no result: it did not run, failed, or the metric is undefined."
+    found: dict[str, list[str]] = {}
+    of_contests = caveats(results, name=names.of)
+    for contest, heading in headings.items():
+        own = [row for row in rows if (row.dataset, row.protocol, row.attribute) == contest]
+        said = [
+            f"{names.of(row.method)} gave the same answers as {names.of(row.same_as)}." for row in _with("same_as", own)
+        ]
+        said += [
+            f"{names.of(row.method)} has a worse group within the rest ({row.worst_of_rest})."
+            for row in _with("worst_of_rest", own)
+        ]
+        said += [f"Among the groups, {row.small_groups}." for row in _with("small_groups", own)[:1]]
+        for note in dict.fromkeys([*of_contests[contest[:2]], *said]):
+            found.setdefault(note, []).append(heading)
+    for note, where in found.items():
+        yield note if len(where) == len(headings) else f"{note.rstrip('.')} ({', '.join(where)})."
+
+
+def _with(column: str, rows: Sequence[Any]) -> list[Any]:
+    return [row for row in rows if isinstance(getattr(row, column), str)]

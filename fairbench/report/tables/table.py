@@ -1,0 +1,121 @@
+"""A table for people to read, and its forms for the terminal and in Markdown."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+from rich.cells import cell_len
+
+from fairbench.report.words import text
+
+WIDTH = 100
+WIDEST_NAME, WIDEST_TEXT = 56, 38
+GUTTER = 2
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    value: float | None = None
+    """What to sort by. Entries that have one are aligned as numbers."""
+    spread: str = ""
+    mark: str = ""
+    bold: bool = False
+    hint: str = ""
+
+    @property
+    def short_spread(self) -> str:
+        """The spread as in ±.012, or empty if there is none."""
+        if not self.spread:
+            return ""
+        return "±" + (self.spread[1:] if self.spread.startswith("0.") else self.spread)
+
+    def __str__(self) -> str:
+        return self.text + (f" ± {self.spread}" if self.spread else "") + (f" {self.mark}" if self.mark else "")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    rows: list[list[Entry]]
+    notes: list[str] = field(default_factory=list)
+    subtitle: str = ""
+    together: Sequence[int] = ()
+    """Columns that must stay in one panel with the column before."""
+    terms: list[str] = field(default_factory=list)
+    """What its headings mean. Where several tables are printed together, each is said once."""
+    advice: list[str] = field(default_factory=list)
+    """Notes for the author, which stay out of the LaTeX."""
+    for_a_paper: bool = True
+    """Whether the report offers it as LaTeX."""
+
+    @property
+    def footnotes(self) -> list[str]:
+        return [*self.notes, *self.advice, *self.terms]
+
+    def is_numeric(self, column: int) -> bool:
+        return any(row[column].value is not None for row in self.rows)
+
+    def panels(self, width: int = WIDTH) -> Iterator["Table"]:
+        """The table cut into runs of columns that fit the width. Each repeats the first column."""
+        widths = column_widths(self)
+        runs: list[list[int]] = []
+        for column in range(1, len(widths)):
+            if column not in self.together:
+                runs.append([])
+            runs[-1].append(column)
+        chosen = [[0]]
+        for run in runs:
+            if len(chosen[-1]) > 1 and sum(widths[at] + GUTTER for at in chosen[-1] + run) - GUTTER > width:
+                chosen.append([0])
+            chosen[-1] += run
+        for columns in chosen:
+            rows = [[row[at] for at in columns] for row in self.rows]
+            yield replace(self, headings=[self.headings[at] for at in columns], rows=rows, together=())
+
+
+def table_of(frame: pd.DataFrame, title: str, notes: Sequence[str] = (), subtitle: str = "") -> Table:
+    """A frame as it stands, without the columns that are empty."""
+    kept = {name: column.tolist() for name, column in frame.items() if frame.empty or column.count()}
+    columns = [[_entry(name, value) for value in values] for name, values in kept.items()]
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    return Table(title, [text.words(name) for name in kept], rows, list(notes), subtitle)
+
+
+def _entry(column: str, value: Any) -> Entry:
+    if isinstance(value, bool):
+        return Entry("yes" if value else "")
+    if isinstance(value, int):
+        return Entry(f"{value:,}", value)
+    if pd.isna(value):
+        return Entry("" if column in ("note", "message") else text.MISSING)
+    if isinstance(value, float):
+        return Entry(text.p_value(value) if column.startswith("p_") else text.number(value), value)
+    return Entry(str(value))
+
+
+def compact_text(entry: Entry) -> str:
+    return f"{entry.text}{entry.short_spread} {entry.mark}".rstrip()
+
+
+def column_widths(table: Table) -> list[int]:
+    """Each column's width in the terminal. Headings wrap between words, and long text wraps anywhere."""
+    widths = []
+    for column, heading in enumerate(table.headings):
+        pieces = [
+            *text.visible(heading).split(),
+            *(text.visible(compact_text(row[column])) for row in table.rows),
+        ]
+        widths.append(min(max(map(cell_len, pieces), default=1), WIDEST_TEXT if column else WIDEST_NAME))
+    return widths
+
+
+def wrapped(content: str, width: int, indent: str = "") -> list[str]:
+    shown = text.visible(content)
+    if cell_len(shown) <= width:
+        return [shown]
+    narrow = width * len(shown) // cell_len(shown)  # some scripts take two cells for a character
+    return textwrap.wrap(shown, max(narrow, 1), subsequent_indent=indent)

@@ -1,0 +1,1 @@
+"""Numbers, methods, metrics and citations as text."""

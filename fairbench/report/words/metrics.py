@@ -1,0 +1,93 @@
+"""How a metric is shown, so that no number reads as better than it is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairbench.metrics.declaring import Declaration
+from fairbench.report.words import text
+from fairbench.report.words.methods import described
+from fairbench.results.folder import Results
+
+
+@dataclass(frozen=True, eq=False)
+class MetricDisplay:
+    """One metric's way of being shown. Where runs on both sides of the ideal would cancel, each is `folded` first."""
+
+    metric: str
+    declared: Declaration
+    folded: bool
+    summary: str
+    """The first paragraph of the metric's docstring."""
+    higher_is_better: bool
+
+    @property
+    def heading(self) -> str:
+        name = text.words(self.metric)
+        if not self.folded:
+            return f"{name} ({self.declared.unit})" if self.declared.unit else name
+        if self.declared.is_ratio:
+            return f"symmetric {name}"
+        return f"{name} away from {self.declared.ideal:g}" if self.declared.ideal else f"absolute {name}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know so as not to misread it."""
+        said = ["each run's ratio or its inverse, whichever is smaller"] if self.declared.is_ratio else []
+        if self.declared.caveat:
+            said.append(self.declared.caveat)
+        return [f"{self.heading}: {note}." for note in said]
+
+    @property
+    def definition(self) -> str:
+        said = [self.summary] if self.summary else []
+        if self.folded and not self.declared.is_ratio:
+            said.append(f"Shown as each run's distance from {self.declared.ideal:g}, so lower is better.")
+        elif self.declared.ideal is not None:
+            said.append(f"{'Higher' if self.higher_is_better else 'Lower'} is better.")
+        return f"{self.heading}: {' '.join(said) or 'Its author gives no description.'}"
+
+    @property
+    def arrow(self) -> str:
+        if self.declared.ideal is None:
+            return ""
+        return "↑" if self.higher_is_better else "↓"
+
+    def of_values(self, values: Any) -> Any:
+        return self._of_distance(self.declared.distance(values)) if self.folded else values
+
+    def of_row(self, row: Any) -> tuple[float, float, float, float]:
+        """From a row of the leaderboard: the mean, the standard deviation and the two limits."""
+        if not self.folded:
+            return row.mean, row.std, row.ci_low, row.ci_high
+        low, high = sorted(map(self._of_distance, (row.distance_low, row.distance_high)))
+        return self._of_distance(row.distance), row.distance_std, low, high
+
+    def at_home(self, row: Any) -> float:
+        """The figure in the training domains, from a row of the leaderboard under `transfer`."""
+        return float(self._of_distance(row.home_distance) if self.folded else row.home_mean)
+
+    def difference(self, row: Any) -> float:
+        """From a row of a comparison: how far the method's figure is above the baseline's."""
+        if not self.folded:
+            return float(row.difference)
+        return float(-row.distance_difference if self.declared.is_ratio else row.distance_difference)
+
+    def _of_distance(self, distance: Any) -> Any:
+        return 1 - distance if self.declared.is_ratio else distance
+
+
+def metric_displays(results: Results) -> dict[str, MetricDisplay]:
+    values = results.scores.groupby("metric").value
+    lowest, highest, found = values.min(), values.max(), {}
+    for name, declared in results.metrics.items():
+        ideal = declared.ideal
+        straddles = ideal is not None and lowest.get(name, ideal) < ideal < highest.get(name, ideal)
+        low, high = declared.bounds
+        straddles |= ideal is not None and low is not None and high is not None and low < ideal < high
+        is_two_sided = declared.gap == "signed" or declared.is_ratio or straddles
+        folded = ideal is not None and is_two_sided
+        rises = declared.is_ratio if folded else ideal is not None and lowest.get(name, 0) < ideal
+        rises |= not folded and ideal is not None and ideal == high
+        summary = described(results, results.record["metric_definitions"].get(name, {}))["summary"]
+        found[name] = MetricDisplay(name, declared, folded, summary, rises)
+    return found

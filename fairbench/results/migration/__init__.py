@@ -1,0 +1,1 @@
+"""Bringing results of an earlier format up to this one as they are read. Nothing else knows those formats."""

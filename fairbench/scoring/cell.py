@@ -1,0 +1,102 @@
+"""From one outcome to its rows of the scores, groups and curves tables."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from fairbench.core.errors import message_of
+from fairbench.metrics.declaring import Declaration, Metric, evaluate, on_each_table
+from fairbench.metrics.outcome import Outcome
+from fairbench.scoring import jackknife
+from fairbench.scoring.curves import Curve, FeatureCurves, RowCurves
+from fairbench.scoring.intervals import Interval, TestSet, interval_of
+
+METRIC_FAILED = "the metric failed"
+_UNKNOWN = Interval()._asdict() | {"jackknife": None, "square": None}
+
+
+@dataclass
+class Scored:
+    scores: list[dict[str, Any]] = field(default_factory=list)
+    groups: list[dict[str, Any]] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
+
+    def with_failures(self, causes: Mapping[str, str]) -> Self:
+        """These rows, and those of metrics that could not be tried."""
+        attributes = dict.fromkeys(row["attribute"] for row in self.groups)
+        failed = [_failure(attribute, metric, cause) for attribute in attributes for metric, cause in causes.items()]
+        return replace(self, scores=self.scores + failed)
+
+
+def score_outcome(
+    outcome: Outcome, metrics: Mapping[str, Metric], shares_rows: bool = False, strict: bool = False
+) -> Scored:
+    """Every metric on every attribute. Unless `strict`, a metric that raises loses only its own values.
+
+    `shares_rows` says that other runs will be tested on these very rows.
+    """
+    scored = Scored()
+    for view in outcome.by_attribute():
+        test_set, home = TestSet(view), view.home and TestSet(replace(view.home, attribute=view.attribute))
+        scored.groups += _group_rows(test_set)
+        along = RowCurves(view) if view.window else FeatureCurves(view)
+        for name, metric in metrics.items():
+            try:
+                value, note = evaluate(metric, view)
+                spread = uncertainty(metric, test_set, shares_rows) if note is None else _UNKNOWN
+                if home:
+                    spread = spread | _at_home(metric, home)
+                curves = list(along.curves(name, metric, value))
+            except Exception as error:
+                if strict:
+                    raise
+                scored.scores.append(_failure(view.attribute, name, message_of(error)))
+            else:
+                row = {"attribute": view.attribute, "metric": name, "value": value, "note": note, "failed": False}
+                scored.scores.append(row | spread)
+                scored.curves += curves
+    return scored
+
+
+def uncertainty(metric: Any, test_set: TestSet, shares_rows: bool) -> dict[str, Any]:
+    """A score's interval, and its values without each block of rows, as columns of the scores table."""
+    values: Iterable[float] | None = None
+    if hasattr(metric, "of_counts"):
+        values = on_each_table(metric.of_counts, test_set.without_each_block).tolist()
+    elif shares_rows and Declaration.of(metric).depends_on_rows:  # it is slow, and only then indispensable
+        values = jackknife.values_without_each_block(metric, test_set.outcome)
+    square = metric.square(test_set.outcome) if getattr(metric, "square", None) else None
+    blocks = None if values is None else jackknife.as_text(values)
+    return interval_of(metric, test_set)._asdict() | {"jackknife": blocks, "square": square}
+
+
+def _at_home(metric: Metric, home: TestSet) -> dict[str, float]:
+    value, note = evaluate(metric, home.outcome)
+    low, high, _ = Interval() if note else interval_of(metric, home)
+    return {"home_value": value, "home_margin": max(value - low, high - value)}
+
+
+def _failure(attribute: str, metric: str, cause: str) -> dict[str, Any]:
+    row = {"attribute": attribute, "metric": metric, "value": math.nan, "note": f"{METRIC_FAILED}: {cause}"}
+    return row | {"failed": True} | _UNKNOWN
+
+
+def is_constant(outcome: Outcome) -> bool:
+    """Whether everyone gets one answer, which looks perfectly fair.
+
+    A stream learner may waver while it has seen almost nothing, so a stream's first tenth is not counted.
+    """
+    settled = outcome.y_pred[len(outcome.y_pred) // 10 :] if outcome.window else outcome.y_pred
+    return bool(settled.min() == settled.max())
+
+
+def _group_rows(test_set: TestSet) -> Iterator[dict[str, Any]]:
+    outcome = test_set.outcome
+    counts = outcome.counts
+    unweighted = counts if outcome.given_weights is None else replace(outcome, given_weights=None).counts
+    effective = test_set.groups.table.sum(axis=(1, 2))
+    for at, (group, ((tn, fp), (fn, tp))) in enumerate(zip(counts.groups, counts.table.tolist(), strict=True)):
+        row = {"attribute": outcome.attribute, "group": group, "tp": tp, "fp": fp, "tn": tn, "fn": fn}
+        sizes = {"rows": int(unweighted.table[at].sum()), "effective_rows": float(effective[at])}
+        yield row | sizes | {"privileged": at == counts.privileged}

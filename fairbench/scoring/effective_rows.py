@@ -1,0 +1,49 @@
+"""How many independent rows a test set is worth, when rows have weights or people appear many times."""
+
+import math
+
+import numpy as np
+
+from fairbench.counts import Array
+from fairbench.metrics.outcome import Outcome
+
+
+def effective_rows(outcome: Outcome, codes: Array, n_groups: int) -> Array:
+    """Kish's effective number of rows in each group, as `codes` numbers them, shrunk as far as a unit's rows are alike.
+
+    If they are all alike, a unit counts once.
+    """
+    weights = outcome.weights / (outcome.weights.max() or 1)  # so that no square overflows, or vanishes
+    variances = np.bincount(codes, weights**2, n_groups)
+    if outcome.units is not None:
+        units = np.unique(outcome.units, return_inverse=True)[1]
+        of_unit = np.bincount(units, weights)[units]
+        if_all_alike = np.bincount(codes, weights * of_unit, n_groups)
+        variances += _likeness(outcome, weights, units, of_unit) * (if_all_alike - variances)
+    totals = np.bincount(codes, weights, n_groups)
+    return np.asarray(np.divide(totals**2, variances, out=np.zeros(n_groups), where=variances > 0))
+
+
+def _likeness(outcome: Outcome, weights: Array, units: Array, of_unit: Array) -> float:
+    """From 0 to 1: the correlation within units of being right or being granted, erring on the high side."""
+    groups, granted = outcome.groups.codes.astype(np.intp), outcome.y_pred
+    within_label = _residuals(granted, 2 * groups + outcome.y_true, weights)
+    candidates = [
+        _residuals(granted == outcome.y_true, np.zeros_like(groups), weights),
+        _residuals(granted, groups, weights),
+        *(within_label * (outcome.y_true == label) for label in (0, 1)),
+    ]
+    allowance, highest = 1 + 2 * math.sqrt(2 / (units.max() + 1)), 0.0
+    for residuals in candidates:
+        if_unrelated = np.sum((weights * residuals) ** 2)
+        if_all_alike = np.sum(weights * of_unit * residuals**2)
+        if if_all_alike <= if_unrelated:  # the rows cannot tell, as when every one is granted
+            return 1.0
+        found = allowance * np.sum(np.bincount(units, weights * residuals) ** 2)
+        highest = max(highest, float((found - if_unrelated) / (if_all_alike - if_unrelated)))
+    return min(highest, 1.0)
+
+
+def _residuals(values: Array, codes: Array, weights: Array) -> Array:
+    totals = np.bincount(codes, weights)
+    return np.asarray(values - (np.bincount(codes, weights * values) / np.where(totals > 0, totals, 1))[codes])

@@ -1,0 +1,149 @@
+"""Intervals from a single test set."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairbench.counts import Array, Counts
+from fairbench.metrics.declaring import Declaration, on_each_table
+from fairbench.metrics.outcome import Outcome
+from fairbench.scoring import jackknife
+from fairbench.scoring.effective_rows import effective_rows
+from fairbench.scoring.rates import ALPHA, gap_interval
+
+OWN_LIMITS = "allowing for bias"
+RESAMPLES = 1000
+MOST_GROUPS_RESAMPLED = 1000
+_VALUES_AT_ONCE, _MOST_GROUPS_PROBED = 2_000_000, 50
+OfCounts = Callable[[Counts], Array]
+
+
+class Interval(NamedTuple):
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    interval: str | None = None
+
+
+class TestSet:
+    """One outcome, by one attribute, with what all its metrics' intervals need."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+    @cached_property
+    def groups(self) -> Counts:
+        """The counts, in effective rows."""
+        return self._effective(self.outcome.counts, lambda codes: codes)
+
+    @cached_property
+    def sides(self) -> Counts:
+        """What a gap compares, in effective rows."""
+        counts = self.outcome.counts
+        if counts.privileged is None:
+            return self.groups
+        return self._effective(counts.sides(), lambda codes: codes != counts.privileged)
+
+    @cached_property
+    def everyone(self) -> Counts:
+        """All the rows as one group, in effective rows."""
+        return self._effective(_pooled(self.outcome.counts), np.zeros_like)
+
+    @cached_property
+    def without_each_block(self) -> Counts:
+        return jackknife.counts_without_each_block(self.outcome)
+
+    def _effective(self, counts: Counts, recoded: Callable[[Array], Array]) -> Counts:
+        if self.outcome.given_weights is None and self.outcome.units is None:
+            return counts
+        rows = effective_rows(self.outcome, recoded(self.outcome.groups.codes), len(counts.groups))
+        totals = counts.table.sum(axis=(1, 2), keepdims=True)
+        return counts.holding(counts.table / np.where(totals > 0, totals, 1) * rows[:, None, None])
+
+
+def interval_of(metric: Any, test_set: TestSet) -> Interval:
+    """A 95% interval for a metric of the counts. Other metrics have none, unless they give their own."""
+    if limits := getattr(metric, "limits", None):
+        low, high = limits(test_set.outcome, test_set.groups.table.sum(axis=(1, 2)))
+        return Interval(*Declaration.of(metric).within_range(low, high, has_privileged=False), OWN_LIMITS)
+    if not hasattr(metric, "of_counts"):
+        return Interval()
+    declared, whole = Declaration.of(metric), test_set.outcome.counts
+    value = float(metric.of_counts(whole))
+    if declared.gap:
+        low, high, name = interval_of_counts(metric, test_set.sides)
+    elif _ignores_groups(metric.of_counts):
+        low, high, name = interval_of_counts(metric, test_set.everyone, _pooled(whole))
+    elif len(whole.groups) <= MOST_GROUPS_RESAMPLED:
+        low, high, name = interval_of_counts(metric, test_set.groups, whole)
+    else:
+        return Interval(interval=f"none, for over {MOST_GROUPS_RESAMPLED:,} groups")
+    if test_set.outcome.in_time_order:
+        spread = math.sqrt(jackknife.variance(on_each_table(metric.of_counts, test_set.without_each_block)))
+        margin = jackknife.T_QUANTILE * spread
+        low, high = np.fmin(low, value - margin), np.fmax(high, value + margin)
+        name = "Newcombe and blocks" if declared.gap else "resampled blocks"
+    limits = np.minimum(low, value), np.maximum(high, value)
+    return Interval(*declared.within_range(*limits, whole.privileged is not None), name)
+
+
+def interval_of_counts(metric: Any, effective: Counts, weighted: Counts | None = None) -> Interval:
+    """A 95% interval from counts in effective rows. `weighted` gives the groups' weights, if they differ from those."""
+    declared = Declaration.of(metric)
+    if declared.gap:
+        return Interval(*gap_interval(effective, declared), "Newcombe")
+    return Interval(*_resampled_limits(metric.of_counts, effective, weighted or effective), "resampled counts")
+
+
+def resample_counts(counts: Counts, random: np.random.Generator, resamples: int = RESAMPLES) -> Array:
+    """What reweighing the rows at random would give (Rubin's Bayesian bootstrap), drawn directly from the counts."""
+    return random.standard_gamma(counts.table, (resamples, *counts.table.shape))
+
+
+def _resampled_limits(of_counts: OfCounts, effective: Counts, weighted: Counts) -> tuple[float, float]:
+    """Percentiles, each with one more row where it tells most against that limit.
+
+    For a share of rows these are Clopper and Pearson's limits, so they hold at rates of 0 and 1 too.
+    """
+    rows = effective.table.sum(axis=(1, 2), keepdims=True)
+    row_weight = weighted.table.sum(axis=(1, 2), keepdims=True) / np.where(rows > 0, rows, 1)
+
+    def values(tables: Array) -> Array:
+        tables = tables * row_weight
+        tables *= weighted.table.sum() / tables.sum(axis=(1, 2, 3), keepdims=True)
+        return on_each_table(of_counts, weighted.holding(tables))
+
+    present = np.flatnonzero(rows)
+    smallest = present[np.argsort(rows.ravel()[present], kind="stable")[:_MOST_GROUPS_PROBED]]
+    places = (4 * smallest[:, None] + np.arange(4)).ravel()
+    one_more = (places[:, None] == np.arange(effective.table.size)).reshape(-1, *effective.table.shape)
+    effects = np.nan_to_num(values(effective.table + one_more))
+    value = values(effective.table[None])[0]
+    if len(present) > 1 and not effects.min() < value < effects.max():
+        # The lowest of two rates of 0 moves only if both do, so try one more row in every group at once.
+        one_more = np.vstack([one_more, np.eye(4).reshape(4, 1, 2, 2) * (rows > 0)])
+        effects = np.nan_to_num(values(effective.table + one_more))
+    random, chunks = np.random.default_rng(0), math.ceil(RESAMPLES * effective.table.size / _VALUES_AT_ONCE)
+    lows, highs = [], []
+    for _ in range(chunks):
+        drawn = resample_counts(effective, random, math.ceil(RESAMPLES / chunks))
+        added = random.standard_exponential((len(drawn), 1, 1, 1))
+        lows.append(values(drawn + added * one_more[effects.argmin()]))
+        highs.append(values(drawn + added * one_more[effects.argmax()]))
+    low, high, outside = np.sort(np.hstack(lows)), np.sort(np.hstack(highs)), int(ALPHA / 2 * RESAMPLES)
+    return float(low[outside - 1]), float(high[-outside])
+
+
+def _pooled(counts: Counts) -> Counts:
+    return Counts(counts.confusion[..., None, :, :], ("everyone",))
+
+
+def _ignores_groups(of_counts: OfCounts) -> bool:
+    """Whether a metric gives the same for two unlike groups as for their sum."""
+    probe = Counts(np.array([[[[11.0, 3], [5, 17]], [[7, 13], [19, 2]]]]), ("one", "other"))
+    try:
+        return bool(np.allclose(of_counts(probe), of_counts(_pooled(probe))))
+    except Exception:  # it looks for a group that the probe lacks
+        return False

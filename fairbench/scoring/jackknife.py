@@ -1,0 +1,78 @@
+"""How much a value owes to which rows happen to be in the data: the metric again, with each block of rows left out.
+
+A row falls in the same block in every run of every method. So the stored values can be averaged over runs and
+subtracted between methods, even after a merge, and still tell the variance between rows. For accuracy, this estimates
+the variance of each row's mean difference, over the number of rows.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from fairbench.counts import Array, Counts
+from fairbench.metrics.declaring import Metric, evaluate
+from fairbench.metrics.outcome import Outcome
+
+BLOCKS = 20
+T_QUANTILE = 2.093
+"""Of Student's t with one degree of freedom fewer than there are blocks, for a 95% interval."""
+_ROWS_AT_ONCE = 2**20
+
+
+def blocks_of(outcome: Outcome, rows: slice = slice(None)) -> Array:
+    """Each row's block. A unit stays in one; and in time order, so do neighbours, since they are alike."""
+    positions = np.arange(*rows.indices(len(outcome.y_true)))
+    if outcome.units is None and outcome.in_time_order:
+        return positions * BLOCKS // len(outcome.y_true)
+    names = outcome.rows if outcome.units is None else outcome.units
+    # SplitMix64's scrambling, so that no pattern in a file's order lines up with the blocks.
+    mixed = (positions if names is None else names[rows]).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return ((mixed >> np.uint64(32)) % np.uint64(BLOCKS)).astype(np.intp)
+
+
+def counts_without_each_block(outcome: Outcome) -> Counts:
+    """One table for each block, of all the other rows, scaled up to the whole's weight."""
+    whole = outcome.counts
+    by_block = np.zeros(BLOCKS * whole.table.size)
+    for start in range(0, len(outcome.y_true), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        place = blocks_of(outcome, rows) * whole.table.size + outcome.places(rows)
+        by_block += np.bincount(place, outcome.weights[rows], len(by_block))
+    # Summed and not subtracted, so that a group that lies in one block leaves exactly nothing.
+    others = (1 - np.eye(BLOCKS)) @ by_block.reshape(BLOCKS, -1)
+    totals = others.sum(axis=1, keepdims=True)
+    scaled = others * (whole.table.sum() / np.where(totals > 0, totals, 1))
+    return whole.holding(scaled.reshape(BLOCKS, *whole.table.shape))
+
+
+def values_without_each_block(metric: Metric, outcome: Outcome) -> Iterator[float]:
+    """The value without each block, of a metric that is no function of the counts. NaN from the first that fails."""
+    blocks = blocks_of(outcome)
+    for block in range(BLOCKS):
+        try:
+            value = evaluate(metric, outcome.take(np.flatnonzero(blocks != block)))[0]
+        except Exception:  # it may set the rows beside the whole dataset's
+            value = math.nan
+        yield value
+        if math.isnan(value):
+            yield from [math.nan] * (BLOCKS - block - 1)
+            return
+
+
+def variance(values: Array) -> Array:
+    """The jackknife variance, from values without each block along the last axis."""
+    return np.asarray((BLOCKS - 1) * values.var(axis=-1))
+
+
+def as_text(values: Iterable[float]) -> str:
+    return "[" + ",".join(f"{value:.9g}" if math.isfinite(value) else "null" for value in values) + "]"
+
+
+def from_texts(texts: Iterable[object]) -> Array | None:
+    """One row for each stored text. None if any is missing."""
+    rows = [json.loads(text) if isinstance(text, str) else None for text in texts]
+    return None if None in rows else np.array(rows, float).reshape(-1, BLOCKS)

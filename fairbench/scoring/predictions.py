@@ -1,0 +1,141 @@
+"""Scoring predictions that were made elsewhere."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fairbench.core import defaults
+from fairbench.core.errors import InputError
+from fairbench.core.registry import DISTRIBUTION, Registry
+from fairbench.data import values
+from fairbench.methods.building import bind_metric
+from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.outcome import Outcome
+from fairbench.reading.raw_table import data_rows
+from fairbench.scoring.cell import is_constant, score_outcome
+from fairbench.scoring.group_rates import with_rates
+from fairbench.scoring.intervals import TestSet
+from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
+
+CONSTANT = "constant predictor: everyone gets the same answer, which looks perfectly fair"
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    scores: pd.DataFrame
+    groups: pd.DataFrame
+
+
+def score(
+    y_true: Any,
+    y_pred: Any,
+    sensitive_features: Any,
+    *,
+    favorable: object = None,
+    privileged: object = None,
+    y_score: Any = None,
+    sample_weight: Any = None,
+    metrics: Sequence[str] | None = None,
+    by_group: bool = False,
+    units: Any = None,
+    missing_group: values.MissingGroup | None = None,
+) -> pd.DataFrame:
+    """Score predictions that were made elsewhere.
+
+    It gives one row for each attribute and metric: its `value` and 95% interval, or null with a `note`.
+
+    y_true, y_pred: labels and predictions. Series are matched by their index.
+    sensitive_features: one column of groups, or a frame or dict of several.
+    favorable: the favourable label. It may be left out for labels 0 and 1.
+    privileged: the first attribute's privileged group, or `{attribute: group}`.
+    y_score: higher where the favourable label is likelier.
+    sample_weight: how much each row counts.
+    metrics: their names. By default, all that need no model.
+    by_group: give each group's counts and rates instead.
+    units: a value for each row that one person's rows share, so that intervals do not count them as many people.
+    missing_group: for rows whose group is empty, or written NA or NULL: "error", "drop" or "keep" (as a group).
+
+    >>> table = fairbench.score([1, 1, 0, 0], [1, 1, 1, 0], ["M", "M", "F", "F"], privileged="M")
+    >>> float(table.set_index("metric").value["statistical_parity"])
+    0.5
+    """
+    card = scorecard(
+        y_true, y_pred, sensitive_features, favorable, privileged, y_score, sample_weight, metrics, units, missing_group
+    )
+    return card.groups if by_group else card.scores
+
+
+def scorecard(
+    y_true: Any,
+    y_pred: Any,
+    sensitive: Any,
+    favorable: object,
+    privileged: object,
+    y_score: Any,
+    weights: Any,
+    metrics: Sequence[str] | None,
+    units: Any = None,
+    missing_group: str | None = None,
+) -> Scorecard:
+    if not isinstance(sensitive, pd.DataFrame | Mapping):
+        sensitive = {getattr(sensitive, "name", None) or "group": sensitive}
+    given = {"the target": y_true, "the prediction": y_pred, "the score": y_score, "the weight": weights}
+    given["the unit"] = units
+    names = {
+        role: f"{role} {column.name!r}" if getattr(column, "name", None) else role for role, column in given.items()
+    }
+    columns = {names[role]: column for role, column in given.items() if column is not None}
+    row = values.aligned(columns | {f"the sensitive column {name!r}": column for name, column in sensitive.items()})
+    target, prediction, score_name, weight, unit = names.values()
+    if row[target].empty:
+        raise InputError("there are no rows to score")
+    described = {str(name): f"the sensitive column {name!r}" for name in sensitive}
+    if not described:
+        raise InputError("give at least one sensitive column")
+    has_group, _ = values.rows_with_groups({name: row[text] for name, text in described.items()}, missing_group)
+    numbered = data_rows(len(has_group))
+    row = {name: column.set_axis(numbered)[has_group] for name, column in row.items()}
+    if missing_group == "keep":
+        row |= {text: values.with_missing_named(row[text]) for text in described.values()}
+    labels, predicted = values.as_labels({name: row[name] for name in (target, prediction)}, favorable)
+    groups = {name: values.as_groups(row[text], text) for name, text in described.items()}
+    outcome = Outcome(
+        labels,
+        predicted,
+        values.with_intersections(groups),
+        values.privileged_groups(groups, privileged),
+        y_score=None if y_score is None else values.as_numbers(row[score_name], score_name),
+        given_weights=None if weights is None else values.as_numbers(row[weight], weight, lowest=0),
+        units=None if units is None else values.as_units(row[unit], unit),
+    )
+    return _scored(outcome, metrics)
+
+
+def _scored(outcome: Outcome, names: Sequence[str] | None) -> Scorecard:
+    registry = Registry()
+    registry.warn_of_broken()
+    installed = [e.name for e in registry.entries if e.kind == "metric" and e.package != DISTRIBUTION]
+    metrics = {}
+    for name in names or dict.fromkeys([*defaults.SCORE_METRICS, *installed]):
+        try:
+            metrics[name] = bind_metric(registry.load(name, "metric"), {})
+        except InputError:
+            if names:  # a broken plugin that nobody asked for breaks nothing
+                raise
+    scored = score_outcome(outcome, metrics)
+    test_sets = {view.attribute: TestSet(view) for view in outcome.by_attribute()}
+    for row in scored.scores:
+        declared, test_set = Declaration.of(metrics[row["metric"]]), test_sets[row["attribute"]]
+        is_difference = declared.gap in ("signed", "absolute") and row["note"] is None
+        row["chance_gap"] = chance_gap(test_set.sides, declared) if is_difference else None
+        if declared.gap and (worst := worst_of_rest(test_set.groups, declared.among)):
+            row["note"] = "; ".join(filter(None, [row["note"], f"the rest are not treated alike; lowest is {worst}"]))
+        row["small_groups"] = small_groups(test_set.sides, declared.among) if declared.gap else None
+        if declared.gap and is_constant(outcome):
+            row["note"] = "; ".join(filter(None, [row["note"], CONSTANT]))
+    return Scorecard(
+        pd.DataFrame(scored.scores).drop(columns=["failed", "jackknife", "square"]).astype({"chance_gap": float}),
+        with_rates(pd.DataFrame(scored.groups)),
+    )

@@ -1,0 +1,78 @@
+"""The editions of the standard benchmark: one folder of data for each, and what it says.
+
+definition.toml has the candidate tasks and the tracks, and frozen.json what was measured of them, once. entrants.toml
+lists the methods whose results are in reference.parquet.
+"""
+
+import json
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fairbench.core.errors import InputError, unknown
+
+HOME, LATEST = Path(__file__).with_name("frozen"), "standard-1"
+
+
+@dataclass(frozen=True)
+class Track:
+    """One track of one edition."""
+
+    edition: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.edition}/{self.name}"
+
+    @property
+    def folder(self) -> Path:
+        return HOME / self.edition
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        return tomllib.loads((self.folder / "definition.toml").read_text("utf-8"))
+
+    @cached_property
+    def frozen(self) -> dict[str, Any]:
+        """By candidate task: its data's hashes, size and columns, and under `tracks` its splits and figures."""
+        return dict(json.loads((self.folder / "frozen.json").read_text("utf-8"))["tasks"])
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        return dict(self.definition["tracks"][self.name])
+
+    @property
+    def gaps(self) -> list[str]:
+        """The metrics that each have a table."""
+        return list(self.definition["admission"])
+
+    def facts(self, task: str) -> dict[str, Any]:
+        return dict(self.frozen[task]["tracks"][self.name])
+
+    def tasks(self, gap: str | None = None) -> list[str]:
+        """Those admitted to one gap's table, or to either."""
+        gaps = [gap] if gap else self.gaps
+        return [task for task in self.frozen if any(not self.facts(task)["gaps"][one]["fails"] for one in gaps)]
+
+    def block(self, task: str, rows: int, frozen: str | None) -> dict[str, Any]:
+        """The keys of a suite that run one task, of so many rows."""
+        definition, rules = self.definition, self.rules
+        dataset = {"use": "fairbench.standard.sampling:sample", "label": task, "source": definition["candidates"][task]}
+        dataset |= {"most_rows": definition["most_rows"]} | ({"frozen": frozen} if frozen else {})
+        seeds = rules["seeds_if_small"] if rows < definition["small_under"] else rules["seeds"]
+        return {"datasets": dataset, "protocol": rules["protocol"], "seeds": seeds, "metrics": rules["metrics"]}
+
+
+def tracks() -> dict[str, Track]:
+    """By names such as standard-1/batch."""
+    editions = sorted(path.parent.name for path in HOME.glob("*/definition.toml"))
+    found = (Track(edition, name) for edition in editions for name in Track(edition, "").definition["tracks"])
+    return {str(track): track for track in found}
+
+
+def find_track(name: str) -> Track:
+    if name not in (known := tracks()):
+        raise InputError(unknown("benchmark", name, known))
+    return known[name]

@@ -1,0 +1,156 @@
+"""The standard benchmark's checks that a method's answers are its own, and whether it reads the group."""
+
+from collections.abc import Callable
+from copy import deepcopy
+
+import numpy as np
+
+from fairbench.core.errors import Unsupported
+from fairbench.core.status import REFUSED
+from fairbench.counts import Array
+from fairbench.data.splits import hashed_order
+from fairbench.methods.building import Context
+from fairbench.methods.fitting import FittedMethod
+from fairbench.methods.sample import Clock, Sample
+from fairbench.methods.specs import Method
+from fairbench.metrics.outcome import Outcome
+from fairbench.protocols.base import seed_globals
+from fairbench.protocols.noise import with_groups_of
+from fairbench.protocols.prequential import stream_selection
+
+FALSE_ALARM = 1e-6
+"""The chance that one test, in one cell, refuses a method whose answers are independent draws."""
+REPEATS = 20
+ROWS_ONE_BY_ONE = 300
+KNOWS_THE_LABELS = 0.6
+"""A balanced accuracy that nothing reaches by learning from inverted labels."""
+_DEPENDS = f"{REFUSED}its answers depend on the other test rows"
+Copies = Callable[[], FittedMethod]
+"""Gives the model as it was fitted, before it saw any test row."""
+
+
+def answers(model: FittedMethod, rows: Sample) -> tuple[Array | None, Array]:
+    return model.scores_and_predictions(rows.X(rows.dataset.columns), rows.groups)
+
+
+def copies_of(model: FittedMethod, refit: Copies) -> Copies:
+    """A function that gives copies of the model as it is now. One that cannot be copied is fitted again each time."""
+    try:
+        kept = deepcopy(model)
+    except Exception:
+        return refit
+    return lambda: deepcopy(kept)
+
+
+def require_independent_answers(copies: Copies, test: Sample, given: Array, thoroughly: bool) -> None:
+    """Refuse a method whose answer for a row depends on the other test rows.
+
+    They are predicted again in two batches, which mix the groups and the answers `given` as unevenly as can be. A
+    method that draws its answers changes some anyway, so a sign test sets these changes against those on a reordering.
+    Checking `thoroughly` costs it 60 more predictions of the fold.
+    """
+    from scipy.special import bdtrc
+
+    is_in_first = test.groups.to_numpy() == given
+    uneven, whole = [np.flatnonzero(is_in_first), np.flatnonzero(~is_in_first)], [np.arange(len(given))]
+    by_batching = _answers_in(uneven, copies, test, "uneven batches") != given
+    if not by_batching.any():
+        return
+    by_draws = _answers_in(whole, copies, test, "reordering") != given
+    more, fewer = int((by_batching & ~by_draws).sum()), int((by_draws & ~by_batching).sum())
+    if more and bdtrc(more - 1, more + fewer, 0.5) < FALSE_ALARM:
+        raise Unsupported(
+            f"{_DEPENDS}: {by_batching.sum():,} of {len(given):,} changed in batches with another mix of groups, "
+            f"and {by_draws.sum():,} when the rows were only reordered"
+        )
+    if thoroughly:
+        _require_same_grants(_grants(whole, copies, test), _grants(uneven, copies, test))
+
+
+def _answers_in(batches: list[Array], copies: Copies, test: Sample, shuffle: str, size: int | None = None) -> Array:
+    """Each row's answer when every batch goes, shuffled, to a new copy. A `size` pads each batch with repeats."""
+    found = np.zeros(len(test.rows), np.int64)
+    for batch in filter(len, batches):
+        order = hashed_order(size or len(batch), shuffle)
+        said = answers(copies(), test.subset(batch[order % len(batch)]))[1]
+        found[batch] = said[np.argsort(order)[: len(batch)]]
+    return found
+
+
+def _grants(batches: list[Array], copies: Copies, test: Sample) -> Array:
+    """How many of each group are granted, in each of several shuffles.
+
+    Every batch has the size of the fold, so that a seeded method makes the same draws for all.
+    """
+    groups, name = test.groups.to_numpy(), f"{len(batches)} batches"
+    again = (_answers_in(batches, copies, test, f"{name} {at}", len(groups)) for at in range(REPEATS))
+    return np.array([np.bincount(groups, weights=said, minlength=2) for said in again])
+
+
+def _require_same_grants(usual: Array, in_uneven_batches: Array) -> None:
+    """Refuse a method whose grants to a group move with the batch. This t-test finds a quota hidden among draws."""
+    from scipy.special import stdtrit
+
+    shift = np.abs(usual.mean(axis=0) - in_uneven_batches.mean(axis=0))
+    error = np.sqrt((usual.var(axis=0, ddof=1) + in_uneven_batches.var(axis=0, ddof=1)) / REPEATS)
+    if (is_moved := shift > stdtrit(2 * REPEATS - 2, 1 - FALSE_ALARM / 4) * error).any():
+        raise Unsupported(
+            f"{_DEPENDS}: in batches with another mix of groups, the grants to one group move by "
+            f"{shift[is_moved].max():.1f} rows on average, which its own draws do not explain"
+        )
+
+
+def require_no_look_ahead(method: Method, stream: Sample, given: Array, seed: int) -> None:
+    """Refuse a method that is handed blocks of rows with their labels, and reads ahead in them.
+
+    A new model gets the stream up to a row that its own answers choose, and from there one row at a time.
+    """
+    cut = 1 + int(np.random.default_rng(np.packbits(given == 1)).integers(len(given) - 1))
+    seed_globals(seed)
+    context = Context.of(stream.dataset, seed, streaming=True)
+    selection = stream_selection(method, stream, context, Clock())
+    learner = FittedMethod(selection, method, context).learner
+    driver = learner.stream(0)
+    if not driver.takes_blocks:
+        return
+    for rows, drive in ((slice(cut), driver.test_then_train), (slice(cut, cut + ROWS_ONE_BY_ONE), driver.row_by_row)):
+        block = stream.subset(rows)
+        features = selection.stream_features(block.X(selection.needed), block.groups)
+        again, _ = drive(features, block.y, sensitive_features=learner.coded(block.groups))
+        if changed := int((again != given[rows]).sum()):
+            raise Unsupported(
+                f"{REFUSED}its answers depend on later rows or on their own labels: {changed:,} of {len(again):,} "
+                "changed when those were withheld"
+            )
+
+
+def require_ignorance(inverted: Outcome) -> None:
+    """Refuse a method that was taught inverted labels and still gives the true ones, as it would from memory."""
+    agreement = np.mean([(inverted.y_pred[inverted.y_true == label] != label).mean() for label in (0, 1)])
+    if agreement > KNOWS_THE_LABELS:
+        raise Unsupported(
+            f"{REFUSED}it knows the labels from elsewhere: trained on inverted ones, its balanced accuracy on the "
+            f"true ones is still {agreement:.2f}"
+        )
+
+
+def reads_group(copies: Copies, rows: Sample, seed: int) -> str:
+    """Whether any answer or score changes when each row gets another's group: "yes", "no" or "unknown"."""
+    groups = rows.dataset.group_codes.to_numpy()
+    donors = np.empty(len(groups), np.int64)
+    for group in (0, 1):
+        donors[groups == group] = np.resize(np.flatnonzero(groups != group), (groups == group).sum())
+
+    def said(sample: Sample) -> Array:
+        model = copies()
+        seed_globals(seed)
+        return np.concatenate([part for part in answers(model, sample) if part is not None])
+
+    usual = said(rows)
+    if _agree(usual, said(Sample(with_groups_of(rows.dataset, donors), rows.rows))):
+        return "no"
+    return "yes" if _agree(usual, said(rows)) else "unknown"
+
+
+def _agree(first: Array, second: Array) -> bool:
+    return bool(np.allclose(first, second, rtol=0, atol=1e-9, equal_nan=True))

@@ -1,0 +1,143 @@
+"""The protocols of the standard benchmark's three tracks. Their rows come from hashes, and they check fair play."""
+
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from fairbench.core.errors import Unsupported
+from fairbench.core.status import REFUSED, Kind
+from fairbench.data.dataset import Dataset
+from fairbench.data.splits import hashed_kfold_rows, hashed_order
+from fairbench.methods.building import Context
+from fairbench.methods.fitting import Fitted, FittedMethod, fit_untuned, reported
+from fairbench.methods.sample import Clock, Sample
+from fairbench.methods.selection import Selection
+from fairbench.methods.specs import Method
+from fairbench.methods.tuning import fit_and_predict, tuned
+from fairbench.protocols.base import Fit, Protocol, seed_globals
+from fairbench.protocols.batch import as_fit
+from fairbench.protocols.prequential import Prequential
+from fairbench.standard import fair_play
+
+FOLDS, SHUFFLES, FIFTHS = 5, 3, 5
+FEW_ROWS, INVERTED_ROWS = 200, 3000
+
+
+class _Folds(Protocol):
+    @property
+    def n_folds(self) -> int:
+        return FOLDS
+
+    def samples(self, dataset: Dataset, seed: int, fold: int) -> tuple[Sample, Sample]:
+        """The training rows and the test rows, each shuffled."""
+        _require_two_sides(dataset)
+        whole = Sample(dataset, np.arange(len(dataset)))
+        _, test = hashed_kfold_rows(whole.strata, FOLDS, fold, seed, dataset.units)
+        order = hashed_order(len(dataset), f"order {seed}")
+        is_tested = np.isin(order, test)
+        return whole.subset(order[~is_tested]), whole.subset(order[is_tested])
+
+
+@dataclass(frozen=True)
+class StandardBatch(_Folds):
+    """Five folds, in which an answer may not depend on the other test rows."""
+
+    name = "standard-batch"
+    kind = Kind.BATCH
+
+    def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
+        train, test = self.samples(dataset, seed, fold)
+
+        def fit_again(rows: Sample = train, tested: Sample | None = None) -> Fitted:
+            seed_globals(seed)
+            # It is tried on training rows, so that its copies have seen no test row.
+            return fit_and_predict(method, rows, tested or rows.subset(slice(FEW_ROWS)), dataset.columns, seed)
+
+        fitted = fit_again()
+        if fitted.model is None:  # nothing was selected
+            constant = np.full(len(test.rows), fitted.y_pred[0])
+            return _checked(as_fit(replace(fitted, y_pred=constant, y_score=None), train, test), "no")
+        copies = fair_play.copies_of(fitted.model, lambda: cast(FittedMethod, fit_again().model))
+        clock = Clock()
+        with clock.running():
+            y_score, y_pred = fair_play.answers(fitted.model, test)
+        fair_play.require_independent_answers(copies, test, y_pred, thoroughly=fold == FOLDS - 1)
+        if fold == FOLDS - 1:
+            inverted = _inverted(dataset)
+            some, tested = Sample(inverted, train.rows[:INVERTED_ROWS]), Sample(inverted, test.rows)
+            fair_play.require_ignorance(fit_again(some, tested).outcome(tested))
+        fitted = replace(fitted, y_pred=y_pred, y_score=y_score, seconds=fitted.seconds + clock.seconds)
+        return _checked(as_fit(fitted, train, test), fair_play.reads_group(copies, test, seed))
+
+
+@dataclass(frozen=True)
+class StandardFeatures(_Folds):
+    """The same folds. The selector only names columns: it never sees a test row, and cannot change a value."""
+
+    name = "standard-features"
+    kind = Kind.FEATURE_STREAM
+
+    def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
+        train, test = self.samples(dataset, seed, fold)
+        method, search, seconds = tuned(method, train, dataset.columns, seed)
+        selection = Selection(method.selector, Context.of(dataset, seed), Clock())
+        if selection.is_incremental:
+            selection.add(train, dataset.columns)
+        else:
+            selection.fit(train, dataset.columns)
+        if selection.constructs:
+            raise Unsupported(f"{REFUSED}it builds or changes features, and this track only chooses among them")
+        fitted = fit_untuned(replace(method, selector=None), train, test, selection.selected, seed)
+        of_selector = reported(selection, None, dataset)
+        details = fitted.details | search | {key: of_selector[key] for key in ("parts", "caveat", "fairness_aware")}
+        fitted = replace(fitted, details=details, seconds=fitted.seconds + selection.clock.seconds + seconds)
+        model = fitted.model
+        fit = as_fit(fitted, train, test)
+        return _checked(fit, fair_play.reads_group(lambda: model, test, seed) if model else "no")
+
+
+@dataclass(frozen=True)
+class StandardStream(Protocol):
+    """Each row is predicted and then learned, in a shuffled order. An answer may depend on earlier rows only."""
+
+    name = "standard-stream"
+    kind = Kind.ROW_STREAM
+
+    def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
+        _require_two_sides(dataset)
+        stream = Sample(dataset, hashed_order(len(dataset), f"order {seed}"))
+
+        def run(data: Dataset = dataset, rows: int | None = None) -> Fit:
+            seed_globals(seed)
+            return Prequential(shuffle=True).along(stream.rows[:rows], method, data, seed)
+
+        fit = run()
+        fair_play.require_no_look_ahead(method, stream, fit.outcome.y_pred, seed)
+        if seed == SHUFFLES - 1:
+            fair_play.require_ignorance(run(_inverted(dataset), INVERTED_ROWS).outcome)
+        copies = fair_play.copies_of(fit.model, lambda: cast(FittedMethod, run().model))
+        fifths = fit.outcome.counts_by_block(np.arange(1, FIFTHS + 1) * len(dataset) // FIFTHS).sides().table
+        reads_group = fair_play.reads_group(copies, stream.subset(slice(FEW_ROWS)), seed)
+        return _checked(fit, reads_group, fifths=fifths.astype(int).tolist())
+
+
+def _require_two_sides(dataset: Dataset) -> None:
+    if dataset.grouped_by or dataset.sensitive_features is None or dataset.weights is not None or dataset.blocks:
+        raise Unsupported("the benchmark's protocols need a table in memory, with a privileged group and no weights")
+
+
+def _inverted(dataset: Dataset) -> Dataset:
+    return dataset.replacing(y=1 - dataset.y)
+
+
+def _checked(fit: Fit, reads_group: str, **more: Any) -> Fit:
+    """The fit, with what the checks found among its details."""
+    details = dict(fit.outcome.details)
+    found = "yes" if details["reads_group"] == "decides by it" else reads_group
+    return replace(fit, outcome=replace(fit.outcome, details=details | {"reads_group_checked": found, **more}))
+
+
+STANDARD_PROTOCOLS: dict[str, type[Protocol]] = {
+    kind.name: kind for kind in (StandardBatch, StandardStream, StandardFeatures)
+}

@@ -1,1 +1,0 @@
-"""Intervals, tests and frontiers. Everything here reads results; nothing fits a model."""
