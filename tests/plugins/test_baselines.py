@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
 
 import fairbench
 from biased_rows import biased
@@ -84,9 +83,10 @@ def test_logistic_finds_the_optimum_that_another_solver_does(settings, n_rare):
     X = np.hstack([X, np.arange(len(y))[:, None] % 40 == np.arange(n_rare)])
     weights = np.random.default_rng(0).random(len(y))
     ours = Logistic(**settings).fit(X, y, sample_weight=weights)
+    theirs = calls.logistic_regression(C=ours.C, tol=1e-10, max_iter=5000)
     if "class_weight" in settings:  # spelt out, since "balanced" ignores the weights before scikit-learn 1.7
-        settings = {"class_weight": {label: weights.sum() / 2 / weights[y == label].sum() for label in (0, 1)}}
-    theirs = LogisticRegression(tol=1e-10, max_iter=5000, **settings).fit(X, y, sample_weight=weights)
+        theirs.set_params(class_weight={label: weights.sum() / 2 / weights[y == label].sum() for label in (0, 1)})
+    theirs.fit(X, y, sample_weight=weights)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=2e-3)
     assert ours.model_size_ == X.shape[1] + 1
 
@@ -141,8 +141,8 @@ def test_logistic_takes_scikit_learns_steps(is_sparse, C, tol):
     X, weights = fairbench.Encoder("sparse").fit(data.X).transform(data.X), np.random.default_rng(0).random(len(data))
     X = X[:, np.random.default_rng(0).permutation(X.shape[1])]  # which leaves its columns unsorted
     X = X if is_sparse else X.toarray()
-    options = {"C": C, "solver": "newton-cholesky", "tol": tol}
-    ours, theirs = (kind(**options).fit(X, data.y, weights) for kind in (NewtonLogistic, LogisticRegression))
+    ours = NewtonLogistic(C=C, tol=tol).fit(X, data.y, weights)
+    theirs = calls.logistic_regression(C=C, tol=tol, solver="newton-cholesky").fit(X, data.y, weights)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
 
 
@@ -150,5 +150,33 @@ def test_logistic_takes_scikit_learns_steps(is_sparse, C, tol):
 def test_logistic_leaves_a_singular_hessian_to_scikit_learn():
     X, y = encoded()
     X = np.tile(X.to_numpy(), 2) * 1e9
-    ours, theirs = (kind(solver="newton-cholesky").fit(X, y) for kind in (NewtonLogistic, LogisticRegression))
+    ours, theirs = NewtonLogistic().fit(X, y), calls.logistic_regression(solver="newton-cholesky").fit(X, y)
     assert ours.coef_.tolist() == theirs.coef_.tolist()
+
+
+def test_logistic_predicts_three_labels_as_scikit_learn_does():
+    X, y = encoded()
+    X, y = X.to_numpy(), np.array(["low", "middle", "high"])[y + (np.arange(len(y)) % 3 == 0)]
+    ours, theirs = Logistic(C=0.1).fit(X, y), calls.logistic_regression(C=0.1, solver="newton-cholesky").fit(X, y)
+    assert ours.predict(X).tolist() == theirs.predict(X).tolist()
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_logistic_refuses_to_predict_from_a_missing_value():
+    with pytest.raises(ValueError, match="NaN"):
+        Logistic().fit([[0.0], [1.0]], [0, 1]).predict([[np.nan]])
+
+
+@pytest.mark.parametrize("C", [0.01, 1, 50])
+def test_scikit_learns_logistic_regression_gets_the_penalty_that_c_stands_for(C):
+    X, y = encoded()
+    model = calls.logistic_regression(C=C, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    errors = y - model.predict_proba(X)[:, 1]
+    # At the optimum, the gradient of C * (the summed log loss) + |coefficients|^2 / 2 is zero.
+    np.testing.assert_allclose(model.coef_[0], C * errors @ X.to_numpy(), atol=1e-6)
+    assert errors.sum() == pytest.approx(0, abs=1e-6)
+
+
+def test_scikit_learns_logistic_regression_needs_a_positive_c():
+    with pytest.raises(InputError, match="C should be greater than 0"):
+        calls.logistic_regression(C=0)

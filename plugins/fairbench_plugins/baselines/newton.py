@@ -6,31 +6,60 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import LinAlgError, LinAlgWarning, solve
 from scipy.sparse import issparse
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import validate_data
 
 import fairbench
-from fairbench import validation
+from fairbench import calls, validation
 from fairbench.counts import Array
 
 
-class NewtonLogistic(LogisticRegression):
-    """scikit-learn's logistic regression with the solver newton-cholesky, in the same steps but quicker.
+class NewtonLogistic(ClassifierMixin, BaseEstimator):
+    """Logistic regression with an L2 penalty, in the steps of scikit-learn's solver newton-cholesky but quicker.
 
-    `class_weight` is not used. Anything unusual, such as a third label or a singular Hessian, is left to scikit-learn.
+    Anything unusual, such as a third label or a singular Hessian, is left to that solver.
+
+    C: the inverse of the penalty's strength.
+    tol: it stops once the gradient, and the fall in the loss that the last step promised, are this small.
+    max_iter: the most steps that it takes.
     """
 
+    def __init__(self, C: float = 1.0, tol: float = 1e-4, max_iter: int = 100) -> None:
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+
     def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
-        self.classes_, weights = np.unique(y), validation.weights(sample_weight, y)
+        self.classes_, self.n_features_in_ = np.unique(y), X.shape[1]
+        weights = validation.weights(sample_weight, y)
         coefficients = None
         if len(self.classes_) == 2 and weights.any():
             with np.errstate(all="ignore"), warnings.catch_warnings(action="error", category=LinAlgWarning):
                 coefficients = self._descend(_canonical(X), y == self.classes_[1], weights)
         if coefficients is None:
-            super().fit(X, y, sample_weight)
+            fallback = calls.logistic_regression(**self.get_params(), solver="newton-cholesky").fit(X, y, sample_weight)
+            self.coef_, self.intercept_ = fallback.coef_, fallback.intercept_
         else:
-            self.coef_, self.intercept_, self.n_features_in_ = coefficients[None, :-1], coefficients[-1:], X.shape[1]
+            self.coef_, self.intercept_ = coefficients[None, :-1], coefficients[-1:]
         return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Give each row's log odds of the second label; or, with more than two labels, a score for each."""
+        X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=True)
+        margins = np.asarray(X @ self.coef_.T + self.intercept_)
+        return margins[:, 0] if len(self.classes_) == 2 else margins
+
+    def predict(self, X: Any) -> Array:
+        margins = self.decision_function(X)
+        return np.asarray(self.classes_[(margins > 0).astype(int) if margins.ndim == 1 else margins.argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> Array:
+        margins = self.decision_function(X)
+        if margins.ndim == 2:
+            return np.asarray(softmax(margins, axis=1))
+        chances = expit(margins)
+        return np.column_stack([1 - chances, chances])
 
     def _descend(self, X: Any, labels: Array, weights: Array) -> Array | None:
         """The coefficients, with the intercept last; or None if it does not converge."""

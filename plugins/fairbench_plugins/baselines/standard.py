@@ -11,7 +11,6 @@ from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
@@ -108,8 +107,8 @@ class Logistic(_Standard):
     def _build(self, X: Any) -> Any:
         # Exact Newton steps are quickest while the Hessian is small. lbfgs stops further from the optimum.
         if self.n_features_in_ <= 1000:
-            return NewtonLogistic(C=self.C, solver="newton-cholesky", max_iter=500)
-        return LogisticRegression(C=self.C, solver="newton-cg", max_iter=500)
+            return NewtonLogistic(C=self.C, max_iter=500)
+        return calls.logistic_regression(C=self.C, solver="newton-cg", max_iter=500)
 
     def _weights(self, y: Array, weights: Any) -> Any:
         """The weights, balanced by label if asked. scikit-learn before 1.7 would balance by rows, not by weight."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
 
 import fairbench
+from fairbench import calls
 from fairbench.counts import Array
 from fairbench_plugins.mitigations.wrapper import KAMIRAN_CALDERS, Mitigation, Rows, scores_of
 
@@ -67,7 +67,7 @@ class Massaging(Mitigation):
         for name in [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]:
             frame[name] = _clipped(frame[name])
         sparse = fairbench.Encoder("sparse").fit(frame).transform(frame)
-        ranker = LogisticRegression(solver="newton-cg", max_iter=500).fit(sparse, rows.y, rows.weights)
+        ranker = calls.logistic_regression(solver="newton-cg", max_iter=500).fit(sparse, rows.y, rows.weights)
         return np.asarray(ranker.decision_function(sparse))
 
 

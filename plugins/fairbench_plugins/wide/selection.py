@@ -4,10 +4,9 @@ from itertools import combinations
 from statistics import fmean
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from fairbench import Dataset, Encoder, Outcome, Undefined, holdout_rows, metric
+from fairbench import Dataset, Encoder, Outcome, Undefined, calls, holdout_rows, metric
 from fairbench.counts import Array
 
 from .truth import NO_METHOD
@@ -44,7 +43,7 @@ def group_predictability(outcome: Outcome) -> float | Undefined:
     weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
     areas = []
     for target in targets:
-        model = LogisticRegression(max_iter=1000).fit(X_train, target[train], weights[train])
+        model = calls.logistic_regression(max_iter=1000).fit(X_train, target[train], weights[train])
         areas.append(roc_auc_score(target[test], model.decision_function(X_test), sample_weight=weights[test]))
     return fmean(areas)
 
