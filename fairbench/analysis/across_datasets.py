@@ -79,7 +79,7 @@ def _ranking(protocol: str, metric: str, distances: pd.DataFrame, notes: list[st
     from scipy import stats  # slow to import
 
     n_datasets, n_methods = distances.shape
-    mean_ranks = distances.rank(axis=1).mean().sort_values(kind="stable")
+    mean_ranks = distances.rank(axis=1, method="average").mean().sort_values(kind="stable")
     varied = (distances.nunique(axis=1) > 1).any()
     friedman = stats.friedmanchisquare(*distances.to_numpy().T).pvalue if n_methods > 2 and varied else math.nan
     values = {method: own.to_numpy() for method, own in distances.items()}
@@ -102,7 +102,10 @@ def _wilcoxon(differences: np.ndarray) -> float:
     if len(differences) > EXACT_UP_TO:
         from scipy import stats
 
-        return float(stats.wilcoxon(differences).pvalue)
+        test = stats.wilcoxon(
+            differences, zero_method="wilcox", correction=False, alternative="two-sided", method="auto"
+        )
+        return float(test.pvalue)
     # Every assignment of signs, as SciPy does under ties, but a thousand times as fast.
     sizes = np.abs(differences)
     in_order = np.sort(sizes)

@@ -118,7 +118,8 @@ def chance_gap(counts: Counts, declared: Declaration) -> float:
             if not declared.averaged and np.mean(highest - lowest >= 1) > 2 * ALPHA:  # no further group can matter
                 return 1.0
         gaps.append(highest - lowest)
-    return min(float(np.quantile(np.mean(gaps, axis=0) if declared.averaged else np.max(gaps, axis=0), 1 - ALPHA)), 1.0)
+    combined = np.mean(gaps, axis=0) if declared.averaged else np.max(gaps, axis=0)
+    return min(float(np.quantile(combined, 1 - ALPHA, method="linear")), 1.0)
 
 
 def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> str | None:

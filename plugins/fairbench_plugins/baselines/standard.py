@@ -27,6 +27,27 @@ _LARGEST, _SMALLEST_STEP = 1e30, 1e-7
 _HAS_OLD_TREES = sklearn.__version__.startswith(("1.6.", "1.7."))
 _thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
 
+# These are scikit-learn 1.9's defaults. They are stated so that a new default cannot change a baseline's results.
+_FOREST_SETTINGS = {
+    "criterion": "gini",
+    "max_features": "sqrt",
+    "bootstrap": True,
+    "max_samples": None,
+    "max_leaf_nodes": None,
+    "min_samples_split": 2,
+    "min_weight_fraction_leaf": 0.0,
+    "min_impurity_decrease": 0.0,
+    "ccp_alpha": 0.0,
+}
+_BOOSTING_SETTINGS = {
+    "loss": "log_loss",
+    "max_depth": None,
+    "l2_regularization": 0.0,
+    "max_features": 1.0,
+    "max_bins": 255,
+    "categorical_features": None,  # what the default, "from_dtype", comes to for an array
+}
+
 
 class _Standard(ClassifierMixin, BaseEstimator):
     """Fits the model that `_build` gives, and keeps it as `estimator_`."""
@@ -58,7 +79,7 @@ class _Standard(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         is_constant = len(self.classes_) == 1
         X = self._stored(X, training=True)
-        self.estimator_ = DummyClassifier() if is_constant else self._build(X)
+        self.estimator_ = DummyClassifier(strategy="prior") if is_constant else self._build(X)
         if sample_weight is not None and np.array_equal(np.asarray(sample_weight), np.ones(len(y))):
             sample_weight = None  # or a forest would draw its rows in another way
         with _thread_pools().limit(limits=1):
@@ -166,7 +187,7 @@ class RandomForest(_Trees):
         self.random_state = random_state
 
     def _build(self, X: Any) -> Any:
-        return RandomForestClassifier(**self.get_params(), n_jobs=1)
+        return RandomForestClassifier(**self.get_params(), **_FOREST_SETTINGS, n_jobs=1)
 
     def _stored(self, X: Any, training: bool) -> Any:
         """The rows, with missing-value flags for scikit-learn before 1.8, which cannot split NaN from one value."""
@@ -206,7 +227,7 @@ class GradientBoosting(_Trees):
         self.random_state = random_state
 
     def _build(self, X: Any) -> Any:
-        return HistGradientBoostingClassifier(**self.get_params(), early_stopping=False)
+        return HistGradientBoostingClassifier(**self.get_params(), **_BOOSTING_SETTINGS, early_stopping=False)
 
 
 def _dense(X: Any) -> Array:

@@ -19,6 +19,19 @@ _FIXED = {
     "force_row_wise": True,
     "feature_pre_filter": False,
     "verbosity": -1,
+    # The rest are LightGBM 4's defaults. They are stated so that a new default cannot change the results.
+    "boosting": "gbdt",
+    "max_depth": -1,
+    "max_bin": 255,
+    "min_data_in_bin": 3,
+    "bin_construct_sample_cnt": 200_000,
+    "min_sum_hessian_in_leaf": 1e-3,
+    "min_gain_to_split": 0.0,
+    "lambda_l1": 0.0,
+    "bagging_fraction": 1.0,
+    "feature_fraction": 1.0,
+    "use_missing": True,
+    "zero_as_missing": False,
 }
 
 

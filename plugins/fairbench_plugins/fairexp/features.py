@@ -62,7 +62,7 @@ def _of_one_column(X: pd.DataFrame, name: str) -> Iterator[Feature]:
     if column.hasnans:
         yield Feature(f"{name}=(missing)", pd.isna, (name,))
     if not is_numeric(column):
-        counts = column.value_counts()
+        counts = column.value_counts(sort=True, ascending=False, dropna=True)
         if n_rare := np.count_nonzero(counts.iloc[MAX_LEVELS:]):
             warnings.warn(
                 f"the column {name!r} has {MAX_LEVELS + n_rare} levels, and only the {MAX_LEVELS} commonest "

@@ -82,6 +82,8 @@ class Programme:
             b_ub=tolerance * allowances,
             A_eq=np.pad(owned.astype(float), [(0, 0), floors]),
             b_eq=np.ones(len(owned)),
+            bounds=(0, None),
+            method="highs",
         )
         if not solution.success:  # refusing everyone is always feasible, so only arithmetic can fail
             raise ArithmeticError(f"the search for cut-offs failed: {solution.message}")

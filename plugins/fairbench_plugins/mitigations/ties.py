@@ -55,7 +55,7 @@ def without_optimism(
         by_level = np.sum([np.bincount(level[cell], weights[cell], len(levels)) for level, weights in terms], axis=0)
         # Noise can leave a level with negative weight, so take the nearest running total that never falls.
         total = mass[cell].sum()
-        under = isotonic_regression(by_level.cumsum()).x[:-1].clip(0, total)
+        under = isotonic_regression(by_level.cumsum(), increasing=True).x[:-1].clip(0, total)
         by_level = np.diff(under, prepend=0, append=total)
         held = np.flatnonzero(by_level)  # among many groups, each has few of the levels
         parts.append((levels[held], np.full(len(held), label), np.full(len(held), group), by_level[held]))
