@@ -166,8 +166,6 @@ class ScikitLearnPart(Description):
             return describe(self.part.best_estimator_).model_size
         if hasattr(getattr(self.part, "tree_", None), "node_count"):
             return float(self.part.tree_.node_count)
-        if self._is("HistGradientBoostingClassifier"):  # scikit-learn offers no public view of these trees
-            return float(sum(len(tree.nodes) for trees in self.part._predictors for tree in trees))
         if (coefficients := super().measured_size()) is not None or not hasattr(self.part, "estimators_"):
             return coefficients
         return total_size(getattr(self.part.estimators_, "flat", self.part.estimators_))

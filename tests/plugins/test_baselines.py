@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import fairbench
 from biased_rows import biased
@@ -105,6 +106,18 @@ def test_one_class_gives_a_constant(kind, label):
 )
 def test_ensembles_count_their_nodes(stumps, nodes):
     assert calls.model_size(stumps.fit(*encoded("codes"))) == nodes
+
+
+@pytest.mark.parametrize(("n_labels", "nodes"), [(2, 3), (3, 3 + 5 + 3)])
+def test_boosting_counts_the_nodes_that_it_grew_and_prints_nothing(n_labels, nodes, capsys):
+    y = np.arange(300) % n_labels  # a tree cuts off a label at either end with one split, and the middle one with two
+    assert GradientBoosting(max_iter=1).fit(y[:, None], y).model_size_ == nodes
+    assert capsys.readouterr().out == ""
+
+
+def test_boosting_has_no_size_if_scikit_learn_does_not_log_its_leaves(monkeypatch):
+    monkeypatch.setattr(GradientBoosting, "_build", lambda self, X: HistGradientBoostingClassifier(max_iter=2))
+    assert calls.model_size(GradientBoosting(max_iter=2).fit(*encoded("codes"))) is None
 
 
 def test_the_forest_follows_its_seed():

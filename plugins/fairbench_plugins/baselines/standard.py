@@ -1,6 +1,10 @@
 """scikit-learn's usual classifiers, with few parameters, on one thread, and safe on one-class data."""
 
+import io
 import math
+import re
+import threading
+from contextlib import redirect_stdout
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +30,7 @@ ClassWeight = Literal["balanced"] | None
 _LARGEST, _SMALLEST_STEP = 1e30, 1e-7
 _HAS_OLD_TREES = sklearn.__version__.startswith(("1.6.", "1.7."))
 _thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+_stdout_lock = threading.Lock()  # two threads that redirected it at once could leave it redirected
 
 # These are scikit-learn 1.9's defaults. They are stated so that a new default cannot change a baseline's results.
 _FOREST_SETTINGS = {
@@ -83,9 +88,13 @@ class _Standard(ClassifierMixin, BaseEstimator):
         if sample_weight is not None and np.array_equal(np.asarray(sample_weight), np.ones(len(y))):
             sample_weight = None  # or a forest would draw its rows in another way
         with _thread_pools().limit(limits=1):
-            self.estimator_.fit(X, y, sample_weight=self._weights(y, sample_weight))
-        self.model_size_ = 1 if is_constant else calls.model_size(self.estimator_)
+            size = self._fit_and_measure(X, y, self._weights(y, sample_weight))
+        self.model_size_ = 1 if is_constant else size
         return self
+
+    def _fit_and_measure(self, X: Any, y: Array, weights: Any) -> float | None:
+        """Fit `estimator_`, and return its number of nodes or coefficients."""
+        return calls.model_size(self.estimator_.fit(X, y, sample_weight=weights))
 
     def predict(self, X: Any) -> Array:
         return self._ask("predict", X)
@@ -227,7 +236,23 @@ class GradientBoosting(_Trees):
         self.random_state = random_state
 
     def _build(self, X: Any) -> Any:
-        return HistGradientBoostingClassifier(**self.get_params(), **_BOOSTING_SETTINGS, early_stopping=False)
+        return HistGradientBoostingClassifier(
+            **self.get_params(), **_BOOSTING_SETTINGS, early_stopping=False, verbose=2
+        )
+
+    def _fit_and_measure(self, X: Any, y: Array, weights: Any) -> float | None:
+        """Fit `estimator_`, and count its nodes from its log, the only public view of its trees."""
+        with _stdout_lock, redirect_stdout(io.StringIO()) as log:
+            self.estimator_.fit(X, y, sample_weight=weights)
+        return _nodes_in_log(log.getvalue(), self.max_iter)
+
+
+def _nodes_in_log(log: str, n_rounds: int) -> float | None:
+    """Add up the nodes in lines such as "1 tree, 31 leaves". Return None unless every round has such a line."""
+    rounds = re.findall(r"(\d+) trees?, (\d+) leaves", log)
+    if len(rounds) != n_rounds:
+        return None
+    return float(sum(2 * int(leaves) - int(trees) for trees, leaves in rounds))  # every split has two children
 
 
 def _dense(X: Any) -> Array:
