@@ -22,7 +22,7 @@ from fairbench.adapters.description import (
     inherits,
     total_size,
 )
-from fairbench.core.errors import InputError, Unsupported
+from fairbench.core.errors import Unsupported
 from fairbench.core.parameters import takes_any_keyword
 from fairbench.data.encoding import Form
 
@@ -176,18 +176,6 @@ class ScikitLearnPart(Description):
             pairs = {key: list(map(tuple, arguments[key])) for key in ("steps", "estimators") if key in arguments}
             arguments = {**arguments, **pairs}
         return super().construct(factory, arguments, offers)
-
-    @classmethod
-    def check_values(cls, factory: Any, arguments: Mapping[str, Any]) -> None:
-        """Check the values against scikit-learn's table of constraints, which it reads itself only when fitting."""
-        constraints = getattr(factory, "_parameter_constraints", None)
-        if constraints and factory.__module__.startswith("sklearn."):
-            from sklearn.utils._param_validation import validate_parameter_constraints
-
-            try:
-                validate_parameter_constraints(constraints, arguments, caller_name=factory.__name__)
-            except ValueError as error:
-                raise InputError(str(error)) from None
 
     def configure(self, seed: int) -> None:
         for member in self.members:

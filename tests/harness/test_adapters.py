@@ -118,6 +118,14 @@ def test_a_batch_model_equals_a_fit_by_hand(entry, by_hand, weighted, tmp_path, 
     assert (fit.outcome.model_size > 1, list(tmp_path.iterdir())) == (True, [])
 
 
+def test_a_value_that_scikit_learn_refuses_fails_the_cell_with_its_message(tmp_path):
+    suite = {"datasets": "german", "seeds": 1, "learners": [{"use": "sklearn.svm:SVC", "C": "big"}, "majority"]}
+    cells = fairbench.run(suite, tmp_path, jobs=1).cells
+    refused = cells[cells.method != "majority"]
+    assert set(refused.status) == {"failed"}
+    assert refused.message.str.contains("The 'C' parameter of SVC must be").all()
+
+
 @pytest.mark.parametrize(
     ("use", "name", "alias"),
     [
