@@ -222,10 +222,6 @@ class Description:
         """Whether such a part can be built around this learner as it is."""
         return True
 
-    @classmethod
-    def check_values(cls, factory: Any, arguments: Mapping[str, Any]) -> None:
-        """Refuse a value that the library's own rules forbid. Annotations are checked elsewhere."""
-
     def configure(self, seed: int) -> None:
         """Set what a newly made part leaves open, such as a library's number of threads."""
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench.adapters.description import SEED_NAMES, adapter_for, describe
+from fairbench.adapters.description import SEED_NAMES, describe
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.parameters import check_arguments, learner_parameters, named_parameters
@@ -261,7 +261,6 @@ class EntryReader:
         supplied = [*(values.keys() - literal.keys()), *(["estimator"] if kind == "mitigation" else [])]
         takes_outcome = kind == "metric" and not inspect.isclass(target)
         check_arguments(target, literal, supplied, positional=int(takes_outcome), offered=SEED_NAMES)
-        adapter_for(target).check_values(target, literal)
         for key, inner in spec.params.items():
             if isinstance(inner, Spec):
                 with place(key):
