@@ -192,7 +192,7 @@ def test_the_new_metrics_equal_fairlearns(weighted):
         return peer.MetricFrame(metrics=metric, y_true=y, y_pred=answers, sensitive_features=groups)
 
     def calibration(labels, scores):
-        observed, predicted = calibration_curve(labels, scores, n_bins=10)
+        observed, predicted = calibration_curve(labels, scores, n_bins=10, strategy="uniform")
         sizes = np.histogram(scores, np.linspace(0, 1, 11))[0]
         return np.abs(observed - predicted) @ sizes[sizes > 0] / len(labels)
 
