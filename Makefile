@@ -6,7 +6,7 @@ PIP := $(BIN)/pip install --quiet --prefer-binary
 INSTALL := $(PIP) --constraint $(PINS) --editable
 COMPILED := llvmlite,matplotlib,numba,numpy,pandas,pyarrow,pydantic-core,scikit-learn,scipy
 
-.PHONY: run test test-slow test-colab lint bench standard
+.PHONY: run test test-slow test-colab test-newest lint bench standard
 
 run: $(VENV)/.run
 	$(BIN)/fairbench run suites/streaming.toml
@@ -19,6 +19,9 @@ test-slow: $(VENV)/.test
 
 test-colab:
 	$(MAKE) test VENV=.venv-colab PINS=constraints-colab.txt
+
+test-newest:
+	NEWEST_PYTHON="$(NEWEST_PYTHON)" scripts/test_newest.sh $(ONLY)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

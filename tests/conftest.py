@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import sys
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,6 +16,42 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+IS_NEWEST = bool(os.environ.get("FAIRBENCH_TEST_NEWEST"))  # set by `make test-newest`
+
+
+def deprecation_filters():
+    """List the (category, module pattern) pairs that are errors in `make test-newest`, and none elsewhere."""
+    if not IS_NEWEST:
+        return []
+    helpers = [file.stem for file in Path(__file__).parent.glob("*.py")]
+    ours = "|".join(["fairbench", "fairbench_plugins", "tests", *helpers])
+    categories = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
+    # scikit-learn reports a deprecated argument from its own module, and not from its caller's.
+    return [(category, rf"({ours})(\.|$)") for category in categories] + [(FutureWarning, r"sklearn\.")]
+
+
+def make_deprecations_errors():
+    for category, module in deprecation_filters():
+        warnings.filterwarnings("error", category=category, module=module)
+
+
+def pytest_configure(config):
+    for category, module in deprecation_filters():  # for imports, and for fixtures that tests share
+        config.addinivalue_line("filterwarnings", f"error::{category.__name__}:{module}")
+    if IS_NEWEST:
+        import fairbench
+        import fairbench_plugins.baselines
+
+        for module in (fairbench, fairbench_plugins.baselines):
+            if not Path(module.__file__).resolve().is_relative_to(Path(sys.prefix).resolve()):
+                raise pytest.UsageError(f"the installed wheel should be tested, and not {module.__file__}")
+
+
+@pytest.fixture(autouse=True)
+def deprecations_are_errors():
+    """Put the filters first again, so that a test that ignores all warnings does not ignore these."""
+    make_deprecations_errors()
 
 
 @pytest.fixture(scope="session")
@@ -66,6 +103,7 @@ def cli(monkeypatch, capsys):
         monkeypatch.setattr("signal.signal", lambda *_: None)
         capsys.readouterr()
         with pytest.raises(SystemExit) as stopped, warnings.catch_warnings(action="default"):
+            make_deprecations_errors()
             main()
         printed = capsys.readouterr()
         return SimpleNamespace(status=stopped.value.code, out=printed.out, err=printed.err)

@@ -11,7 +11,6 @@ import pytest
 import sklearn
 from aif360.sklearn.inprocessing import ExponentiatedGradientReduction, GridSearchReduction
 from aif360.sklearn.preprocessing import ReweighingMeta
-from catboost import CatBoostClassifier
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.preprocessing import PrototypeRepresentationLearner
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
@@ -81,8 +80,8 @@ MODELS = {
     "voting": (committee(VotingClassifier), committee(VotingClassifier)),
     "stacking": (committee(StackingClassifier), committee(StackingClassifier)),
     "search": (
-        {"use": "sklearn.model_selection:GridSearchCV", "estimator": LOGISTIC, "param_grid": {"C": [0.01, 1]}},
-        GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}),
+        {"use": "sklearn.model_selection:GridSearchCV", "estimator": LOGISTIC, "param_grid": {"tol": [1e-4, 0.1]}},
+        GridSearchCV(LogisticRegression(), {"tol": [1e-4, 0.1]}),
     ),
     "xgboost": (
         {"use": "xgboost:XGBClassifier", "subsample": 0.5, "n_estimators": 10},
@@ -97,12 +96,17 @@ MODELS = {
         LGBMClassifier(boosting_type="dart", n_estimators=30, seed=8),
         LGBMClassifier(boosting_type="dart", n_estimators=30, random_state=8, n_jobs=1, verbose=-1),
     ),
-    "catboost": (CatBoostClassifier(iterations=10), CatBoostClassifier(random_seed=SEED, **CATBOOST)),
-    "catboost ordered, own seed": (
+}
+HAS_CATBOOST = sys.version_info < (3, 15)  # as in pyproject.toml
+needs_catboost = pytest.mark.skipif(not HAS_CATBOOST, reason="CatBoost has no wheel for this Python")
+if HAS_CATBOOST:
+    from catboost import CatBoostClassifier
+
+    MODELS["catboost"] = (CatBoostClassifier(iterations=10), CatBoostClassifier(random_seed=SEED, **CATBOOST))
+    MODELS["catboost ordered, own seed"] = (
         {"use": "catboost:CatBoostClassifier", "iterations": 10, "random_seed": 1, "boosting_type": "Ordered"},
         CatBoostClassifier(random_seed=1, boosting_type="Ordered", **CATBOOST),
-    ),
-}
+    )
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -122,7 +126,7 @@ def test_a_value_that_scikit_learn_refuses_fails_the_cell_with_its_message(tmp_p
     suite = {"datasets": "german", "seeds": 1, "learners": [{"use": "sklearn.svm:SVC", "C": "big"}, "majority"]}
     cells = fairbench.run(suite, tmp_path, jobs=1).cells
     refused = cells[cells.method != "majority"]
-    assert set(refused.status) == {"failed"}
+    assert set(refused.status) == {"error"}
     assert refused.message.str.contains("The 'C' parameter of SVC must be").all()
 
 
@@ -131,7 +135,7 @@ def test_a_value_that_scikit_learn_refuses_fails_the_cell_with_its_message(tmp_p
     [
         ("xgboost:XGBClassifier", "n_jobs", "nthread"),
         ("lightgbm:LGBMClassifier", "n_jobs", "num_threads"),
-        ("catboost:CatBoostClassifier", "thread_count", "thread_count"),
+        pytest.param("catboost:CatBoostClassifier", "thread_count", "thread_count", marks=needs_catboost),
     ],
 )
 def test_a_booster_has_one_thread_unless_the_suite_says_otherwise(use, name, alias):

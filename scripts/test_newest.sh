@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Test the built wheel on the newest Python, with the newest release of every dependency: `make test-newest`.
+# Any arguments name the tests to run in place of the usual share, such as tests/harness/test_suites.py.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# The newest Python for which PyPI has wheels of all our dependencies. conda-forge's solver cannot choose it, since
+# its own builds of them come later. Raise it once numba, usually the last, supports the next one.
+version=3.15
+
+checkout=$PWD
+environment=$checkout/.venv-newest
+python=${NEWEST_PYTHON:-}
+unset PYTHONPATH
+export FAIRBENCH_OFFLINE=1
+
+if [ -z "$python" ]; then
+  prefix=$checkout/.venv-python-$version
+  python=$prefix/bin/python
+  if [ ! -x "$python" ]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "This needs Python $version. Run \`make test-newest NEWEST_PYTHON=/path/to/python$version\`," \
+        "or install micromamba, which then gets it from conda-forge." >&2
+      exit 1
+    fi
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "python=$version"
+  fi
+fi
+
+# Start afresh, or pip would keep the versions that it installed last time.
+"$python" -m venv --clear "$environment"
+PATH=$environment/bin:$PATH
+mkdir "$environment/work"
+cd "$environment/work" # in the checkout, Python would import the source and not the wheel
+pip wheel --quiet --no-deps "$checkout"
+wheel=$(echo ./*.whl)
+
+# First what a user gets from `pip install .`, with none of the tests' packages.
+pip install --quiet --no-compile "$wheel"
+python --version
+pip freeze
+fairbench run streaming
+python -c '
+import sys, fairbench
+cells = fairbench.load("results/streaming").cells
+print(cells.status.value_counts().to_string())
+sys.exit(0 if set(cells.status) == {"ok"} else "Every cell should be ok.")'
+
+pip install --quiet --no-compile --prefer-binary "$wheel[test]"
+# Workers import the learners that the tests define. This link lets them, and keeps the source out of reach.
+ln -s "$checkout/tests" tests
+chosen=()
+for path in "$@"; do
+  chosen+=("$checkout/$path")
+done
+if [ $# -eq 0 ]; then
+  chosen=("$checkout/tests")
+  # These spend their time starting one run after another. Leaving them out keeps the whole to about five minutes.
+  for name in debugging merging ranking resume reuse standing stopping wrappers; do
+    chosen+=("--ignore=$checkout/tests/harness/test_$name.py")
+  done
+fi
+FAIRBENCH_TEST_NEWEST=1 PYTHONPATH=$PWD pytest --numprocesses 2 -m "not slow" "${chosen[@]}"
