@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Test the built wheel on the newest Python, with the newest release of every dependency: `make test-newest`.
-# Any arguments name the tests to run in place of the usual share, such as tests/harness/test_suites.py.
+# Any arguments name the tests to run in place of the usual share, such as tests/suite/test_suites.py.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# The newest Python for which PyPI has wheels of all our dependencies. conda-forge's solver cannot choose it, since
+# The newest Python for which all our dependencies have wheels. conda-forge's solver cannot choose it, since
 # its own builds of them come later. Raise it once numba, usually the last, supports the next one.
 version=3.15
 
@@ -56,8 +56,9 @@ done
 if [ $# -eq 0 ]; then
   chosen=("$checkout/tests")
   # These spend their time starting one run after another. Leaving them out keeps the whole to about five minutes.
-  for name in debugging merging ranking resume reuse standing stopping wrappers; do
-    chosen+=("--ignore=$checkout/tests/harness/test_$name.py")
+  for name in analysis/test_leaderboard cache/test_reuse execution/test_{debugging,resume} methods/test_wrappers \
+    results/test_{merging,untrusted_folders,writing} standard/test_board; do
+    chosen+=("--ignore=$checkout/tests/$name.py")
   done
 fi
 FAIRBENCH_TEST_NEWEST=1 PYTHONPATH=$PWD pytest --numprocesses 2 -m "not slow" "${chosen[@]}"

@@ -151,3 +151,14 @@ def visit(browser, tmp_path):
     for tab in tabs:
         tab.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Results with a sweep, a constant, a failure, streams, and labels that look like markup."""
+    import fairbench
+    from helpers import write_suite
+    from study import STUDY
+
+    folder = tmp_path_factory.mktemp("study")
+    return fairbench.run(write_suite(folder, STUDY), folder / "out", jobs=1)

@@ -78,7 +78,7 @@ class TextColumn:
         return np.where(np.isnan(self.stored), parse(self.text, decimal, self.notation.thousands), self.stored)
 
     def as_numbers(self, shown: dict[str, str], separator: str | None) -> Array:
-        """The numbers. `shown` has each decimal mark that some column leaves no suspicious_feature_reason about, and where."""
+        """The numbers. `shown` has each decimal mark that some column leaves no doubt about, and where."""
         numbers, *others = self.readings.values()
         self._check_spelt_one_way(numbers)
         if others and (differ := (numbers != others[0]) & ~np.isnan(numbers)).any():

@@ -1,7 +1,4 @@
-import pytest
-
-import fairbench
-from helpers import write_suite
+"""The suite behind the `study` fixture."""
 
 STUDY = """
 name = "study"
@@ -36,10 +33,3 @@ learners = ["majority", "no-change"]
 source = "A paper"
 values = [{ dataset = "table", method = "plain", accuracy = [0.2, 0.01], n_selected = 2, runtime = 9 }]
 """
-
-
-@pytest.fixture(scope="session")
-def study(tmp_path_factory):
-    """Results with a sweep, a constant, a failure, streams, and labels that look like markup."""
-    folder = tmp_path_factory.mktemp("study")
-    return fairbench.run(write_suite(folder, STUDY), folder / "out", jobs=1)

@@ -16,7 +16,12 @@ from helpers import ROOT
 SUBMODULES = ["calls", "counts", "hookspecs", "kit.download", "testing", "validation"]
 MODULES = ["fairbench", *(f"fairbench.{name}" for name in SUBMODULES)]
 NOT_OURS = {"Array", "Row", "hookimpl"}  # two type aliases, and an object of pluggy's
-PUBLIC = [(module, name) for module in MODULES for name in import_module(module).__all__ if name not in NOT_OURS]
+PUBLIC = [
+    (module, name)
+    for module in MODULES
+    for name in import_module(module).__all__
+    if name not in NOT_OURS and not inspect.ismodule(getattr(import_module(module), name))
+]
 
 
 @pytest.fixture(scope="module")
