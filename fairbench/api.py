@@ -169,7 +169,7 @@ def merge(*folders: str | Path, out: str | Path) -> "opening.Results":
     """
     from fairbench import opening
     from fairbench.analysis.leaderboard import with_leaderboard
-    from fairbench.analysis.loading import load
+    from fairbench.analysis.loading import loaded
     from fairbench.results.merging import merged
     from fairbench.results.writing import claimed, save
 
@@ -178,11 +178,11 @@ def merge(*folders: str | Path, out: str | Path) -> "opening.Results":
         is_a_source = folder.is_dir() and folder.resolve() in {Path(source).resolve() for source in folders}
         if is_a_source:  # it must not change between the reading and the writing
             stack.enter_context(claimed(folder))
-        joining = merged([load(source) for source in folders], folder)
+        joining = merged([loaded(source) for source in folders], folder)
         joined = with_leaderboard(joining.results)
         if not is_a_source:
             stack.enter_context(claimed(folder))
-        save(joined, copies=joining.copies, outdated=joining.outdated, local_suites=joining.local_suites)
+        save(joined, copies=joining.copies, outdated=joining.outdated)
     for note in joined.record["notes"]:
         warnings.warn(note, stacklevel=2)
     return opening.Results.of(joined)

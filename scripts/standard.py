@@ -1,6 +1,6 @@
 """Computes the standard benchmark's reference results: `make standard`.
 
-    python scripts/standard.py [FOLDER] [--jobs N] [--block TRACK:NUMBER]...
+    python scripts/standard.py [FOLDER] [--edition NAME] [--jobs N] [--block TRACK:NUMBER]...
 
 Results are kept in FOLDER, so a stopped run goes on. An edition that has no frozen.json is frozen first.
 """
@@ -20,30 +20,28 @@ from fairbench.execution.tasks import make_dataset
 from fairbench.metrics.declaring import Declaration
 from fairbench.scoring.rates import chance_gap
 from fairbench.standard.area import built_in, sizes
-from fairbench.standard.editions import LATEST, tracks
-from fairbench.standard.runs import COUNTS, as_counts, margins, require_frozen, runs_of
-
-TRACKS = [track for track in tracks().values() if track.edition == LATEST]
+from fairbench.standard.editions import editions, tracks
+from fairbench.standard.runs import COUNTS, as_counts, as_runs, margins, require_frozen, runs_of
 
 
-def freeze(folder, jobs):
-    first, tasks = TRACKS[0], {}
+def freeze(of_edition, folder, jobs):
+    first, tasks = of_edition[0], {}
     for task in first.definition["candidates"]:
         data = make_dataset(plan(first.block(task, 0, None) | {"learners": "majority"}).cells[0].dataset, None)
         attribute = data.sensitive.columns[0]
         tasks[task] = {"hash": data.fingerprint, "source": data.facts["source"], "rows": len(data)}
         tasks[task] |= {"columns": len(data.columns), "attribute": attribute, "tracks": {}}
-    for track in TRACKS:
+    for track in of_edition:
         blocks = [track.block(task, facts["rows"], facts["hash"]) for task, facts in tasks.items()]
         results = fairbench.run(
             {"learners": track.rules["references"], "cross": blocks}, folder / track.name, jobs=jobs
         )
         if set(results.cells.status) != {"ok"}:
             raise SystemExit(f"a reference did not finish: see {results.folder}")
-        for task, runs in runs_of(track, results).groupby("task"):
+        for task, runs in as_runs(results.cells, results).groupby("task"):
             tasks[task]["tracks"][track.name] = measured(track, runs)
     frozen = {"versions": results.record["versions"], "tasks": tasks}
-    (first.folder / "frozen.json").write_text(one_line_a_track(frozen))
+    (first.folder / "frozen.json").write_text(one_line_a_track(frozen, of_edition))
 
 
 def measured(track, runs):
@@ -70,9 +68,9 @@ def measured(track, runs):
     return {"reference": reference, "commoner": commoner, "accuracy": accuracy, "gaps": gaps, "runs": splits}
 
 
-def one_line_a_track(frozen):
+def one_line_a_track(frozen, of_edition):
     text = json.dumps(frozen)
-    for name in (*frozen["tasks"], *(track.name for track in TRACKS)):
+    for name in (*frozen["tasks"], *(track.name for track in of_edition)):
         text = text.replace(f'"{name}": {{', f'\n"{name}": {{')
     return text + "\n"
 
@@ -86,22 +84,25 @@ def entered(track, number, block, folder, jobs):
     if results.cells.data.isna().any():
         raise SystemExit(f"some data could not be had: see `fairbench show {results.folder}`")
     require_frozen(track, runs := runs_of(track, results))
-    runs = runs.drop(columns=["sweep", "grid"])
+    runs = runs.drop(columns=["sweep", "grid", "notes"])
     return runs.assign(track=track.name, block=number, table=table, versions=json.dumps(results.record["versions"]))
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("results/standard"))
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--block", action="append", help="Only this block of entrants.toml, such as batch:1.")
-    asked, home = parser.parse_args(), TRACKS[0].folder
+    parser.add_argument("--edition", choices=editions(), default=editions()[-1], help="By default, the newest.")
+    asked = parser.parse_args(arguments)
+    of_edition = [track for track in tracks().values() if track.edition == asked.edition]
+    home = of_edition[0].folder
     if not (home / "frozen.json").exists():
-        freeze(asked.folder, asked.jobs)
+        freeze(of_edition, asked.folder, asked.jobs)
     entrants, file = tomllib.loads((home / "entrants.toml").read_text()), home / "reference.parquet"
     blocks = {
         f"{track.name}:{number}": (track, number, block)
-        for track in TRACKS
+        for track in of_edition
         for number, block in enumerate(entrants[track.name], 1)
     }
     for name in asked.block or blocks:

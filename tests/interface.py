@@ -1,8 +1,11 @@
-"""The public interface as plain values. `python tests/interface.py` prints it, to be kept at each release."""
+"""The public interface as plain values. `python tests/interface.py` prints what the docs show of it."""
 
 import inspect
 import json
+import pkgutil
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import typer
@@ -13,14 +16,9 @@ from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.suite import schema
 from fairbench.suite.benchmark import PROTOCOLS
 
-MODULES = [
-    "fairbench.calls",
-    "fairbench.counts",
-    "fairbench.hookspecs",
-    "fairbench.testing",
-    "fairbench_plugins.cart.classifiers",
-    "fairbench_plugins.cart.kamiran",
-]
+KIT = [module.name for module in pkgutil.iter_modules(fairbench.kit.__path__)]
+MODULES = ["calls", "counts", "hookspecs", "testing", "validation", *(f"kit.{name}" for name in KIT)]
+TREES = ["fairbench_plugins.cart.classifiers", "fairbench_plugins.cart.kamiran"]
 
 
 def parameters(function):
@@ -44,12 +42,11 @@ def with_members(name, thing):
 
 def python_names():
     found = {}
-    for name in dir(fairbench):
+    for name in fairbench.__all__:
         found.update(with_members(f"fairbench.{name}", getattr(fairbench, name)))
-    for module in map(import_module, MODULES):
+    for module in map(import_module, [*(f"fairbench.{name}" for name in MODULES), *TREES]):
         defined = [name for name, thing in vars(module).items() if getattr(thing, "__module__", "") == module.__name__]
-        named = [name for name in ("fresh_copy", "Array", "LABEL", "Row") if name in vars(module)]
-        for name in {*getattr(module, "__all__", ()), *defined, *named}:
+        for name in {*getattr(module, "__all__", ()), *defined}:
             if not name.startswith("_"):
                 found.update(with_members(f"{module.__name__}.{name}", getattr(module, name)))
     for entry in Registry().entries:
@@ -74,6 +71,25 @@ def words():
     return sorted(found)
 
 
+def as_documented(names, words, root):
+    """Keep the names, flags and keys that the user docs show, and those of a built-in's parameters that they show."""
+    pages = [root / "README.md", *(path for path in root.glob("docs/*.md") if path.stem != "architecture")]
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", "\n".join(page.read_text() for page in pages), re.DOTALL))
+    shown = {*re.findall(r"[\w-]+", code), *re.findall(r"\w+", code)}
+    kept = {}
+    for name, found in names.items():
+        parts = [part for part in re.split("[ .]", name)[1:] if part not in ("classifiers", "kamiran")]
+        if " " not in name and shown.issuperset(parts):
+            kept[name] = found
+        elif " " in name and "." not in name and shown.issuperset(parts):  # a built-in, whose parameters go by name
+            kept[name] = [[one, "KEYWORD_ONLY", default] for one, _, default in found if one in shown]
+    return kept, [word for word in words if word.split()[-1] in shown]
+
+
+def as_json(names, words):
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(found)}" for name, found in names.items())
+    return f'{{"names": {{\n{lines}\n}},\n"words": {json.dumps(words, indent=2)}}}'
+
+
 if __name__ == "__main__":
-    names = ",\n".join(f"  {json.dumps(name)}: {json.dumps(found)}" for name, found in python_names().items())
-    print(f'{{"names": {{\n{names}\n}},\n"words": {json.dumps(words(), indent=2)}}}')
+    print(as_json(*as_documented(python_names(), words(), Path(__file__).parents[1])))

@@ -9,7 +9,7 @@ import pandas as pd
 from fairbench.adapters.description import GROUPS, Description, Signature, common_input, inherits
 from fairbench.adapters.scikit_learn import ScikitLearnPart
 from fairbench.core.errors import Unsupported
-from fairbench.data.encoding import Form
+from fairbench.data.forms import FormName
 from fairbench.kit.columns import comes_from
 
 
@@ -30,7 +30,7 @@ class AIF360Part(ScikitLearnPart):
     def is_learner(self) -> bool:
         return self.is_batch and self.has("predict")
 
-    def default_input(self, streaming: bool) -> Form:
+    def default_input(self, streaming: bool) -> FormName:
         if self.members and self._is_one_of("ReweighingMeta", "PostProcessingMeta"):
             return common_input(self.members, streaming)
         return "numbers"

@@ -13,7 +13,7 @@ from typing import Any, cast, get_args
 
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
 from fairbench.core.parameters import named_parameters, required_after
-from fairbench.data.encoding import LOSSY_TWINS, Form
+from fairbench.data.forms import FormName, form_named
 
 GROUPS, WEIGHTS, SEED, DELAY = "sensitive_features", "sample_weight", "random_state", "delay"
 SEED_NAMES = (SEED, "seed")
@@ -109,16 +109,16 @@ class Description:
         return any(argument in self.signature(method).keywords for method in methods if self.has(method))
 
     @property
-    def declared_input(self) -> Form | None:
+    def declared_input(self) -> FormName | None:
         form = getattr(self.part, "fairbench_input", None)
-        if form is not None and form not in get_args(Form):
-            raise Unsupported(f"{self.name} declares an {unknown('fairbench_input', form, get_args(Form))}")
-        return cast(Form | None, form)
+        if form is not None and form not in get_args(FormName):
+            raise Unsupported(f"{self.name} declares an {unknown('fairbench_input', form, get_args(FormName))}")
+        return cast(FormName | None, form)
 
-    def input(self, streaming: bool) -> Form:
+    def input(self, streaming: bool) -> FormName:
         return self.declared_input or self.default_input(streaming)
 
-    def default_input(self, streaming: bool) -> Form:
+    def default_input(self, streaming: bool) -> FormName:
         return "frame" if streaming else "numbers"
 
     @property
@@ -303,13 +303,14 @@ def inherits(part: Any, library: str, *names: str) -> bool:
     return any(base.__name__ in names and base.__module__.startswith(library) for base in _class_of(part).__mro__)
 
 
-def common_input(members: list[Description], streaming: bool) -> Form:
+def common_input(members: list[Description], streaming: bool) -> FormName:
     """The form for a wrapper that hands its input on untouched: its members', or the frame if they disagree.
 
     It is the frame too where theirs is one that a library's wrapper may not let through.
     """
     forms = {member.input(streaming) if streaming or member.is_batch else "frame" for member in members}
-    return forms.pop() if len(forms) == 1 and forms.isdisjoint(LOSSY_TWINS) else "frame"
+    is_common = len(forms) == 1 and not any(form_named(form).has_lossy_version for form in forms)
+    return forms.pop() if is_common else "frame"
 
 
 def total_size(members: Any) -> float | None:

@@ -2,7 +2,7 @@
 
 from fairbench.adapters.description import ANSWERING_METHODS, GROUPS, Description, Signature, common_input, total_size
 from fairbench.adapters.scikit_learn import ScikitLearnPart
-from fairbench.data.encoding import Form
+from fairbench.data.forms import FormName
 
 
 class FairlearnPart(ScikitLearnPart):
@@ -19,7 +19,7 @@ class FairlearnPart(ScikitLearnPart):
             return Signature({**own.keywords, GROUPS: (GROUPS,)}, own.required | {GROUPS})
         return own
 
-    def default_input(self, streaming: bool) -> Form:
+    def default_input(self, streaming: bool) -> FormName:
         if self.members and self._is_in("reductions", "postprocessing"):
             return common_input(self.members, streaming)
         return "numbers"

@@ -7,7 +7,7 @@ from typing import Any
 from river import base
 
 from fairbench.adapters.description import Description, common_input, describe, inherits, total_size
-from fairbench.data.encoding import Form
+from fairbench.data.forms import FormName
 
 _READS_TEXT = (
     "river.dummy",
@@ -54,7 +54,7 @@ class RiverPart(Description):
     def hands_input_to(self, parameter: str) -> bool:
         return parameter != "meta_classifier" or bool(getattr(self.part, "include_features", False))
 
-    def default_input(self, streaming: bool) -> Form:
+    def default_input(self, streaming: bool) -> FormName:
         if not streaming:
             return "numbers"
         if self.members:

@@ -24,7 +24,7 @@ from fairbench.adapters.description import (
 )
 from fairbench.core.errors import Unsupported
 from fairbench.core.parameters import takes_any_keyword
-from fairbench.data.encoding import Form
+from fairbench.data.forms import FormName
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _COMMITTEES = ("VotingClassifier", "StackingClassifier")
@@ -78,7 +78,7 @@ class ScikitLearnPart(Description):
     def hands_input_to(self, parameter: str) -> bool:
         return parameter in ("estimator", "estimators") or not (self.is_from_library or self._is("Pipeline"))
 
-    def default_input(self, streaming: bool) -> Form:
+    def default_input(self, streaming: bool) -> FormName:
         if streaming:
             return "frame"
         if self._is("Pipeline") and self.members:

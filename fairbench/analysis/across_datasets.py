@@ -9,8 +9,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from fairbench.analysis import ranks
 from fairbench.analysis.comparison import holm, questions_by_contest
-from fairbench.analysis.eligibility import by_first_attribute, handicapped
+from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.core import defaults
 from fairbench.core.errors import listing
@@ -49,9 +50,7 @@ class Ranking:
 def rankings(results: Results, metric: str | None = None) -> Iterator[Ranking]:
     """A ranking for each protocol and metric that has two or more datasets and methods."""
     board = on_shared_runs(results).leaderboard
-    # A constant's accuracy is earned. Anywhere else, a method that is marked comes after the others.
-    is_earned = board.metric.isin(defaults.PERFORMANCES) & board.complete
-    board = board.assign(place=board.shared_distance.where(is_earned, handicapped(board)))
+    board = board.assign(place=ranks.distances_across_datasets(board))
     board = by_first_attribute(board)
     asked = {name for questions in questions_by_contest(results, metric).values() for _, name in questions}
     for (protocol, name), rows in board[board.metric.isin(asked)].groupby(["protocol", "metric"], sort=False):
@@ -79,7 +78,7 @@ def _ranking(protocol: str, metric: str, distances: pd.DataFrame, notes: list[st
     from scipy import stats  # slow to import
 
     n_datasets, n_methods = distances.shape
-    mean_ranks = distances.rank(axis=1, method="average").mean().sort_values(kind="stable")
+    mean_ranks = ranks.mean_ranks(distances)
     varied = (distances.nunique(axis=1) > 1).any()
     friedman = stats.friedmanchisquare(*distances.to_numpy().T).pvalue if n_methods > 2 and varied else math.nan
     values = {method: own.to_numpy() for method, own in distances.items()}

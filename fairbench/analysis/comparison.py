@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from fairbench.analysis.leaderboard import OTHER_MACHINES
-from fairbench.analysis.runs import Design, Runs, counts_by_cell, distinct, runs_by_method
+from fairbench.analysis.leaderboard import timed_on_other_machines
+from fairbench.analysis.runs import Design, Runs, distinct, runs_by_method
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.core.status import Status
 from fairbench.counts import Array
 from fairbench.results.folder import Results
+from fairbench.results.group_counts import counts_by_cell
 from fairbench.scoring import jackknife
 from fairbench.scoring.rates import ALPHA
 
@@ -211,7 +212,7 @@ def questions_by_contest(results: Results, metric: str | None) -> dict[tuple[str
         if results.metrics[name].gap or identity not in seen:
             questions.setdefault((dataset, protocol), []).append((attribute, name))
         seen.add(identity)
-        if results.metrics[name].timed and (rows.note == OTHER_MACHINES).any():
+        if results.metrics[name].timed and timed_on_other_machines(rows).any():
             raise InputError(f"{name} on {dataset} was measured on different machines, and cannot be compared")
     return questions
 

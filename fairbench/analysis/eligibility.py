@@ -1,12 +1,10 @@
-"""Who may be compared with whom, and who may come first."""
+"""Find the runs that methods share, so that they are compared on the same rows, and methods that changed nothing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
-from fairbench.core import defaults
 from fairbench.core.status import Status
 
 CONTEST = ["dataset", "protocol", "attribute", "metric"]
@@ -51,37 +49,18 @@ def is_among(rows: pd.DataFrame, shared: dict[tuple[str, str], frozenset[Run]]) 
     return [(d, p) not in shared or (seed, fold) in shared[d, p] for d, p, seed, fold in named]  # type: ignore[index]
 
 
-def handicapped(board: pd.DataFrame) -> pd.Series:
-    """Each row's distance on the shared runs, moved so that no method gains by failing or by a constant answer.
-
-    Such a method goes behind all the others. A constant's accuracy is earned, so there it only cannot be first.
-    Where every method is of that kind, none has a place.
-    """
-    # Rounded, so that values which differ only by the order of a sum tie.
-    distance, contests = board.shared_distance.round(12), [board[key] for key in CONTEST]
-    is_complete = board.complete.astype(bool)
-    is_sound = is_complete & (board.constant == 0)
-    of_sound = distance.where(is_sound).groupby(contests)
-    best, worst = of_sound.transform("min"), of_sound.transform("max")
-    step = 1e-9 * np.maximum(worst, 1)
-    behind = worst + step * distance.where(~is_sound).groupby(contests).rank(method="dense")
-    earned = np.maximum(distance, best + step / 2)
-    return distance.where(is_sound, earned.where(is_complete & board.metric.isin(defaults.PERFORMANCES), behind))
-
-
 def plain_twins(cells: pd.DataFrame) -> dict[tuple[str, str, str], str]:
     """For each method that should differ from a plain learner: one that gave the same answers in every run of both."""
     finished = cells[cells.status == Status.OK]
     twins = {}
     for (dataset, protocol), contest in finished.groupby(["dataset", "protocol"], sort=False):
-        # Format 1 has no hash of the answers alone.
-        hashes = contest.answers if contest.answers.notna().all() else contest.predictions
+        contest = contest[contest.answers.notna()]
         is_alone = (contest.selector == "none") & (contest.mitigation == "none")
         is_plain = (is_alone & ~contest.fairness_aware.eq(True)).tolist()
         answers: dict[str, dict[Run, str]] = defaultdict(dict)
         learners, plain = dict(zip(contest.method, contest.learner, strict=True)), {}
         for method, seed, fold, hashed, is_plain_learner in zip(
-            contest.method, contest.seed, contest.fold, hashes, is_plain, strict=True
+            contest.method, contest.seed, contest.fold, contest.answers, is_plain, strict=True
         ):
             answers[method][seed, fold], plain[method] = hashed, is_plain_learner
         always_constant = contest.constant.eq(True).groupby(contest.method).all()

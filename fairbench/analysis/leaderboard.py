@@ -9,18 +9,23 @@ import numpy as np
 import pandas as pd
 
 from fairbench.analysis import eligibility
-from fairbench.analysis.runs import Design, counts_by_cell, distinct, stacked, surest_gap
+from fairbench.analysis.ranks import ranks_within_contests
+from fairbench.analysis.runs import Design, distinct, stacked, surest_gap
 from fairbench.analysis.transfer import beside_home
+from fairbench.core.notes.base import Note
+from fairbench.core.notes.figures import NoInterval, TimedOnOtherMachines, UndefinedInRuns
+from fairbench.core.notes.storage import as_text, notes_in
 from fairbench.counts import Array, Counts
 from fairbench.metrics.declaring import Declaration
-from fairbench.results.folder import Results, as_frame
+from fairbench.results.folder import Results
+from fairbench.results.format import as_frame
+from fairbench.results.group_counts import counts_by_cell
+from fairbench.results.layout import CELL_TABLES
 from fairbench.scoring import jackknife
 from fairbench.scoring.intervals import OWN_LIMITS
 from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
 
 KEYS = ["dataset", "protocol", "method", "attribute", "metric"]
-OTHER_MACHINES = "not ranked: timed on different machines"
-NO_INTERVAL = "no interval: the runs share their rows, and how the metric varies between rows is not known"
 
 
 def with_leaderboard(results: Results) -> Results:
@@ -30,11 +35,9 @@ def with_leaderboard(results: Results) -> Results:
     """
     board, shared = _summaries(results), _cut_to_shared_runs(results)
     compared = board if shared is results else _summaries(shared)
-    compared = compared.assign(shared_distance=compared.distance.where(compared.note != OTHER_MACHINES))
+    compared = compared.assign(shared_distance=compared.distance.mask(timed_on_other_machines(compared)))
     compared["shared_distance"] = compared.shared_distance.where(_has_shared_runs(compared, shared.cells))
-    places = (
-        eligibility.handicapped(compared).groupby([compared[key] for key in eligibility.CONTEST]).rank(method="min")
-    )
+    places = ranks_within_contests(compared)
     judged = compared.assign(rank=places).set_index(KEYS).reindex(pd.MultiIndex.from_frame(board[KEYS]))
     board["rank"], board["shared_distance"] = judged["rank"].to_numpy(), judged.shared_distance.to_numpy()
     board["complete"] = judged.complete.eq(True).to_numpy()
@@ -47,11 +50,16 @@ def on_shared_runs(results: Results) -> Results:
     return results if shared is results else with_leaderboard(shared)
 
 
+def timed_on_other_machines(board: pd.DataFrame) -> Array:
+    """Tell which rows of a leaderboard hold times that cannot be compared."""
+    return np.array([bool(notes_in(text, TimedOnOtherMachines)) for text in board.notes], bool)
+
+
 def _cut_to_shared_runs(results: Results) -> Results:
     kept = eligibility.cells_to_compare(results.cells)
     if kept.all():
         return results
-    tables = {name: getattr(results, name) for name in ("cells", "scores", "groups", "curves")}
+    tables = {name: getattr(results, name) for name in CELL_TABLES}
     return replace(results, **{name: rows[rows.cell.isin(results.cells.cell[kept])] for name, rows in tables.items()})
 
 
@@ -93,12 +101,12 @@ def _summaries(results: Results) -> pd.DataFrame:
         if at_home := [score for score in defined if not pd.isna(score.home_value)]:
             row |= beside_home(at_home, row, declared)
         if reason := next((score.note for score in found if math.isnan(score.value)), None):
-            row["note"] = (
-                f"left out of {len(found) - len(defined)} of {len(found)} runs: {reason}" if defined else reason
-            )
+            row["note"] = UndefinedInRuns(reason, len(found) - len(defined), len(found))
         if declared.timed and len(machines[key[:2]]) > 1:
-            row["note"] = OTHER_MACHINES
-        rows.append(row)
+            row["note"] = TimedOnOtherMachines()
+        row["gap_between"] = next((score.gap_between for score in found if isinstance(score.gap_between, str)), None)
+        notes = {column: note for column, note in row.items() if isinstance(note, Note)}
+        rows.append(row | {column: str(note) for column, note in notes.items()} | {"notes": as_text(notes.values())})
     return as_frame("leaderboard", rows)
 
 
@@ -128,7 +136,7 @@ def _interval(
     design, mean = Design.of(runs, declared.depends_on_rows), float(values.mean())
     margins = _margins_of_one_test_set(scores, design)
     if design.share_rows and np.isnan(margins).any():
-        return {"note": NO_INTERVAL}
+        return {"note": NoInterval()}
     below, above = design.margin(values, margins).tolist()
     low, high, has_privileged = mean - below, mean + above, tables is None or tables.privileged is not None
     if tables and (declared.gap == "absolute" or not has_privileged):

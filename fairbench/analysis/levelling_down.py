@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench.analysis.runs import Design, counts_by_cell, distinct, runs_by_method, stacked
+from fairbench.analysis.runs import Design, distinct, runs_by_method, stacked
 from fairbench.core.status import Status
 from fairbench.counts import Counts
 from fairbench.results.folder import Results
+from fairbench.results.group_counts import counts_by_cell
 from fairbench.scoring.rates import ALPHA, newcombe
 
 RATES = {"true-positive": 1, "granted": None}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.results.folder import Results
+from fairbench.results.layout import CELL_TABLES
 
 Names = str | Iterable[str] | None
 """One label or several. None stands for all."""
@@ -28,7 +29,7 @@ def narrowed(results: Results, methods: Names = None, datasets: Names = None, ba
 
 
 def only_cells(results: Results, kept: Iterable[str]) -> Results:
-    tables = {name: getattr(results, name) for name in ("cells", "scores", "groups", "curves")}
+    tables = {name: getattr(results, name) for name in CELL_TABLES}
     tables = {name: rows[rows.cell.isin(kept)].reset_index(drop=True) for name, rows in tables.items()}
     ran, record = set(zip(tables["cells"].dataset, tables["cells"].method, strict=True)), dict(results.record)
     record["published"] = [row for row in record["published"] if (row["dataset"], row["method"]) in ran]

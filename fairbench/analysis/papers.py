@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import bdtr, chdtrc
 
 from fairbench.analysis.comparison import paired_tests, pairings, verdicts
-from fairbench.analysis.runs import counts_by_cell
 from fairbench.results.folder import Results
+from fairbench.results.group_counts import counts_by_cell
 
 EXACT_BELOW = 25
 

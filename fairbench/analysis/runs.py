@@ -124,19 +124,6 @@ def runs_by_method(cells: pd.DataFrame) -> dict[tuple[str, str], dict[str, Runs]
     return found
 
 
-def counts_by_cell(groups: pd.DataFrame, effective: bool = False) -> dict[tuple[str, str], Counts]:
-    """The groups table as `Counts`, by cell and attribute; if `effective`, in effective rows and not in weights."""
-    table = groups[["tn", "fp", "fn", "tp"]].to_numpy(float).reshape(-1, 2, 2)
-    if effective:
-        weights = table.sum(axis=(1, 2), keepdims=True)
-        table = table / np.where(weights > 0, weights, 1) * groups.effective_rows.to_numpy(float)[:, None, None]
-    names, privileged = groups.group.to_numpy(object), groups.privileged.to_numpy(bool)
-    return {
-        key: Counts(table[at], tuple(names[at]), int(privileged[at].argmax()) if privileged[at].any() else None)
-        for key, at in groups.groupby(["cell", "attribute"], sort=False).indices.items()
-    }
-
-
 def stacked(runs: Sequence[Counts]) -> Counts:
     """Several runs' counts along a leading axis, over every group that any of them has."""
     names = dict.fromkeys(name for counts in runs for name in counts.groups)

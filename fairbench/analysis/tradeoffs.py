@@ -11,10 +11,10 @@ from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.mixing import MixingTest, mixed_accuracy
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, unknown
-from fairbench.core.status import Status
+from fairbench.core.status import ReadsGroup, Status
 from fairbench.results.folder import Results
 
-_READING = {"no": 0, "as a feature": 1, "decides by it": 2}
+_READING = {way.value: position for position, way in enumerate(ReadsGroup)}
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def accuracy_at_gap(results: Results, tradeoff: Tradeoff, limit: float) -> pd.Da
             if len(within):
                 chosen.append((within.accuracy.idxmax(), seed))
         row = {"method": sweep, "accuracy": np.nan, "gap": np.nan, "setting": None}
-        row["n_missing"] = int(settings.n_missing.sum())
+        row |= {"n_missing": int(settings.n_missing.sum()), "on_other_seeds": apart and len(chosen) == len(seeds)}
         if len(chosen) < len(seeds):
             rows.append(row | {"chosen": f"no setting is within {limit:g}" + (" for every seed" if chosen else "")})
             continue

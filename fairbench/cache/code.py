@@ -5,6 +5,7 @@ import platform
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fairbench.core.notes.base import Note
 from fairbench.results.identity import Provenance, digest
 
 _SHAPES_OUTCOMES = (
@@ -32,7 +33,7 @@ class Code:
     provenance: Provenance = field(default_factory=Provenance)
     edited: tuple[str, ...] = ()
     """Files that were written while in use, so that either version may have run."""
-    unseen: tuple[str, ...] = ()
+    unseen: tuple[Note, ...] = ()
     """What it did whose effect cannot be recorded, such as starting a program."""
 
     name: str = field(init=False)

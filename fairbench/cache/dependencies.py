@@ -33,14 +33,25 @@ def code_of(specs: Any) -> Code:
     plugins = tuple(sorted({part.plugin for part in parts if part.plugin}))
     private = [item for item in items if isinstance(item, Private) and not item.is_secret]
     given = [(item.name, item.digest) for item in items if isinstance(item, Live)]
-    given += [(item.shown, item.digest) for item in private if item.shown.startswith("$")]
-    values = [*(item for part in parts for item in _plain_values(part.params)), *(item.value for item in private)]
+    given += [(item.shown, item.digest) for item in private if _is_variable(item)]
+    values = [
+        *(item for part in parts for item in _plain_values(part.params)),
+        *(item.value for item in private if not _is_variable(item) or _exists(item.value)),
+    ]
     texts = tuple(sorted({str(value) for value in values if isinstance(value, str | Path)}))
     code, stamps = _code(
         modules_of(specs), plugins, tuple(given), texts, LOG.entries, READS.entries, len(READS.written)
     )
     edited = [path for path, first in stamps.items() if stamp(path) != first]
     return replace(code, edited=tuple(edited)) if edited else code
+
+
+def _is_variable(item: Private) -> bool:
+    return item.shown.startswith("$")
+
+
+def _exists(path: object) -> bool:
+    return os.path.exists(str(path)) or os.path.exists(Path(LOG.suite_folder, str(path)))  # noqa: PTH110
 
 
 def _plain_values(value: Any) -> Iterator[Any]:
@@ -67,7 +78,8 @@ def _code(
     inputs = _inputs(modules, used, texts)
     # Who wrote it decides what a difference means, so a third party's own code is told apart from what it builds on.
     theirs = _reached([name for name in modules if _top(name) != BUILT_IN_PACKAGE], with_parents=False)
-    sources = {Path(place).name: found for place, found in sorted(inputs.files.items()) if found}
+    files = [found for _, found in sorted(inputs.files.items()) if found]  # without their names, which may be private
+    sources = {"the files that it reads": digest(files, length=16)} if files else {}
     provenance = Provenance(
         sources=sources | {name: _digest(path, stamp(path)) for name, path in _files(theirs)} | dict(given),
         libraries=dict(filter(None, map(_version, {_top(name) for name in theirs if _is_library(name)}))),

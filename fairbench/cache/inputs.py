@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairbench.cache import places
+from fairbench.core.notes.base import Note
+from fairbench.core.notes.cells import FolderTooLarge, StartedProcess
 from fairbench.core.stamps import Stamp, stamp
 from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import CHILD_PROCESS, READS, variable_digest
@@ -34,7 +36,7 @@ class Inputs:
     files: dict[str, str | None]
     written: list[str]
     variables: dict[str, str | None]
-    unseen: tuple[str, ...]
+    unseen: tuple[Note, ...]
     stamps: dict[str, Stamp]
 
 
@@ -67,10 +69,11 @@ def inputs_of(
             written.update(file for file in found if str(file) in READS.written)
             files[place] = places.digest_of(path, leaving_out=written)
         except places.TooManyFiles:
-            unseen.append(f"{path.name} holds more than {places.MOST_FILES:,} files")
+            unseen.append(FolderTooLarge(path.name, places.MOST_FILES))
         else:
-            inputs = (str(file) for file in found if file not in written and file.is_file())
-            stamps |= {file: READS.stamps.get(file) or stamp(file) for file in inputs}
+            stamps |= {
+                str(file): READS.first_stamp(str(file)) for file in found if file not in written and file.is_file()
+            }
     names = {use.what for module in (*own, *libraries) for use in READS.variables.get(module, ()) if use.is_direct}
     variables = {name: variable_digest(name, READS.environment) for name in sorted(names - SET_FOR_WORKERS)}
     return Inputs(
@@ -111,9 +114,10 @@ def _files_named(own: Mapping[str, str | None], parameters: Collection[str]) -> 
             yield str(beside / text)
 
 
-def _programs_started(own: Collection[str], libraries: Collection[str]) -> Iterator[str]:
+def _programs_started(own: Collection[str], libraries: Collection[str]) -> Iterator[Note]:
     """Say which programs the user's code has started. A library's child process may be running that code too."""
     for module in sorted({*own, *(libraries if own else ())}):
-        started = {use.what for use in READS.programs.get(module, ()) if use.what not in _PROBING_PROGRAMS}
+        uses = READS.programs.get(module, ())
+        started = {program for program, is_direct in uses if is_direct or program not in _PROBING_PROGRAMS}
         for program in sorted(started if module in own else started & {CHILD_PROCESS}):
-            yield f"{module} started {program if program == CHILD_PROCESS else f'the program {program}'}"
+            yield StartedProcess(module, program or None)

@@ -21,7 +21,8 @@ SUITE, WORKING = "$SUITE/", "$PWD/"
 LARGEST_READ = 100_000_000
 """Bytes. A larger file counts by its size and times."""
 MOST_FILES = 100_000
-_FILE_NAME = re.compile(r"[^\n<>|{}:%]{0,250}\.[A-Za-z]\w{0,11}")
+_FILE_NAME = re.compile(r"[^\n<>|{}:%]{0,250}\.[A-Za-z]\w{0,11}|[\w-]+(/[\w-]+)+|[A-Z]+([_-][A-Z]+)+")
+"""With an ending, or inside a folder, or in capitals as a flag is."""
 
 
 class TooManyFiles(Exception):
@@ -88,7 +89,10 @@ def files_of(path: Path) -> list[Path]:
     if path.is_dir():
         found = (file for file in _files_under(path, ()) if file.suffix not in (".py", ".pyc"))
     else:
-        matches = [path] if path.exists() else map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207
+        start = next(folder for folder in path.parents if folder.is_dir())  # whose own name may hold brackets
+        pattern = str(path.relative_to(start))
+        names = [pattern] if path.exists() else glob.iglob(pattern, root_dir=start, recursive=True)  # noqa: PTH207
+        matches = (start / name for name in names)
         found = (match for match in matches if not any(map(_is_made_by_a_run, _folders_matched(match, path))))
     files = sorted(islice(found, MOST_FILES + 1))
     if len(files) > MOST_FILES:

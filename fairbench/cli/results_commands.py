@@ -16,11 +16,11 @@ log = logging.getLogger("fairbench")
 
 def show(folder: Folder, form: Format = "table") -> None:
     """Print a stored leaderboard."""
-    from fairbench.analysis.loading import load
+    from fairbench.analysis.loading import loaded
     from fairbench.report.formats.rendering import render
     from fairbench.report.tables.after_a_run import tables_after_a_run
 
-    results = load(folder)
+    results = loaded(folder)
     print_answer(render(tables_after_a_run(results), results.leaderboard, form))
 
 
@@ -39,14 +39,14 @@ def compare(
     form: Format = "table",
 ) -> None:
     """Test methods against a baseline, rank them across datasets, or weigh accuracy against gaps."""
-    from fairbench.analysis.loading import load
+    from fairbench.analysis.loading import loaded
     from fairbench.analysis.narrowing import narrowed
     from fairbench.report.formats.rendering import render
     from fairbench.report.tables.comparisons import Question, analyse
 
     if gap is not None and analysis != "tradeoffs":
         raise InputError("--gap goes with --analysis tradeoffs")
-    results = narrowed(load(folder), methods, datasets, baseline)
+    results = narrowed(loaded(folder), methods, datasets, baseline)
     print_answer(render(*analyse(analysis, Question(results, baseline, metric, not plain, gap)), form))
 
 
@@ -58,10 +58,10 @@ def report(
     datasets: Datasets = None,
 ) -> None:
     """Write an HTML page, figures, LaTeX tables and a .bib file into DIR/report."""
-    from fairbench.analysis.loading import load
+    from fairbench.analysis.loading import loaded
     from fairbench.report.page.writing import write_report
 
-    results = load(folder)
+    results = loaded(folder)
     log.info("Drawing the report, which takes about a second for each dataset")
     print_answer(str(write_report(results, baseline, gap, methods=methods, datasets=datasets)))
 
@@ -80,10 +80,10 @@ def table(
     form: Format = "latex",
 ) -> None:
     """Print a paper's main table. Methods, datasets and metrics stand in the order in which they are named."""
-    from fairbench.analysis.loading import load
+    from fairbench.analysis.loading import loaded
     from fairbench.report import paper
 
-    results = load(folder)
+    results = loaded(folder)
     labels = {*results.cells.method, *results.cells.dataset, *results.cells.protocol, *results.metrics}
     chosen: dict[str, Any] = {"methods": methods, "datasets": datasets, "metrics": metric, "protocols": protocol}
     chosen |= {"attributes": attribute, "baseline": baseline, "columns": columns, "decimals": decimals}
@@ -108,6 +108,9 @@ def rank(
     metric: Annotated[
         str | None, Option(metavar="statistical_parity|equalized_odds", help="By default the first; a page has both.")
     ] = None,
+    edition: Annotated[
+        str | None, Option(metavar="NAME", help="By default that of the results, or the newest.")
+    ] = None,
     form: Annotated[
         Literal["table", "markdown", "latex", "csv", "json", "html"], Option("--format", help="How to print.")
     ] = "table",
@@ -119,7 +122,7 @@ def rank(
     from fairbench.report.tables.standard import tables_of
     from fairbench.standard.board import Board
 
-    board = Board.of(folders or [], track, metric)
+    board = Board.of(folders or [], track, metric, edition)
     if form == "html":
         boards = [board] if metric else [Board(board.track, gap, board.entered) for gap in board.track.gaps]
         sys.stdout.buffer.write(as_page(boards).encode())  # the page says that it is UTF-8, whatever the terminal is

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from fairbench.core.notes.base import Note
+
 
 class InputError(ValueError):
     """An error in the user's suite, file or argument. The command prints its message and exits with 2.
@@ -17,6 +19,10 @@ class MissingFile(InputError):
     """A file that the user named is not there. Unlike a mistake in it, that may pass, as when a disk is not mounted."""
 
 
+class MissingParameter(InputError):
+    """A parameter that has no default was not given."""
+
+
 class Unsupported(ValueError):
     """An error that says that parts cannot work together, or on this data. The cell is `skipped`, with its message.
 
@@ -24,6 +30,14 @@ class Unsupported(ValueError):
     Traceback (most recent call last):
     fairbench.errors.Unsupported: this method needs at least 100 rows
     """
+
+
+class Refused(Unsupported):
+    """A method has broken a rule of the standard benchmark."""
+
+    def __init__(self, note: Note) -> None:
+        super().__init__(note)
+        self.note = note
 
 
 STOPPED = "fairbench stopped"
@@ -54,12 +68,17 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> str:
 
 
 def message_of(error: BaseException) -> str:
-    """An exception as one message. Ours explain themselves; any other needs its type."""
+    """Give an exception as one message. Ours explain themselves; any other needs its type."""
+    return (
+        text_of(error) if isinstance(error, InputError | Unsupported) else f"{type(error).__name__}: {text_of(error)}"
+    )
+
+
+def text_of(error: BaseException) -> str:
     try:
-        text = storable(str(error))
+        return storable(str(error))
     except Exception:  # its own __str__ is at fault
-        text = ""
-    return text if isinstance(error, InputError | Unsupported) else f"{type(error).__name__}: {text}"
+        return ""
 
 
 def storable(text: str) -> str:

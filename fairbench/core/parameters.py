@@ -7,7 +7,7 @@ from functools import cache
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from fairbench.core.errors import InputError, unknown
+from fairbench.core.errors import InputError, MissingParameter, unknown
 from fairbench.core.privacy import Redactor
 
 
@@ -77,7 +77,7 @@ def check_arguments(
         if name in arguments:
             _check_value(function, name, arguments[name])
         elif parameter.default is parameter.empty and name not in (*supplied, *offered):
-            raise InputError(f"the parameter {name!r} is required")
+            raise MissingParameter(f"the parameter {name!r} is required")
 
 
 def check_parameters(estimator: object) -> None:

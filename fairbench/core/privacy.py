@@ -11,15 +11,20 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 SECRET_ENDINGS = "api[_-]?key|token|secret|password"
 SHORTEST_SECRET = 4
 """A shorter value is not looked for in text, where it would match by chance."""
 
 _HOME_ROOTS = ("home", "Users")  # they mark a path even on a machine that lacks them
+_PART = r"""[^\s"'`,;:()\[\]<>]"""
 _PATH = re.compile(
-    r"""(?<=["'])/[^/"'\n]+/[^"'\n]+(?=["'])"""  # in quotes, where it may hold spaces
-    r"""|(?:file://|(?<![\w./~$)\]}-]))/[\w.-]+/[^\s"'`,;:()\[\]<>]*[^\s"'`,;:()\[\]<>.]"""
+    r"""(?<=["'])/[^/"'\n]+/[^"'\n]+(?=["'])"""  # in quotes, where it may hold anything
+    rf"""|(?:file://|(?<=:///)|(?<![\w./~$)\]}}-]))/[\w.-]+/"""
+    # A folder's name may hold a few spaces, commas and brackets, if a slash follows with no space before it.
+    r"""(?:[^\s/"'`;:=<>]++(?: [^\s/"'`;:=<>]++){0,3}/)*"""
+    rf"""{_PART}*(?<!\.)"""
 )
 
 
@@ -69,7 +74,14 @@ class Redactor:
 
     def without_secrets(self, text: str) -> str:
         for value in sorted(self.secrets, key=len, reverse=True):
-            for spelling in {value, repr(value)[1:-1], json.dumps(value)[1:-1]}:
+            for spelling in {
+                value,
+                repr(value)[1:-1],
+                json.dumps(value)[1:-1],
+                quote(value),
+                quote(value, ""),
+                quote_plus(value),
+            }:
                 text = text.replace(spelling, self.secrets[value])
         return text
 
@@ -85,7 +97,7 @@ class Redactor:
         if isinstance(value, str | os.PathLike):
             return "…" if is_secret_name(name) and not str(value).startswith("$") else self.shareable(str(value))
         if isinstance(value, Mapping):
-            return {key: self.shareable_values(item, key) for key, item in value.items()}
+            return {self.shareable_values(key): self.shareable_values(item, key) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.shareable_values(item, name) for item in value]
         return value

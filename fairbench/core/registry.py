@@ -89,14 +89,14 @@ def about(target: object) -> dict[str, str]:
 class Registry:
     """Everything that the installed plugins offer. A plugin that fails is set aside in `broken`."""
 
-    def __init__(self, why_unimportable: Callable[[str], str | None] = lambda module: None) -> None:
+    def __init__(self, why_unimportable: Callable[[str], object] = lambda module: None) -> None:
         self.entries: list[Registered] = []
         self.broken: dict[str, str] = {}
         for point in entry_points(group="fairbench"):
             package, version = (point.dist.name, point.dist.version) if point.dist else (point.name, "")
             try:
                 if cause := why_unimportable(point.module):
-                    raise InputError(cause)
+                    raise InputError(str(cause))
                 self.entries += list(_offered(point, package, version))
             except (Exception, SystemExit) as error:
                 self.broken[f"{point.name} (from {package})"] = message_of(error)

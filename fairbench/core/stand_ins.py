@@ -25,6 +25,7 @@ class StandIns:
     def __init__(self, content: Mapping[str, Any], folder: Path) -> None:
         self._value_of: dict[str, str] = {}
         texts = list(_named_texts(content))
+        self._paths = list(dict.fromkeys(text for _, text in texts if is_absolute_path(text)))
         self._secrets: dict[str, str] = {}
         for key, text in texts:
             if _is_secret(key, text) and text not in self._secrets:
@@ -32,9 +33,9 @@ class StandIns:
         variables = {os.environ[text]: f"${text}" for key, text in texts if key == "env" and text in os.environ}
         # A number would be found by chance in any message.
         hidden = {value: shown for value, shown in variables.items() if not re.fullmatch(r"[\d.e+-]{,7}", value)}
-        self.redactor = Redactor.here(
-            hidden | self._secrets, [folder, *(text for _, text in texts if is_absolute_path(text))]
-        )
+        self.redactor = Redactor.here(hidden | self._secrets, [folder, *self._paths])
+        for path in self._paths:  # now, so that they are numbered in the suite's order
+            self.shown("", path)
 
     def shown(self, key: object, text: str) -> str:
         """Return what stands for the text of a parameter, which is the text itself if it holds nothing private."""
@@ -45,10 +46,19 @@ class StandIns:
         )
         return text if shown == text else self._distinct(shown, text, " ({})")
 
+    def in_sentence(self, text: str) -> str:
+        """Rewrite a label or a message that quotes the suite's values."""
+        for path in sorted(self._paths, key=len, reverse=True):
+            text = text.replace(path, self.shown("", path))
+        return self.redactor.shareable(text)
+
     def in_content(self, value: Any, key: object = "", keep_paths: bool = False) -> Any:
         """Rewrite a suite that was given as a dict. Each secret becomes `{"env": NAME}`."""
         if isinstance(value, Mapping):
-            return {name: self.in_content(item, name, keep_paths) for name, item in value.items()}
+            return {
+                self.in_content(name, "", keep_paths): self.in_content(item, name, keep_paths)
+                for name, item in value.items()
+            }
         if isinstance(value, list):
             return [self.in_content(item, key, keep_paths) for item in value]
         if not isinstance(value, str):
@@ -70,10 +80,10 @@ class StandIns:
                 keys.append("")
             elif token[0] == "}":
                 keys.pop()
-            if not token["text"]:
+            if token[0][0] not in "\"'":
                 return token[0]
             value = tomllib.loads(f"value = {token[0]}")["value"]
-            match self.in_content(value, keys[-1], keep_paths):
+            match self.in_content(value, "" if token["key"] else keys[-1], keep_paths):
                 case {"env": name}:
                     return f'{{ env = "{name}" }}'
                 case shown:
@@ -100,6 +110,7 @@ def _named_texts(value: Any, key: object = "") -> Iterator[tuple[object, str]]:
         yield key, str(value)
     elif isinstance(value, Mapping):
         for name, item in value.items():
+            yield from _named_texts(name)
             yield from _named_texts(item, name)
     elif isinstance(value, list | tuple):
         for item in value:

@@ -1,4 +1,4 @@
-"""The words that the cells table uses for how a cell ended, and for its kind of protocol."""
+"""The choices that the tables store as words: how a cell ended, its kind of protocol, and so on."""
 
 from enum import StrEnum
 
@@ -28,5 +28,16 @@ class Kind(StrEnum):
     FEATURE_STREAM = "feature-stream"
 
 
-REFUSED = "refused by the benchmark: "
-"""It opens the message of a skipped cell in which a method broke a rule of the standard benchmark."""
+class ReadsGroup(StrEnum):
+    """How a method uses a person's group when it predicts, from the least to the most."""
+
+    NO = "no"
+    AS_A_FEATURE = "as a feature"
+    DECIDES_BY_IT = "decides by it"
+
+
+class GapBetween(StrEnum):
+    """Which two rates a gap compared."""
+
+    PRIVILEGED_AND_REST = "privileged and rest"
+    HIGHEST_AND_LOWEST = "highest and lowest"

@@ -15,6 +15,7 @@ import pandas as pd
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
 from fairbench.counts import LABEL, MAX_GROUPS
 from fairbench.data import values
+from fairbench.data.targets import TargetKind, target_of_kind
 
 MAX_VALUES_IN_MEMORY = 250_000_000
 
@@ -71,6 +72,7 @@ class Dataset:
     hints: default arguments for any part whose constructor names them, such as `admissible`.
     facts: plain values that describe the data, for metrics and the report. The report knows `dropped`
         (rows left out, by group) and `change_points` (rows at which a stream changes).
+    target_kind: the kind of label. So far it can only be "binary".
 
     >>> fairbench.Dataset(X.assign(sex=["F", "M"]), ["no", "yes"], "sex", favorable="yes", privileged="M")
     <Dataset of 2 rows x 2 columns, by 'sex'>
@@ -91,6 +93,7 @@ class Dataset:
         domain: Any = None,
         hints: Mapping[str, Any] | None = None,
         facts: Mapping[str, Any] | None = None,
+        target_kind: TargetKind = "binary",
     ) -> None:
         self.blocks = X if isinstance(X, RowBlocks | ColumnBlocks) else None
         frame = None if self.blocks else pd.DataFrame(X).rename(columns=str)
@@ -107,7 +110,8 @@ class Dataset:
         self.X: pd.DataFrame = None if frame is None else _tidy(frame)
         self.columns: list[str] = list((X if frame is None else frame).columns)
         target = f"the target {y.name!r}" if getattr(y, "name", None) else "y"
-        (self.y,) = values.as_labels({target: row["y"]}, favorable)
+        self.target = target_of_kind(target_kind)
+        (self.y,) = self.target.checked_labels({target: row["y"]}, favorable)
         if frame is not None and getattr(y, "name", None) in frame and frame[y.name].equals(y):
             warnings.warn(f"{target} is also a column of X, so every method can read the answer", stacklevel=2)
         named = {
@@ -131,6 +135,10 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} rows x {len(self.columns):,} columns, by {listing(self.sensitive)}>"
+
+    @property
+    def target_kind(self) -> TargetKind:
+        return self.target.kind
 
     @cached_property
     def categorical(self) -> tuple[str, ...]:

@@ -1,23 +1,19 @@
-"""The forms of input that a part can ask for, learned from a batch of training rows."""
+"""Encoding frames in one of the `forms`, as learned from a batch of training rows."""
 
 from collections.abc import Mapping
 from itertools import compress
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import listing
 from fairbench.counts import Array
+from fairbench.data.forms import FormName, form_named
 
-Form = Literal["frame", "codes", "numbers", "non-negative", "lossless", "sparse"]
 Scaling = Mapping[str, tuple[float, float]]
 """By column: what is subtracted from it, and what it is then divided by."""
 
-CODED, STANDARDISED = ("codes", "lossless"), ("numbers", "sparse")
-LOSSY_TWINS: dict[str, Form] = {"lossless": "codes", "sparse": "numbers"}
-"""The form that holds the same values, where there are no missing numbers and no rare levels."""
-MAX_ONE_HOT_LEVELS = 100
 MISSING_LEVEL = "(missing)"
 
 
@@ -47,8 +43,8 @@ class Encoder:
     1  1.0    0.0    1.0
     """
 
-    def __init__(self, form: Form = "numbers") -> None:
-        self.form = form
+    def __init__(self, form: FormName = "numbers") -> None:
+        self.form, self.rules = form, form_named(form)
 
     def fit(self, X: pd.DataFrame, scaling: Scaling | None = None) -> Self:
         """Learn the encoding. Columns in `scaling` were standardised once already, and are so again in the same way."""
@@ -57,7 +53,7 @@ class Encoder:
         self._with_missing: list[str] = []
         self._with_rare_levels: list[str] = []
         names = X.columns.tolist()
-        if self.form != "frame":
+        if self.rules.is_encoded:
             is_numeric = [kind.kind in "biuf" for kind in X.dtypes]
             self._numeric = list(compress(names, is_numeric))
             self._fit_numbers(_floats(X, self._numeric), scaling or {})
@@ -66,7 +62,9 @@ class Encoder:
         self.sources: dict[str, str] = {}
         self.outputs: dict[str, list[str]] = {name: [] for name in names}
         named = [(name, output) for name in names for output in self._output_names(name)]
-        if self.form == "sparse":  # last, so that the other columns stand where `numbers` has them
+        if (
+            self.rules.missing_numbers == "filled and flagged"
+        ):  # last, so that the other columns stand where `numbers` has them
             named += [(name, f"{name}={MISSING_LEVEL}") for name in self._with_missing]
         for name, output in named:
             while output in self.sources or (output != name and output in self.outputs):
@@ -77,9 +75,9 @@ class Encoder:
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         """The frame in this form."""
-        if self.form == "frame":
+        if not self.rules.is_encoded:
             return X.copy(deep=False)
-        if self.form == "sparse":
+        if self.rules.container == "sparse":
             return self._sparse(X)
         numbers = self._numbers(X)
         if not self._levels:
@@ -89,7 +87,7 @@ class Encoder:
         result[:, [place[name] for name in self._numeric]] = numbers
         for name, levels in self._levels.items():
             codes = _codes(X[name], levels)
-            if self.form in CODED:
+            if self.rules.categories == "codes":
                 result[:, place[name]] = codes
             else:
                 for output, code in zip(self.outputs[name], self._kept[name], strict=True):
@@ -98,12 +96,12 @@ class Encoder:
 
     def _numbers(self, X: pd.DataFrame) -> Array:
         numbers = _floats(X, self._numeric)
-        if self.form == "lossless":
+        if self.rules.missing_numbers == "kept":
             return numbers
         numbers = self._filled(numbers)
-        if self.form in STANDARDISED:
+        if self.rules.numbers == "standardised":
             return np.asarray((numbers / 2 - self._centre / 2) / (self._scale / 2))  # halved, so that none overflows
-        return np.maximum(numbers - self._centre, 0) if self.form == "non-negative" else numbers
+        return np.maximum(numbers - self._centre, 0) if self.rules.numbers == "non-negative" else numbers
 
     def _sparse(self, X: pd.DataFrame) -> Any:
         """The rows as a CSR matrix. A row has at most one entry for each input column and each missing-value flag."""
@@ -132,16 +130,18 @@ class Encoder:
     @property
     def losses(self) -> list[str]:
         lost = []
-        if self._with_missing and self.form not in LOSSY_TWINS:
+        if self._with_missing and self.rules.missing_numbers == "filled":
             lost.append(f"fills the missing values of {listing(self._with_missing, most=5)} with the median")
         if self._with_rare_levels:
-            lost.append(f"keeps only the {MAX_ONE_HOT_LEVELS} commonest levels of {listing(self._with_rare_levels, 5)}")
+            lost.append(
+                f"keeps only the {self.rules.most_levels} commonest levels of {listing(self._with_rare_levels, 5)}"
+            )
         return lost
 
     @property
     def scaling(self) -> Scaling:
         """How each numeric column is standardised. Empty for the forms that do not."""
-        if self.form not in STANDARDISED:
+        if self.rules.numbers != "standardised":
             return {}
         return dict(zip(self._numeric, zip(self._centre.tolist(), self._scale.tolist(), strict=True), strict=True))
 
@@ -150,7 +150,7 @@ class Encoder:
         values: Array = encoded[self.outputs[name]].to_numpy(float)
         if name not in self._levels:
             return values[:, 0]
-        if self.form in CODED:
+        if self.rules.categories == "codes":
             is_code = np.isnan(values) | np.isin(values, np.arange(len(self._levels[name]) + 2))
             return np.nan_to_num(values[:, 0], nan=len(self._levels[name])) if is_code.all() else None
         if not np.isin(values, (0, 1)).all() or (values.sum(axis=1) > 1).any():
@@ -165,23 +165,13 @@ class Encoder:
         levels = self._levels[name]
         return pd.Categorical.from_codes(np.where(keys < len(levels), keys, -1).astype(int), levels)
 
-    def can_undo(self, encoded: pd.DataFrame) -> bool:
-        """Whether this frame has our columns, and its categories are still whole ones."""
-        has_our_columns = self.form not in ("frame", "sparse") and list(encoded.columns) == list(self.sources)
-        return has_our_columns and all(self.keys(name, encoded) is not None for name in self._levels)
-
-    def undo(self, encoded: pd.DataFrame) -> pd.DataFrame:
-        """The original columns of a frame that `can_undo`, as far as its values alone tell them."""
-        columns = {name: self.decoded(name, np.asarray(self.keys(name, encoded))) for name in self.outputs}
-        return pd.DataFrame(columns, index=encoded.index)
-
     def _fit_numbers(self, numbers: Array, scaling: Scaling) -> None:
         self._training, self._medians = numbers, None
         self._with_missing = list(compress(self._numeric, np.atleast_1d(np.isnan(numbers).any(axis=0))))
         self._centre, self._scale = np.zeros(numbers.shape[1]), np.ones(numbers.shape[1])
-        if self.form == "non-negative":
+        if self.rules.numbers == "non-negative":
             self._centre = self._filled(numbers).min(axis=0, initial=0)
-        if self.form in STANDARDISED:
+        if self.rules.numbers == "standardised":
             # A power of two changes no digit, and keeps the squares of huge and tiny numbers within range.
             filled = self._filled(numbers)
             exponents = np.frexp(np.abs(filled).max(axis=0, initial=0))[1]
@@ -202,9 +192,9 @@ class Encoder:
 
     def _fit_levels(self, name: str, column: pd.Categorical) -> None:
         self._levels[name] = column.categories
-        if self.form not in CODED:
+        if self.rules.categories == "one-hot":
             seen = np.bincount(_codes(column, column.categories))
-            commonest = np.argsort(-seen, kind="stable")[: None if self.form == "sparse" else MAX_ONE_HOT_LEVELS]
+            commonest = np.argsort(-seen, kind="stable")[: self.rules.most_levels]
             if np.count_nonzero(seen) > len(commonest):
                 self._with_rare_levels.append(name)
             self._kept[name] = np.sort(commonest[seen[commonest] > 0])

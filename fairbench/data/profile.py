@@ -24,7 +24,12 @@ def profile(dataset: Dataset) -> dict[str, Any]:
     names = [] if dataset.blocks else dataset.columns[:MAX_PROFILED_COLUMNS]
     targets = {"group": in_group.astype(np.int8), "label": dataset.y}
     correlations = [{"column": name, **_correlations(dataset.X[name], targets)} for name in names]
-    size = {"rows": len(dataset), "columns": len(dataset.columns), "ordered": dataset.ordered}
+    size = {
+        "rows": len(dataset),
+        "columns": len(dataset.columns),
+        "ordered": dataset.ordered,
+        "target_kind": dataset.target_kind,
+    }
     return size | {"groups": groups, "correlations": correlations, "facts": dataset.facts}
 
 

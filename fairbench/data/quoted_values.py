@@ -11,7 +11,7 @@ from fairbench.data.dataset import Dataset
 
 HIDDEN = "…"
 _WORD = re.compile(r"[^\W_]{4,}")
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d*)?(?:e[-+]?\d{1,3})?(?!\w)")
+_NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?(?:e[-+]?\d{1,3})?(?!\w)")
 _DIGITS_OF_A_ROUNDED_VALUE = 4
 
 
@@ -45,11 +45,11 @@ def _quoted_text(message: str, dataset: Dataset) -> Iterator[str]:
 
 def _is_a_value(written: str, dataset: Dataset) -> bool:
     """Tell whether a number is in the table, whatever its sign. One with many digits may have been rounded."""
-    number = Decimal(written)
+    number = Decimal(written.replace(",", ""))
     _, digits, exponent = number.as_tuple()
     if len(digits) < 2:
         return False
-    may_be_rounded = len(digits) >= _DIGITS_OF_A_ROUNDED_VALUE and not written.isdigit()
+    may_be_rounded = len(digits) >= _DIGITS_OF_A_ROUNDED_VALUE and (not written.isdigit() or len(digits) > 4)
     margin = float(Decimal(1).scaleb(int(exponent))) if may_be_rounded else 0.0
     columns = (column for _, column in dataset.X.items() if not isinstance(column.dtype, pd.CategoricalDtype))
     return any((np.abs(np.abs(column.to_numpy(float)) - float(number)) <= margin).any() for column in columns)

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from fairbench.data.encoding import CODED, MISSING_LEVEL, STANDARDISED, Form
+from fairbench.data.encoding import MISSING_LEVEL
+from fairbench.data.forms import FormName, form_named
 from fairbench.kit.columns import comes_from
 
 
 class RunningEncoder:
     """An encoding of rows. Codes follow first appearance, and numbers are standardised by the rows so far."""
 
-    def __init__(self, form: Form) -> None:
-        self.form = form
+    def __init__(self, form: FormName) -> None:
+        self.form, self.rules = form, form_named(form)
         self.ever_missing: set[str] = set()
         """The numeric columns in which a value has been imputed."""
         self._codes: dict[str, dict[object, int]] = {}
@@ -42,9 +43,9 @@ class RunningEncoder:
         for name, value in row.items():
             if not is_category(value):
                 result[name] = self._number(name, value)
-                if self.form == "sparse" and math.isnan(value):
+                if self.rules.missing_numbers == "filled and flagged" and math.isnan(value):
                     result[self.key(name, None)] = 1.0
-            elif self.form in CODED:
+            elif self.rules.categories == "codes":
                 levels = self._codes.get(name, {})
                 result[name] = float(levels.get(value, len(levels)))
             else:
@@ -53,31 +54,31 @@ class RunningEncoder:
 
     def key(self, name: str, value: Any) -> str:
         """The key under which a column's value is encoded."""
-        if self.form in CODED or not is_category(value):
+        if self.rules.categories == "codes" or not is_category(value):
             return name
         return f"{name}={MISSING_LEVEL if value is None else value}"
 
     def decoded(self, key: str, value: float) -> tuple[str, Any]:
         """The column and value behind an encoded one. Raises LookupError where it is not that of any category."""
-        if self.form in CODED and key in self._codes:
+        if self.rules.categories == "codes" and key in self._codes:
             by_code = {code: level for level, code in self._codes[key].items()}
             return key, by_code[int(value) if value % 1 == 0 else -1]
         for name, levels in self._codes.items():
             if key != name and comes_from(key, name):
                 by_one_hot = {(self.key(name, level), 1.0): level for level in levels}
                 return name, by_one_hot[key, value]
-        if self.form in STANDARDISED and key in self._mean:
+        if self.rules.numbers == "standardised" and key in self._mean:
             return key, self._mean[key] + value * self._deviation[key]
-        return key, value + self._lowest.get(key, 0.0) if self.form == "non-negative" else value
+        return key, value + self._lowest.get(key, 0.0) if self.rules.numbers == "non-negative" else value
 
     def _number(self, name: str, value: float) -> float:
         mean = self._mean.get(name, 0.0)
-        if math.isnan(value) and self.form != "lossless":
+        if math.isnan(value) and self.rules.missing_numbers != "kept":
             self.ever_missing.add(name)
             value = mean
-        if self.form == "non-negative":
+        if self.rules.numbers == "non-negative":
             return max(value - self._lowest.get(name, 0.0), 0.0)
-        if self.form in CODED:
+        if self.rules.categories == "codes":
             return value
         deviation = self._deviation.get(name, 0.0)
         return (value - mean) / deviation if deviation else 0.0

@@ -20,6 +20,7 @@ from weakref import WeakValueDictionary
 from fairbench.cache.code import Code, harness_digest
 from fairbench.cache.places import SUITE, reaches_outside
 from fairbench.core.errors import InputError, message_of
+from fairbench.core.notes.cells import Failure
 from fairbench.core.status import Status
 from fairbench.execution import cluster_worker, tasks
 from fairbench.execution.steps import SETUP_SECONDS, FrozenDataset
@@ -51,7 +52,7 @@ class Cluster:
         with pool.sandbox() as sandbox:
             reply = sandbox.call(tasks.import_parts, methods, limits=Limits(SETUP_SECONDS))
         if not reply.ok:
-            raise InputError(f"the methods cannot be imported in a worker: {reply.value}")
+            raise InputError(f"the methods cannot be imported in a worker: {reply.note}")
         beside = _files_beside(plan.source.folder, modules_of(usable), reply.value)
         expected = pickle.dumps(methods), reply.value, harness_digest()
         self.setup = cluster_worker.Setup(uuid.uuid4().hex, beside, *expected, limits)
@@ -132,7 +133,7 @@ class Cluster:
                 lost = ""
             if reply is not None:
                 return reply
-        return Reply(Status.CRASHED, f"every worker that tried this cell was lost{lost}")
+        return Reply(Status.CRASHED, note=Failure(f"every worker that tried this cell was lost{lost}"))
 
     def _submit(self, kind: str, function: Any, *arguments: Any, **place: Any) -> Any:
         return self.client.submit(function, *arguments, key=f"fairbench_{kind}-{uuid.uuid4().hex}", **place)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairbench.cache.code import Code, harness_digest
+from fairbench.core.notes.cells import Failure
 from fairbench.core.status import Status
 from fairbench.execution import tasks
 from fairbench.execution.steps import SETUP_SECONDS, FrozenDataset, run_job
@@ -45,7 +46,7 @@ class _ThreadSandbox:
         self.timer = threading.Timer(0, lambda: None)  # never started; `_close_when_idle` replaces it
         # Checked here, and not only at the start, because workers may join later.
         reply = self.sandbox.call(_differences, setup, limits=Limits(SETUP_SECONDS))
-        self.differences: list[str] = reply.value if reply.ok else [reply.value]
+        self.differences: list[str] = reply.value if reply.ok else [str(reply.note)]
 
     def close(self) -> None:
         self.timer.cancel()
@@ -113,7 +114,9 @@ def run_here(setup: Setup, job: bytes, token: str, frozen: bytes) -> Reply | Non
 
     try:
         if own.differences:
-            return Reply(Status.ERROR, f"the worker {worker.address} differs: {'; '.join(own.differences)}")
+            return Reply(
+                Status.ERROR, note=Failure(f"the worker {worker.address} differs: {'; '.join(own.differences)}")
+            )
         with own.lock:
             dataset = FrozenDataset(token, lambda: frozen)
             return run_job(own.sandbox, pickle.loads(job), dataset, setup.limits, is_abandoned)

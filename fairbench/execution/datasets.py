@@ -9,7 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import IO
 
-from fairbench.core.errors import InputError, unknown
+from fairbench.core.errors import InputError, MissingFile, unknown
+from fairbench.core.notes.cells import Failure
 from fairbench.execution import tasks
 from fairbench.execution.earlier_results import Earlier
 from fairbench.execution.state import CellState, RunState
@@ -54,14 +55,16 @@ def load_datasets(
             arguments = spec, seed, is_first, environment, hiding
             reply = sandbox.call(tasks.load_dataset, *arguments, limits=limits, stop=pool.stopping.is_set)
         if not reply.ok:
-            reply = replace(reply, value=hiding.redactor.without_secrets(reply.value))
+            cause = hiding.redactor.without_secrets(str(reply.note))
             with lock:
-                kept = earlier.keep(states, reply.value) if reply.is_missing_file or not reply.is_bad_input else []
-            if reply.is_bad_input and not kept:
-                raise InputError(f"{run.plan.source.file_name}: dataset {spec.label}: {reply.value}")
+                kept = earlier.keep(states, cause) if reply.input_error in (None, MissingFile) else []
+            if reply.input_error and not kept:
+                raise InputError(f"{run.plan.source.file_name}: dataset {spec.label}: {cause}")
+            note = hiding.shareable(reply.note, None)
+            note = replace(note, stage="loading") if isinstance(note, Failure) else note
             for state in states:
                 if state.row.cell not in earlier.kept:
-                    fail(state, replace(reply, value=hiding.shareable(reply.value, None)))
+                    fail(state, replace(reply, note=note))
             return
         loaded: tasks.Loaded = reply.value
         with lock:

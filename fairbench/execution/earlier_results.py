@@ -1,23 +1,21 @@
 """What a rerun does about the results that are already in its folder."""
 
 import logging
-import tomllib
 import warnings
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from fairbench.analysis.loading import load
+from fairbench.analysis.loading import loaded
 from fairbench.core.errors import InputError, listing
 from fairbench.core.status import Status
 from fairbench.execution.state import CellState
 from fairbench.methods.specs import as_written, definition
-from fairbench.results.folder import Results, stored_record
+from fairbench.results.folder import Results
 from fairbench.results.identity import same_settings
+from fairbench.results.layout import CELL_TABLES
+from fairbench.results.reading import stored_record
 from fairbench.suite.plan import Plan
 
 log = logging.getLogger("fairbench")
@@ -44,7 +42,7 @@ class Earlier:
     def results(self) -> Results | None:
         if self.record and self._results is None:
             try:
-                self._results = load(self.folder)
+                self._results = loaded(self.folder)
             except InputError:  # damaged, and about to be rewritten
                 self.record = {}
         return self._results
@@ -54,9 +52,7 @@ class Earlier:
         spec = states[0].cell.dataset
         if (results := self.results) is None or spec.label not in results.record["datasets"]:
             return []
-        if results.record["datasets"][spec.label].get("entry", as_written(spec)) != as_written(spec):
-            return []
-        if "entry" not in results.record["datasets"][spec.label] and not self._lists_the_same_datasets(results):
+        if results.record["datasets"][spec.label].get("entry") != as_written(spec):
             return []
         finished = {row.cell: row for row in results.cells.itertuples() if row.status == Status.OK}
         kept = [
@@ -64,24 +60,13 @@ class Earlier:
             for state in states
             if (row := finished.get(state.row.cell))
             and row.definition == state.row.definition
-            and same_settings(row.settings, state.row.settings)
+            and same_settings(row.settings, state.row.settings, self.plan.protocol_defaults)
         ]
         if kept:
             self.kept |= {state.row.cell for state in kept}
             note = f"{spec.label} cannot be had now, so its cells of {results.record['written']} are kept as they were"
             warnings.warn(f"{note}: {why}", stacklevel=1)
         return kept
-
-    def _lists_the_same_datasets(self, results: Results) -> bool:
-        """Whether a stored suite lists this one's datasets. Format 1 recorded only the suite, not each entry."""
-
-        def entries(content: Mapping[str, Any]) -> list[object]:
-            return [block.get("datasets") for block in (content, *content.get("cross", ()))]
-
-        stored = (tomllib.loads(suite["text"]) for suite in results.record["suites"] if "text" in suite)
-        with suppress(tomllib.TOMLDecodeError):
-            return any(entries(content) == entries(self.plan.source.content) for content in stored)
-        return False
 
     def with_kept_cells(self, results: Results) -> Results:
         """This run's tables, with the kept cells' earlier rows. A metric that is new has no values for them."""
@@ -91,7 +76,7 @@ class Earlier:
         metrics = [label for label, (spec, _) in self.plan.metrics.items() if defined.get(label) == definition(spec)]
         position = {cell: at for at, cell in enumerate(results.cells.cell)}
         tables = {}
-        for name in ("cells", "scores", "groups", "curves"):
+        for name in CELL_TABLES:
             new, old = getattr(results, name), getattr(earlier, name)
             old = old[old.cell.isin(self.kept) & (old.metric.isin(metrics) if "metric" in old else True)]
             parts = [part for part in (new[~new.cell.isin(self.kept)], old[new.columns]) if len(part)] or [new]
@@ -105,7 +90,7 @@ class Earlier:
             if (found := record["datasets"].get(label) or earlier.record["datasets"].get(label))
         }
         record |= {key: earlier.record[key] | record[key] for key in ("code", "versions", "metric_code")}
-        record["about"] = earlier.record.get("about", {}) | record["about"]
+        record["about"] = earlier.record["about"] | record["about"]
         return replace(results, record=record, **tables)
 
     def say_what_left(self, results: Results) -> None:

@@ -1,8 +1,10 @@
-"""Making an exception's or a warning's text fit to store: with no secret, absolute path or value of the user's data."""
+"""Making someone else's text fit to store: with no secret, absolute path or value of the user's data."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from fairbench.core.notes.base import Note
+from fairbench.core.notes.cells import Failure, Quotation
 from fairbench.core.privacy import Redactor
 from fairbench.core.registry import BUILT_IN_PACKAGE
 from fairbench.data.dataset import Dataset
@@ -10,13 +12,14 @@ from fairbench.data.quoted_values import without_quoted_values
 from fairbench.methods.outside import Live, Location
 from fairbench.methods.specs import Spec, contents, modules_of
 
-_EXCEPTION = re.compile(r"(\w+): ")
-_ABOUT_A_FILE = ("FileNotFoundError", "PermissionError", "ConnectionError", "TimeoutError")
+AnyNote = TypeVar("AnyNote", bound=Note)
+_QUOTE_NO_DATA = ("", "FileNotFoundError", "PermissionError", "ConnectionError", "TimeoutError", "DownloadError")
+"""The exceptions that are about a file or are fairbench's own."""
 
 
 @dataclass(frozen=True)
 class MessageFilter:
-    """What must be taken out of the messages about one dataset's cells."""
+    """What must be taken out of the notes on one dataset's cells."""
 
     redactor: Redactor
     is_users_data: bool
@@ -26,20 +29,13 @@ class MessageFilter:
         is_built_in = all(module.partition(".")[0] in ("fairbench", BUILT_IN_PACKAGE) for module in modules_of(spec))
         return cls(redactor, not is_built_in or any(isinstance(item, Live | Location) for item in contents(spec)))
 
-    def shareable(self, message: str, dataset: Dataset | None) -> str:
-        """Filter a message. If the data is not at hand to compare with, only an exception's type is kept."""
-        message = self.redactor.shareable(message)
-        if not self.is_users_data:
-            return message
-        if dataset is not None and dataset.blocks is None:
-            return _without_quoted_values(message, dataset)
-        exception = _EXCEPTION.match(message)
-        if exception and exception[1] not in _ABOUT_A_FILE:
-            return f"{exception[1]}, whose text is left out since it may quote the data"
-        return message
-
-
-def _without_quoted_values(message: str, dataset: Dataset) -> str:
-    exception = _EXCEPTION.match(message)
-    name = exception[0] if exception else ""
-    return name + without_quoted_values(message.removeprefix(name), dataset)
+    def shareable(self, note: AnyNote, dataset: Dataset | None) -> AnyNote:
+        """Filter a note's text. If the data is not at hand to compare with, only an exception's type is kept."""
+        if not isinstance(note, Quotation):
+            return note
+        text = self.redactor.shareable(note.text)
+        if self.is_users_data and dataset is not None and dataset.blocks is None:
+            text = without_quoted_values(text, dataset)
+        elif self.is_users_data and isinstance(note, Failure) and note.exception not in _QUOTE_NO_DATA:
+            return replace(note, text="", is_withheld=True)
+        return replace(note, text=text)

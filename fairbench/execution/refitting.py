@@ -11,8 +11,8 @@ from fairbench.core.errors import InputError, unknown
 from fairbench.execution import tasks
 from fairbench.methods.specs import definition
 from fairbench.protocols.base import Fit, seed_globals
-from fairbench.results.folder import Results, local_suites
-from fairbench.results.identity import same_definition
+from fairbench.results.folder import Results
+from fairbench.results.identity import answers_digest, same_definition
 from fairbench.suite.plan import Cell, make_plan
 from fairbench.suite.source import Source, modules_beside
 
@@ -35,7 +35,7 @@ def refit_cell(results: Results, name: str, suite: Source | None) -> Fit:
 def _suites(results: Results) -> Iterator[Source]:
     if results.suite is not None:
         yield results.suite
-    for stored in local_suites(results):
+    for stored in results.local_suites or results.record["suites"]:
         yield Source.from_stored(stored, results.folder)
 
 
@@ -57,10 +57,6 @@ def _fit(cell: Cell, row: Any) -> Fit:
     seed_globals(cell.seed)
     with threadpool_limits(1):
         fit = cell.protocol.fit(cell.method, dataset, cell.seed, cell.fold)
-    if isinstance(row.answers, str):
-        is_same = tasks.answers_digest(fit.outcome) == row.answers
-    else:
-        is_same = not isinstance(row.predictions, str) or tasks.predictions_digest(fit.outcome) == row.predictions
-    if not is_same:
+    if isinstance(row.answers, str) and answers_digest(fit.outcome.y_pred) != row.answers:
         warnings.warn("these predictions are not the stored ones: the code has changed, or is unseeded", stacklevel=4)
     return fit

@@ -1,7 +1,6 @@
 """A run: load each dataset once, score what is stored, run the rest, and write the tables."""
 
 import logging
-import os
 import tempfile
 import threading
 import uuid
@@ -17,6 +16,8 @@ from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.cache.code import Code
 from fairbench.cache.store import Store
 from fairbench.core.errors import is_from_debugging
+from fairbench.core.notes.base import Note, in_words
+from fairbench.core.notes.cells import Debugged, EditedWhileRunning, Failure
 from fairbench.core.status import Status
 from fairbench.execution import tasks
 from fairbench.execution.datasets import load_datasets
@@ -29,8 +30,9 @@ from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, never
 from fairbench.methods.outside import Location
 from fairbench.methods.specs import Spec, contents, modules_of
-from fairbench.results.folder import Results, read_folder
+from fairbench.results.folder import Results
 from fairbench.results.format import write_atomically
+from fairbench.results.reading import read_folder
 from fairbench.results.writing import claimed, save
 from fairbench.suite.plan import Plan
 
@@ -39,7 +41,6 @@ Progress = Callable[[int, int], None]
 RunJob = Callable[[tasks.Job, FrozenDataset], Reply]
 # Starting another worker costs about as much as scoring this many small outcomes, or bytes of large ones.
 CELLS_WORTH_A_WORKER, BYTES_WORTH_A_WORKER = 500, 20_000_000
-DEBUGGED = "run with --debug, so its time is not comparable"
 
 
 class Run:
@@ -96,12 +97,10 @@ class Run:
 
     def _save(self) -> Results:
         tables = self.earlier.with_kept_cells(self.state.results(self.folder))
-        results = replace(with_leaderboard(tables), suite=self.plan.source)
+        results = with_leaderboard(tables)
         self.earlier.say_what_left(results)
-        source, superseded = self.plan.source, self.store.superseded - set(results.cells.outcome.dropna())
-        way_back = {"folder": os.path.relpath(source.folder, self.folder.resolve())}
-        local_suites = [suite | way_back for suite in source.stored(keep_paths=True)]
-        save(results, source.shareable_text, outdated=sorted(self._outdated | superseded), local_suites=local_suites)
+        superseded = self.store.superseded - set(results.cells.outcome.dropna())
+        save(results, self.plan.source.shareable_text, outdated=sorted(self._outdated | superseded))
         self.store.forget_deleted()
         return results
 
@@ -110,8 +109,7 @@ class Run:
         for state in self.state.cells:
             if failure := self.plan.import_failure(state.cell):
                 self._fail(state, failure)
-        unloaded = partial(self._fail, during="the dataset could not be loaded: ")
-        load_datasets(self.state, self.pool, off_the_clock(self.limits), spool, self.earlier, unloaded)
+        load_datasets(self.state, self.pool, off_the_clock(self.limits), spool, self.earlier, self._fail)
         by_data: dict[str | None, list[CellState]] = {}
         for state in self.state.cells:
             if state.dataset:
@@ -175,33 +173,26 @@ class Run:
             self._fail(state, reply)
             return
         code: Code = reply.value.code
-        doubt = DEBUGGED if self.pool.in_process else self._why_not_reusable(state, code)
+        state.doubts = (Debugged(),) if self.pool.in_process else self._why_not_reusable(state, code)
         # An outcome that is in doubt gets a name that no later run looks for.
-        state.row.outcome = self.store.new_name(state.key, uuid.uuid4().hex if doubt else self.store.keep(code))
+        state.row.outcome = self.store.new_name(state.key, uuid.uuid4().hex if state.doubts else self.store.keep(code))
         write_atomically(self._path(state), reply.value.outcome)
         self._keep_output(state, reply.output)
         # Not interrupted, so that every stored outcome is in the leaderboard that Ctrl-C writes.
         if damage := self._score(state, stop=never):
-            self._fail(state, Reply(Status.ERROR, f"its outcome could not be read back: {damage}"))
-        elif doubt:
-            state.row.message = "; ".join(filter(None, [doubt, state.row.message]))
-            if self.pool.in_process:
-                state.row.machine = f"{state.row.machine}, under --debug"
-            else:
-                warnings.warn(f"{state.row.method}: {doubt}", stacklevel=1)
+            self._fail(state, Reply(Status.ERROR, note=Failure(f"its outcome could not be read back: {damage}")))
+        elif self.pool.in_process:
+            state.row.machine = f"{state.row.machine}, under --debug"
+        elif state.doubts:
+            warnings.warn(f"{state.row.method}: {in_words(state.doubts)}", stacklevel=1)
 
-    def _why_not_reusable(self, state: CellState, code: Code) -> str | None:
-        """Say why a later run could not trust this cell's outcome, or return None if it could."""
+    def _why_not_reusable(self, state: CellState, code: Code) -> tuple[Note, ...]:
+        """Say why a later run could not trust this cell's outcome, if it could not."""
         used = (code.modules | code.files).items()
         changed = [name for name, digest in used if self._files_used.setdefault(name, digest) != digest]
         named = [item.written for item in contents(state.cell.method) if isinstance(item, Location) and item.was_edited]
-        if edited := ", ".join(dict.fromkeys(PurePath(name).name for name in (*code.edited, *changed, *named))):
-            return f"{edited} was edited during the run, so either version may have run"
-        if code.unseen:
-            return (
-                f"it will run again every time, since fairbench cannot see all that it reads: {'; '.join(code.unseen)}"
-            )
-        return None
+        edited = tuple(dict.fromkeys(PurePath(name).name for name in (*code.edited, *changed, *named)))
+        return (EditedWhileRunning(edited),) if edited else code.unseen
 
     def _score(self, state: CellState, stop: Callable[[], bool]) -> str | None:
         """Fill in a cell from its stored outcome, or return how that file is damaged."""
@@ -215,14 +206,15 @@ class Run:
                     failed[spec.label] = alone
             reply = self._assess(state, [spec for spec in usable if spec.label not in failed], stop)
         if not reply.ok:
-            self._fail(state, reply, "while scoring: ")
+            self._fail(state, replace(reply, note=Failure(str(reply.note), stage="scoring")))
         elif isinstance(reply.value, str):
             return reply.value
         else:
             assessed: tasks.Assessed = reply.value
-            state.scored = assessed.scored.with_failures({label: why.value for label, why in failed.items()})
+            state.scored = assessed.scored.with_failures({label: why.note for label, why in failed.items()})
             has_log = state.log not in self._outdated and (self.folder / state.log).exists()
             state.row.finish(assessed.findings, log=state.log if has_log else None)
+            state.row.set_notes([*state.doubts, *assessed.notes])
             with self._lock:
                 self.state.note(assessed)
             self._count()
@@ -240,8 +232,9 @@ class Run:
     def _path(self, state: CellState) -> Path:
         return self.folder / str(state.row.outcome)
 
-    def _fail(self, state: CellState, reply: Reply, during: str = "") -> None:
-        state.row.status, state.row.message = reply.status, during + state.messages.redactor.shareable(reply.value)
+    def _fail(self, state: CellState, reply: Reply) -> None:
+        state.row.status = reply.status
+        state.row.set_notes([replace(state.messages, is_users_data=False).shareable(reply.note, None)])
         self._keep_output(state, reply.output)
         self._count()
 

@@ -1,6 +1,7 @@
 """What a run has found so far, and the results that it makes of that."""
 
 import json
+import os
 import platform
 import uuid
 from dataclasses import asdict, dataclass, field
@@ -14,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fairbench.cache.code import Code, harness_digest
+from fairbench.core.notes.base import Note
 from fairbench.core.parameters import plain_defaults
 from fairbench.core.registry import DISTRIBUTION, about
 from fairbench.execution.messages import MessageFilter
@@ -21,8 +23,8 @@ from fairbench.execution.steps import FrozenDataset
 from fairbench.execution.tasks import Assessed
 from fairbench.methods.outside import Private
 from fairbench.methods.specs import Spec, contents, definition
-from fairbench.results.folder import Results, as_frame
-from fairbench.results.format import FORMAT, SCHEMAS, CellRow, to_json
+from fairbench.results.folder import Results
+from fairbench.results.format import FORMAT, SCHEMAS, CellRow, as_frame, to_json
 from fairbench.results.identity import Provenance, cell_name, digest
 from fairbench.scoring.cell import Scored
 from fairbench.suite.plan import Cell, Plan
@@ -40,6 +42,8 @@ class CellState:
     key: str = ""
     """A digest of all that is known to shape the outcome before it runs. It holds no label."""
     scored: Scored = field(default_factory=Scored)
+    doubts: tuple[Note, ...] = ()
+    """Why a later run cannot trust its outcome."""
 
     def give_data(self, fingerprint: str, dataset: FrozenDataset) -> None:
         self.dataset, self.row.data = dataset, fingerprint
@@ -69,6 +73,8 @@ class RunState:
             columns, method_digest = described[id(cell.method)]
             kind, settings = cell.protocol.kind, json.dumps(cell.protocol.settings)
             row = CellRow(cell=cell_name(cell.names), kind=kind, settings=settings, **cell.names, **columns)
+            if cell.track:
+                row.edition, row.track = cell.track.edition, cell.track.name
             self.cells.append(CellState(cell, row, method_digest, messages[cell.dataset.label]))
 
     def _describe(self, cell: Cell) -> tuple[dict[str, Any], str]:
@@ -92,7 +98,10 @@ class RunState:
         cells = as_frame("cells", [vars(state.row) for state in self.cells])
         scores, groups = (self._table(name, cells) for name in ("scores", "groups"))
         curves, record = self._curves(cells), self._record(cells)
-        return Results(folder, None, scores, cells, groups, curves, record)
+        source = self.plan.source
+        way_back = {"folder": os.path.relpath(source.folder, folder.resolve())}
+        local_suites = [suite | way_back for suite in source.stored(keep_paths=True)]
+        return Results(folder, None, scores, cells, groups, curves, record, source, self._counts(cells), local_suites)
 
     def _record(self, cells: pd.DataFrame) -> dict[str, Any]:
         plan = self.plan
@@ -115,7 +124,8 @@ class RunState:
             "metric_definitions": {label: definition(spec) for label, (spec, _) in plan.metrics.items()},
             "metric_code": {label: sorted({one.name for one in some}) for label, some in sorted(of_metrics.items())},
             "code": {name: asdict(every_provenance[name]) for name in sorted(every_provenance)},
-            "defaults": {use: plain_defaults(plan.targets.get(use)) for use in uses if isinstance(use, str)},
+            "defaults": {use: plain_defaults(plan.targets.get(use)) for use in uses if isinstance(use, str)}
+            | plan.protocol_defaults,
             "about": {use if isinstance(use, str) else use.name: said for use, said in described.items()},
             "suites": plan.source.stored(),
             "published": plan.published,
@@ -132,6 +142,17 @@ class RunState:
         rows = [getattr(state.scored, name) for state in self.cells]
         own = as_frame(name, [row for some in rows for row in some])
         return own.assign(**_names(cells, [len(some) for some in rows]))
+
+    def _counts(self, cells: pd.DataFrame) -> pd.DataFrame:
+        blocks = [block for state in self.cells for block in state.scored.counts]
+        if not blocks:
+            return as_frame("counts", [])
+        columns = _names(cells, [sum(map(len, state.scored.counts)) for state in self.cells])
+        columns["attribute"] = np.repeat(
+            np.array([block.attribute for block in blocks], object), list(map(len, blocks))
+        )
+        columns |= {name: np.concatenate([block.columns[name] for block in blocks]) for name in blocks[0].columns}
+        return as_frame("counts", pd.DataFrame(columns))
 
     def _curves(self, cells: pd.DataFrame) -> pd.DataFrame:
         curves = [curve for state in self.cells for curve in state.scored.curves]

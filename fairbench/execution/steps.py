@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from fairbench.core.notes.cells import Quotation
 from fairbench.execution import tasks
 from fairbench.execution.messages import MessageFilter
 from fairbench.isolation.reply import Reply
@@ -62,14 +63,12 @@ def run_job(
 
 def with_shareable_message(failure: Reply, sandbox: Sandbox, hiding: MessageFilter, stop: Callable[[], bool]) -> Reply:
     """Filter a failure's message, in the sandbox if that still holds the data. The log gets the whole message."""
-    message = None
+    note = hiding.shareable(failure.note, None)
     if sandbox.holding is not None:
-        filtered = sandbox.call(tasks.shareable_message, failure.value, hiding, limits=Limits(SETUP_SECONDS), stop=stop)
-        message = filtered.value if filtered.ok else None
-    message = message or hiding.shareable(failure.value, None)
-    is_lost = message != failure.value and failure.value.partition(": ")[2] not in failure.output
-    output = f"{failure.output}{failure.value}\n" if is_lost else failure.output
-    return replace(failure, value=message, output=output)
+        filtered = sandbox.call(tasks.shareable_note, failure.note, hiding, limits=Limits(SETUP_SECONDS), stop=stop)
+        note = filtered.value if filtered.ok else note
+    is_lost = note != failure.note and isinstance(failure.note, Quotation) and failure.note.text not in failure.output
+    return replace(failure, note=note, output=f"{failure.output}{failure.note}\n" if is_lost else failure.output)
 
 
 def _prepare_and_run(sandbox: Sandbox, job: tasks.Job, limits: Limits, stop: Callable[[], bool]) -> Reply:

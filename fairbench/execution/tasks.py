@@ -8,21 +8,23 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from fairbench.cache.code import Code
 from fairbench.cache.dependencies import code_of
 from fairbench.core.errors import InputError, storable
+from fairbench.core.notes.base import Note
+from fairbench.core.notes.cells import Warned
 from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.profile import profile
-from fairbench.execution.messages import MessageFilter
+from fairbench.execution.findings import findings_of, notes_of
+from fairbench.execution.messages import AnyNote, MessageFilter
 from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import READS
 from fairbench.methods.building import Context, build, build_metric, warm_ups
@@ -30,11 +32,12 @@ from fairbench.methods.specs import Method, Spec
 from fairbench.metrics.outcome import Outcome
 from fairbench.protocols.base import Protocol, seed_globals
 from fairbench.results import outcomes
-from fairbench.results.format import EMPTY_SELECTION, LATER_ROWS, Findings, to_json
-from fairbench.results.identity import Provenance, array_digest
-from fairbench.scoring.cell import METRIC_FAILED, Scored, is_constant, score_outcome
+from fairbench.results.format import Findings
+from fairbench.results.identity import Provenance
+from fairbench.scoring.cell import Scored, score_outcome
 
 LOG.callers_of_parts += ("fairbench.methods", "fairbench.cache", __name__)
+MOST_WARNINGS = 10
 _held: dict[str, Dataset] = {}
 _warmed: set[str] = set()
 
@@ -73,6 +76,7 @@ class Assessed:
     """What scoring finds in a stored outcome."""
 
     findings: Findings
+    notes: list[Note]
     scored: Scored
     provenance: Provenance
     versions: dict[str, str]
@@ -103,7 +107,7 @@ def load_dataset(
     described = profile(dataset) if with_profile else {}
     if with_profile:
         described["facts"] = hiding.redactor.shareable_values(described["facts"])
-    shareable = [hiding.shareable(message, dataset) for message in messages]
+    shareable = [hiding.shareable(Warned(message), dataset).text for message in messages]
     return Loaded(cloudpickle.dumps(dataset), fingerprint, dataset.columns, described, messages, shareable)
 
 
@@ -119,9 +123,9 @@ def _with_variables(environment: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def shareable_message(message: str, hiding: MessageFilter) -> str:
-    """Filter a message against the dataset that this worker holds."""
-    return hiding.shareable(message, _held.get("dataset"))
+def shareable_note(note: AnyNote, hiding: MessageFilter) -> AnyNote:
+    """Filter a note against the dataset that this worker holds."""
+    return hiding.shareable(note, _held.get("dataset"))
 
 
 def hold_dataset(frozen: bytes) -> None:
@@ -154,14 +158,25 @@ def run_cell(job: Job) -> Finished:
         for about_the_future in (DeprecationWarning, FutureWarning):
             warnings.simplefilter("ignore", about_the_future)
         outcome = job.protocol.run(job.method, _held["dataset"], job.seed, job.fold)
-    messages = list(dict.fromkeys(f"{warning.category.__name__}: {warning.message}" for warning in caught))
+    warned = list(dict.fromkeys(Warned(storable(str(one.message)), one.category.__name__) for one in caught))[
+        :MOST_WARNINGS
+    ]
+    shareable = [shareable_note(note, job.messages) for note in warned]
+    if shareable != warned:
+        print(*warned, sep="\n", file=sys.stderr)  # for the log
     code = code_of(job.method)
-    origin = {"machine": machine(), "provenance": asdict(code.provenance), "versions": code.versions}
-    shareable = [shareable_message(message, job.messages) for message in messages[:10]]
-    if shareable != messages[:10]:
-        print(*messages[:10], sep="\n", file=sys.stderr)  # for the log
-    details = {**job.messages.redactor.shareable_values(outcome.details), **origin, "warnings": shareable}
-    return Finished(outcomes.to_bytes(replace(outcome, details=details)), code)
+    origin = outcomes.Origin(machine(), code.provenance, code.versions, tuple(shareable))
+    return Finished(outcomes.to_bytes(_shareable_outcome(outcome, job.messages), origin), code)
+
+
+def _shareable_outcome(outcome: Outcome, hiding: MessageFilter) -> Outcome:
+    caveats = tuple(hiding.shareable(caveat, None) for caveat in outcome.method_facts.caveats)
+    return replace(
+        outcome,
+        details=hiding.redactor.shareable_values(outcome.details),
+        method_facts=replace(outcome.method_facts, caveats=caveats),
+        home=outcome.home and _shareable_outcome(outcome.home, hiding),
+    )
 
 
 def score_cell(
@@ -172,64 +187,21 @@ def score_cell(
     `is_drawn` says that each seed has data of its own. If `strict`, a metric may raise.
     """
     try:
-        stored, dataset = outcomes.read_outcome(path), _held["dataset"].guarded()
+        stored, origin = outcomes.read_with_origin(path)
     except outcomes.DamagedOutcome as damage:
         return str(damage)
+    dataset = _held["dataset"].guarded()
     outcome = replace(stored, dataset=dataset, home=stored.home and replace(stored.home, dataset=dataset))
     seed_globals(0)
-    details = dict(outcome.details)
-    provenance, versions = Provenance(**details.pop("provenance")), details.pop("versions")
-    findings = _findings(outcome, details, provenance)
     has_given_rows = _held["dataset"].test_rows is not None or outcome.home is not None
     has_fixed_rows = bool(outcome.window) or outcome.in_time_order or has_given_rows
     built = {spec.label: build_metric(spec) for spec in metrics}
-    scored = score_outcome(outcome, built, shares_rows=has_fixed_rows and not is_drawn, strict=strict)
-    for row in scored.scores:
-        if row["note"]:
-            cause = row["note"].removeprefix(f"{METRIC_FAILED}: ")
-            hidden = shareable_message(cause, hiding) if row["failed"] else hiding.redactor.shareable(cause)
-            row["note"] = row["note"].replace(cause, hidden)
-    return Assessed(findings, scored, provenance, versions, {spec.label: code_of(spec) for spec in metrics})
-
-
-def _findings(outcome: Outcome, details: dict[str, Any], provenance: Provenance) -> Findings:
-    empty, tuned = details.pop("empty_selection", False), details.pop("tuned", None)
-    looks_ahead = details.pop("trains_on_later_rows", False)
-    notes = [EMPTY_SELECTION] if empty else []
-    if looks_ahead:
-        notes.append(LATER_ROWS)
-    everything = outcome.selected is None or len(outcome.selected) == outcome.n_columns
-    return Findings(
-        message="; ".join([*notes, *details.pop("warnings")]) or None,
-        constant=is_constant(outcome),
-        empty_selection=empty,
-        fairness_aware=details.pop("fairness_aware"),
-        reads_group=details.pop("reads_group"),
-        caveat=details.pop("caveat"),
-        selected=None if everything else to_json(outcome.selected),
-        tuned=None if tuned is None else to_json(tuned),
-        trials=len(details["trials"]) if "trials" in details else None,
-        n_train=details.pop("n_train", None),
-        n_available=details.pop("n_available", None),
-        n_test=len(outcome.y_true),
-        shuffled=details.get("shuffled"),
-        trains_on_later_rows=looks_ahead,
-        code=provenance.name,
-        split=array_digest(outcome.rows),
-        predictions=predictions_digest(outcome),
-        answers=answers_digest(outcome),
-        machine=details.pop("machine"),
-        details=to_json(details),
+    shares_rows = has_fixed_rows and not is_drawn
+    scored = score_outcome(outcome, built, shares_rows, strict, partial(shareable_note, hiding=hiding))
+    metric_code = {spec.label: code_of(spec) for spec in metrics}
+    return Assessed(
+        findings_of(stored, origin), notes_of(stored, origin), scored, origin.provenance, origin.versions, metric_code
     )
-
-
-def answers_digest(outcome: Outcome) -> str:
-    """A digest of the predicted labels alone, which another processor's rounding leaves as they are."""
-    return array_digest(outcome.y_pred == 1)
-
-
-def predictions_digest(outcome: Outcome) -> str:
-    return array_digest(outcome.y_pred == 1, outcome.y_score, np.array(outcome.selected))
 
 
 @cache

@@ -5,6 +5,7 @@ import sys
 import threading
 from dataclasses import replace
 
+from fairbench.core.notes.cells import Failure
 from fairbench.core.registry import BUILT_IN_PACKAGE
 from fairbench.core.status import Status
 from fairbench.execution import tasks
@@ -30,5 +31,5 @@ def import_failure(pool: Pool, limits: Limits, module: str) -> Reply | None:
     finally:
         notice.cancel()
     if reply.status in (Status.TIMEOUT, Status.CRASHED):
-        return replace(reply, value=f"{module} could not be imported: {reply.value}")
+        return replace(reply, note=Failure(str(reply.note), stage="importing", module=module))
     return None

@@ -7,6 +7,8 @@ import hashlib
 import os
 import sys
 import tempfile
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from fairbench.core.stamps import Stamp, stamp
 from fairbench.isolation.imports import LOG, is_in_library
@@ -22,7 +25,8 @@ from fairbench.isolation.settings import SET_FOR_WORKERS
 
 ALL_VARIABLES = "*"
 """It stands for the names of all variables, on which a module depends if it lists them."""
-CHILD_PROCESS = "a child process"
+CHILD_PROCESS = ""
+"""It stands for the program of a child process that runs Python."""
 
 _PROGRAM_ARGUMENT = {"subprocess.Popen": 0, "os.system": 0, "os.posix_spawn": 0, "os.exec": 0, "os.spawn": 1}
 _READS_FOR_ITS_CALLER = ("os", "posixpath", "pathlib", "collections.abc", "_collections_abc")
@@ -47,16 +51,26 @@ class ReadLog:
         self.variables: defaultdict[str, set[Use]] = defaultdict(set)
         self.programs: defaultdict[str, set[Use]] = defaultdict(set)
         self.written: set[str] = set()
-        """Files that were written before anything was read from them."""
+        """Files that were written and not read."""
         self.stamps: dict[str, Stamp] = {}
         """Each file that was read, as it was then."""
         self.entries = self.processes_started = 0
         self.environment: Mapping[str, str] = os.environ
         """The variables as this process was given them."""
-        self._is_paused = False
+        self._is_paused, self._started = False, 0
+        self._created: set[str] = set()
+        self._overwritten: set[str] = set()
+
+    def first_stamp(self, path: str) -> Stamp:
+        """Return a file's stamp from when it was read. If Python never opened it, any change since the start counts."""
+        now = stamp(path)
+        return self.stamps.get(path) or (
+            () if self._started and now and self._started < now[1] <= time.time_ns() else now
+        )
 
     def start(self) -> None:
         self.environment, self._home = dict(os.environ), os.getcwd()  # noqa: PTH109
+        self._started = time.time_ns()
         ours = ("/proc", "/sys", "/dev", tempfile.gettempdir(), Path(os.__file__).parent)
         self._ignored = tuple(f"{folder}{os.sep}" for folder in ours)
         sys.addaudithook(self._on_event)
@@ -74,7 +88,12 @@ class ReadLog:
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
-            self._note_file(arguments[0], is_written=bool(arguments[2] & (os.O_WRONLY | os.O_CREAT)))
+            flags = arguments[2]
+            self._note_file(arguments[0], is_written=bool(flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)))
+        elif event == "os.rename":
+            self._note_file(arguments[1], is_written=True)
+        elif event == "sqlite3.connect" and str(arguments[0]).startswith("file:"):
+            self._note_file(unquote(urlsplit(arguments[0]).path))
         elif event in ("sqlite3.connect", "ctypes.dlopen", "glob.glob"):
             self._note_file(arguments[0])
         elif event in ("pathlib.Path.glob", "pathlib.Path.rglob"):
@@ -94,13 +113,20 @@ class ReadLog:
             return
         given = os.fsdecode(given)
         path = os.path.abspath(given)  # noqa: PTH100
-        if is_in_library(path) or "__pycache__" in path or path.startswith(self._ignored) or path in self.written:
+        if is_in_library(path) or "__pycache__" in path or path.startswith(self._ignored):
             return
         if is_written:
-            if not self.stamps.get(path):
-                self.written.add(path)
-        elif self._note(self.files, given if os.getcwd() == self._home else path):  # noqa: PTH109
+            self._note_writing(path)
+        elif path not in self._overwritten and self._note(self.files, given if os.getcwd() == self._home else path):  # noqa: PTH109
             self.stamps.setdefault(path, stamp(path))
+            self.written.discard(path)
+
+    def _note_writing(self, path: str) -> None:
+        """Note a file as output, unless it was first read. One that is only made if absent is an input once read."""
+        if path in self._created or not self.stamps.get(path):
+            (self._overwritten if stamp(path) else self._created).add(path)
+            self.stamps.pop(path, None)
+            self.written.add(path)
 
     def _note_process(self, program: str) -> None:
         self.processes_started += 1
@@ -109,6 +135,10 @@ class ReadLog:
     def _note(self, by_module: dict[str, set[Use]], what: str) -> bool:
         """Note a use against the nearest module of each package up the stack. Return whether there was any."""
         callers, is_importing = _callers(sys._getframe(1))
+        if not is_importing and threading.current_thread() is not threading.main_thread():
+            # Work that is handed to a pool of threads has no frame of whoever waits for it.
+            waiting, is_importing = _callers(sys._current_frames()[threading.main_thread().ident or 0])
+            callers = list(dict.fromkeys([*callers, *waiting]))
         if self._is_paused and not is_importing:
             return False
         for position, module in enumerate(callers):
@@ -128,15 +158,15 @@ class ReadLog:
         log = self
 
         class WatchedEnvironment(type(os.environ)):  # type: ignore[misc]
-            def __getitem__(self, name: str) -> Any:
-                log._note_variable(str(name))
+            def __getitem__(self, name: str | bytes) -> Any:
+                log._note_variable(os.fsdecode(name))
                 return super().__getitem__(name)
 
             def __iter__(self) -> Any:
                 log._note_variable(ALL_VARIABLES)
                 return super().__iter__()
 
-        os.environ.__class__ = WatchedEnvironment
+        os.environ.__class__ = os.environb.__class__ = WatchedEnvironment
 
     def _watch_processes(self) -> None:
         """Watch multiprocessing and joblib, which can start a process without any audit event."""

@@ -18,7 +18,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fairbench.core.errors import InputError, Unsupported, message_of
+from fairbench.core.errors import InputError, Unsupported
+from fairbench.core.notes.cells import Failure
 from fairbench.core.status import Status
 from fairbench.isolation import settings
 from fairbench.isolation.gauges import Memory, Output
@@ -168,7 +169,7 @@ class Sandbox:
         return f"the process was ended by {name} ({signal.strsignal(-code)}){hint}"
 
     def _ended(self, status: Status, message: str, out_of_memory: bool = False) -> Reply:
-        reply = Reply(status, message, self._output.text(), out_of_memory=out_of_memory)
+        reply = Reply(status, note=Failure(message), output=self._output.text(), out_of_memory=out_of_memory)
         self.close()
         return reply
 
@@ -188,4 +189,4 @@ class InProcess(Sandbox):
             with threadpool_limits(1), chdir(Path.cwd()):
                 return Reply(Status.OK, task(*arguments))
         except Unsupported as reason:
-            return Reply(Status.SKIPPED, message_of(reason))
+            return Reply.of_error(reason)

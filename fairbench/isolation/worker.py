@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from fairbench.core.errors import InputError, MissingFile, Unsupported, message_of
+from fairbench.core.errors import Unsupported
 from fairbench.core.status import Status
 from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import READS
@@ -63,14 +63,11 @@ def serve(preload: str, descriptor: int, log_descriptor: int) -> None:
 def _answer(task: Callable[..., Any], arguments: tuple[Any, ...]) -> Reply:
     try:
         return Reply(Status.OK, task(*arguments))
-    except Unsupported as reason:
-        return Reply(Status.SKIPPED, message_of(reason))
-    except BaseException as error:  # an exception can be unpicklable, so only its text travels
-        with suppress(OSError, ValueError):
-            traceback.print_exc(file=sys.__stderr__)
-        status = Status.CRASHED if isinstance(error, SystemExit) else Status.ERROR
-        is_bad_input, is_missing_file = isinstance(error, InputError), isinstance(error, MissingFile)
-        return Reply(status, message_of(error), is_bad_input=is_bad_input, is_missing_file=is_missing_file)
+    except BaseException as error:
+        if not isinstance(error, Unsupported):
+            with suppress(OSError, ValueError):
+                traceback.print_exc(file=sys.__stderr__)
+        return Reply.of_error(error)
 
 
 def _has_children() -> bool:

@@ -6,10 +6,13 @@
 `learner`       a learner behind the encoding that it declares
 `inputs`        that encoding, for a frame or a row
 `handover`      what a wrapper was given, and the way back from its encoding
-`given_row`     the same for one row of a stream
+`wrapper_row`   the same for one row of a stream
 `group_coding`  the groups as each part takes them: all of them, or privileged-or-not
 `selection`     a selector, and what it leaves for the learner
+`fitted_method` the selector and the learner together
+`facts`         what they say of themselves
 `fitting`       selecting, fitting and predicting
 `tuning`        doing so for each setting first
 `sample`        the rows that all of these are given
+`cost`          the time that they take
 """

@@ -23,7 +23,7 @@ from fairbench.core.errors import Unsupported
 from fairbench.core.parameters import named_parameters
 from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
-from fairbench.data.encoding import Form
+from fairbench.data.forms import FormName
 from fairbench.methods.group_coding import GroupCoding, cannot_reach
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
@@ -144,29 +144,42 @@ def _with_one_coding(part: Any, arguments: dict[str, Any], context: Context) -> 
     return part
 
 
-def _needs_encoding(learner: EncodedLearner, wrapper: Description, chosen: Form | None, context: Context) -> bool:
-    """Whether a learner asks for anything that this wrapper cannot be relied on to give it."""
+def _needs_encoding(learner: EncodedLearner, wrapper: Description, chosen: FormName | None, context: Context) -> bool:
+    """Tell whether a learner asks for anything that this wrapper cannot be relied on to give it."""
     part = learner.description
-    # A stream wrapper for two groups has that coding to hand on. The tables name it if it acts on the groups itself.
-    shares_coding = wrapper.is_stream and wrapper.group_coding == part.group_coding == "two"
-    is_named = wrapper.fairness_aware or not (part.fairness_aware or part.reads_group)
-    if context.coding and part.group_coding and not (shares_coding and is_named):
-        return True
-    if part.prepares_input or part.takes(SEED, *_CALLED):
+    if _needs_its_groups_recoded(part, wrapper, context) or _needs_more_than_rows(part):
         return True
     if part.leaves_out_missing and not wrapper.leaves_out_missing:
-        return True
-    if any(WEIGHTS in part.signature(method).required for method in LEARNING_METHODS if part.has(method)):
         return True
     if wrapper.is_stream and part.is_stream and learner.form(streaming=True) != (chosen or wrapper.input(True)):
         return True
     if context.streaming or not wrapper.is_batch:
         return not part.is_stream
-    if not part.is_batch or learner.form(streaming=False) != (chosen or wrapper.input(streaming=False)):
-        return True
+    takes_the_same_form = learner.form(streaming=False) == (chosen or wrapper.input(streaming=False))
+    return not (part.is_batch and takes_the_same_form and _can_be_called_by(part, wrapper))
+
+
+def _needs_its_groups_recoded(part: Description, wrapper: Description, context: Context) -> bool:
+    # A stream wrapper for two groups has that coding to hand on. The tables name it if it acts on the groups itself.
+    shares_coding = wrapper.is_stream and wrapper.group_coding == part.group_coding == "two"
+    is_named = wrapper.fairness_aware or not (part.fairness_aware or part.reads_group)
+    return bool(context.coding and part.group_coding) and not (shares_coding and is_named)
+
+
+def _needs_more_than_rows(part: Description) -> bool:
+    """Tell whether a learner needs its input prepared, or a seed in its calls, or weights even if there are none."""
+    requires_weights = any(
+        WEIGHTS in part.signature(method).required for method in LEARNING_METHODS if part.has(method)
+    )
+    return part.prepares_input or part.takes(SEED, *_CALLED) or requires_weights
+
+
+def _can_be_called_by(part: Description, wrapper: Description) -> bool:
+    """Tell whether a batch wrapper would pass the weights and groups as this learner takes them."""
     has_own_keywords = part.signature("fit").keywords.get(WEIGHTS, (WEIGHTS,)) != (WEIGHTS,)
     is_foreign = wrapper.is_from_library and not part.has("__sklearn_tags__")
-    return has_own_keywords or is_foreign or (not wrapper.is_stream and part.takes(GROUPS, *_CALLED))
+    would_miss_groups = not wrapper.is_stream and part.takes(GROUPS, *_CALLED)
+    return not (has_own_keywords or is_foreign or would_miss_groups)
 
 
 def _behind_encoding(spec: Spec, context: Context, outer: Handover | None) -> EncodedLearner:
@@ -205,7 +218,7 @@ def _unwrapped(value: Any, kept: list[EncodedLearner]) -> Any:
 def _each(value: Any, change: Callable[[Any], Any]) -> Any:
     """A dict, list or tuple with each item changed; anything else as it is."""
     if type(value) is dict:
-        return {key: change(item) for key, item in value.items()}
+        return {key.value if isinstance(key, Private) else key: change(item) for key, item in value.items()}
     return type(value)(map(change, value)) if type(value) in (list, tuple) else value
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fairbench.adapters.description import Description
 from fairbench.core.errors import Unsupported
+from fairbench.core.notes.cells import ShownTwoGroups
 from fairbench.counts import LABEL
 from fairbench.data.dataset import Dataset
 from fairbench.methods.handover import Handover
@@ -70,10 +71,7 @@ def cannot_reach(part: Description) -> Unsupported:
     return Unsupported(f"{part.name} takes {wanted}, and the part around it gets and hands on {given}")
 
 
-def two_sided_caveat(dataset: Dataset) -> str:
+def two_sided_caveat(dataset: Dataset) -> ShownTwoGroups:
     first, (attribute, groups) = dataset.sensitive.iloc[:, 0], next(iter(dataset.attributes.items()))
     privileged = first[dataset.sensitive_features == 1].iloc[0]
-    return (
-        f"knows two groups, and was shown only privileged-or-not (whether {first.name} is {privileged}), "
-        f"not the {len(groups.categories)} groups of {attribute}"
-    )
+    return ShownTwoGroups(first.name, privileged, attribute, len(groups.categories))

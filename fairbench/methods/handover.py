@@ -129,7 +129,7 @@ class WrapperInput:
 
     def scaling_after(self, X: pd.DataFrame, restored: list[str]) -> Scaling:
         """How to standardise the columns of `X` without doing so twice: what is not restored stays as it is."""
-        if self.encoder.form != "numbers":
+        if self.encoder.rules.numbers != "standardised":
             return self.scaling
         own = self.encoder.scaling
         return dict.fromkeys(X.columns, (0.0, 1.0)) | {name: own[name] for name in restored if name in own}

@@ -10,7 +10,8 @@ import pandas as pd
 
 from fairbench import calls
 from fairbench.core.errors import Unsupported
-from fairbench.data.encoding import LOSSY_TWINS, Encoder, Form
+from fairbench.data.encoding import Encoder
+from fairbench.data.forms import FormName, form_named
 from fairbench.data.running_encoding import RunningEncoder
 from fairbench.methods.handover import Handover, WrapperInput, as_frame
 from fairbench.methods.wrapper_row import ADVICE, RowMemory, WrapperRow
@@ -21,8 +22,8 @@ RESIDUE = 1e-10
 class BatchInput:
     """A part's encoding of frames. The first rows that it encodes are the training rows, and it learns from them."""
 
-    def __init__(self, form: Form, outer: Handover, name: str) -> None:
-        self.form, self.outer, self.name = form, outer, name
+    def __init__(self, form: FormName, outer: Handover, name: str) -> None:
+        self.form, self.rules, self.outer, self.name = form, form_named(form), outer, name
         self.encoder: Encoder | None = None
         self._is_fitted = self._shares_form = False
         self._first_given: WrapperInput | None = None
@@ -32,12 +33,14 @@ class BatchInput:
         """The rows in this form, numbered from 0, with their groups. If none were handed on, they may be looked up."""
         outer = self.outer.given or self._first_given
         if isinstance(outer, WrapperRow):
-            if outer.encoder.form not in ("frame", self.form, LOSSY_TWINS.get(self.form)):
+            if outer.encoder.form not in ("frame", self.form) and not outer.encoder.rules.is_lossy_version_of(
+                self.rules
+            ):
                 raise Unsupported('a wrapper that takes encoded rows cannot hand on a frame; give it the form "frame"')
             outer = None
         if outer and outer.matrix is not None:
             self._first_given = self._first_given or outer
-            if self.form == "sparse":
+            if self.rules.container == "sparse":
                 return _as_handed_on(X, groups, outer)
             if not (hasattr(X, "tocsr") and outer.is_unchanged(X)):
                 raise Unsupported(f"a sparse matrix cannot be traced through a wrapper that changes it; {ADVICE}")
@@ -50,11 +53,11 @@ class BatchInput:
             self._fit(X, outer)
         if self._shares_form:
             assert outer
-            matrix = _as_matrix(X) if self.form == "sparse" else None
+            matrix = _as_matrix(X) if self.rules.container == "sparse" else None
             return replace(outer, handed=X.reset_index(drop=True), groups=groups, matrix=matrix)
         if outer:
-            is_twin = outer.encoder.form == LOSSY_TWINS.get(self.form)  # and its part has said what that loses
-            X = outer.restored(X, self._restored, or_as_encoded=is_twin).assign(**self._constants)
+            is_lossy = outer.encoder.rules.is_lossy_version_of(self.rules)  # and its part has said what that loses
+            X = outer.restored(X, self._restored, or_as_encoded=is_lossy).assign(**self._constants)
         return self._encoded(X.reset_index(drop=True), groups)
 
     def _encoded(self, X: pd.DataFrame, groups: pd.Series | None) -> WrapperInput:
@@ -62,7 +65,7 @@ class BatchInput:
             self.encoder = Encoder(self.form).fit(X, self._scaling)
             _warn_of(self.encoder.losses, self.name, self.form)
         encoded = self.encoder.transform(X)
-        if self.form == "sparse":
+        if self.rules.container == "sparse":
             return WrapperInput(X, Encoder("frame").fit(X), X, X, groups, self._scaling, matrix=encoded)
         return WrapperInput(X, self.encoder, encoded, encoded, groups, self._scaling)
 
@@ -71,8 +74,8 @@ class BatchInput:
         self._scaling: Mapping[str, tuple[float, float]] = {}
         if outer:
             is_encoded = self.form != "frame" and all(kind.kind in "biuf" for kind in X.dtypes)
-            is_as_good = outer.encoder.form == LOSSY_TWINS.get(self.form) and not outer.encoder.losses
-            is_whole = self.form == "lossless" or not X.isna().any(axis=None)
+            is_as_good = outer.encoder.rules.is_lossy_version_of(self.rules) and not outer.encoder.losses
+            is_whole = self.rules.missing_numbers == "kept" or not X.isna().any(axis=None)
             self._shares_form = (outer.encoder.form == self.form or is_as_good) and is_encoded and is_whole
         if outer and not self._shares_form:
             self._restored = outer.restorable(X)
@@ -98,7 +101,7 @@ def _as_matrix(X: Any) -> Any:
     return csr_array(X.to_numpy(float) if isinstance(X, pd.DataFrame) else X)
 
 
-def _warn_of(losses: list[str], name: str, form: Form) -> None:
+def _warn_of(losses: list[str], name: str, form: FormName) -> None:
     if losses:
         warnings.warn(f"{name} takes the input form {form!r}, which {' and '.join(losses)}", stacklevel=2)
 
@@ -130,8 +133,8 @@ def _residue(built: pd.DataFrame, source: pd.DataFrame) -> dict[str, float]:
 class RowInput:
     """A part's encoding of rows, learned from those that it has been taught so far."""
 
-    def __init__(self, form: Form, outer: Handover, name: str) -> None:
-        self.form, self.outer, self.name = form, outer, name
+    def __init__(self, form: FormName, outer: Handover, name: str) -> None:
+        self.form, self.rules, self.outer, self.name = form, form_named(form), outer, name
         self.encoder, self.memory = RunningEncoder(form), RowMemory()
 
     def encode(self, x: calls.Row, learning: bool) -> tuple[calls.Row, WrapperRow | None]:
@@ -149,7 +152,7 @@ class RowInput:
             self.encoder.update(x)
         imputed_before = len(self.encoder.ever_missing)
         encoded = self.encoder.transform(x)
-        if not imputed_before and self.encoder.ever_missing and self.form not in LOSSY_TWINS:
+        if not imputed_before and self.encoder.ever_missing and self.rules.missing_numbers == "filled":
             first = min(self.encoder.ever_missing)
             _warn_of([f"fills missing numbers, as in {first!r}, with the mean so far"], self.name, self.form)
         return encoded, WrapperRow(x, self.encoder, encoded, self.memory)

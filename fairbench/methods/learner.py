@@ -13,7 +13,7 @@ from fairbench import calls, validation
 from fairbench.adapters.description import GROUPS, WEIGHTS, describe
 from fairbench.core.errors import Unsupported
 from fairbench.counts import LABEL, Array
-from fairbench.data.encoding import LOSSY_TWINS, STANDARDISED, Form
+from fairbench.data.forms import FormName, form_named
 from fairbench.methods.group_coding import GroupCoding
 from fairbench.methods.handover import Handover, WrapperInput
 from fairbench.methods.inputs import BatchInput, RowInput
@@ -54,9 +54,14 @@ class EncodedLearner:
     codes_its_own_groups = True
 
     def __init__(
-        self, make: Callable[[], Any], form: Form | None, seed: int, inner: Handover, coding: GroupCoding | None = None
+        self,
+        make: Callable[[], Any],
+        form: FormName | None,
+        seed: int,
+        inner: Handover,
+        coding: GroupCoding | None = None,
     ) -> None:
-        self.fairbench_input: Form = "frame"
+        self.fairbench_input: FormName = "frame"
         """The form in which it is handed its rows."""
         self._make, self._form, self._seed, self._inner = make, form, seed, inner
         self._coding = coding
@@ -83,20 +88,20 @@ class EncodedLearner:
             self._is_admitted = True
         return self._coding.for_part(groups, self._inner)
 
-    def form(self, streaming: bool) -> Form:
+    def form(self, streaming: bool) -> FormName:
         """The form that the learner wants. One that learns only by rows encodes them itself, as they come."""
         if not streaming and not self.description.is_batch:
             return "frame"
         return self._form or self.description.input(streaming)
 
-    def inherit(self, form: Form) -> None:
+    def inherit(self, form: FormName) -> None:
         """Take the form that the suite has chosen for the wrapper, unless this learner has one of its own."""
         if self.description.declared_input is None:
             self._form = self._form or form
 
-    def settle_for(self, form: Form) -> None:
-        """Take a wrapper's form where it is the lossy twin of this learner's, so that the columns stay the same."""
-        if LOSSY_TWINS.get(self.form(streaming=False)) == form:
+    def settle_for(self, form: FormName) -> None:
+        """Take a wrapper's form where it is the lossy version of this learner's, so that the columns stay the same."""
+        if form_named(form).is_lossy_version_of(form_named(self.form(streaming=False))):
             self._form = form
 
     def __getattr__(self, name: str) -> Any:
@@ -165,7 +170,7 @@ class EncodedLearner:
         try:
             calls.fit(self.bare, X, y, **optional, random_state=self._seed)
         except ValueError as error:
-            if "negative" not in str(error).lower() or self.form(streaming=False) not in STANDARDISED:
+            if "negative" not in str(error).lower() or form_named(self.form(streaming=False)).numbers != "standardised":
                 raise
             advice = 'It was given standardised numbers; try options = { input = "non-negative" }'
             raise ValueError(f"{str(error).rstrip('.')}. {advice}") from error

@@ -84,6 +84,9 @@ class Private:
     def of(cls, shown: str, value: Any, is_secret: bool) -> Self:
         return cls(shown, value, private_digest(value), is_secret)
 
+    def __str__(self) -> str:
+        return self.shown
+
 
 @dataclass(frozen=True)
 class Location:

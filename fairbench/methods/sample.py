@@ -1,8 +1,6 @@
-"""Some of a dataset's rows, and the clock that leaves fetching them out of a method's time."""
+"""Some of a dataset's rows, as a method is given them."""
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,18 +10,6 @@ import pandas as pd
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
 from fairbench.metrics.outcome import Outcome
-
-
-class Clock:
-    """Adds up the seconds spent inside `with clock.running():`."""
-
-    seconds = 0.0
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds += time.perf_counter() - start
 
 
 def rows_of(frame: pd.DataFrame, rows: Array) -> pd.DataFrame:
@@ -105,5 +91,6 @@ class Sample:
             units=self.units,
             n_columns=len(self.dataset.columns),
             dataset=self.dataset,
+            target=self.dataset.target,
             **happened,
         )

@@ -14,9 +14,10 @@ from fairbench.counts import LABEL
 from fairbench.data.dataset import MAX_VALUES_IN_MEMORY
 from fairbench.data.values import own_copy
 from fairbench.methods.building import Context, build
+from fairbench.methods.cost import Clock
 from fairbench.methods.handover import Handover, WrapperInput, as_frame, same_values
 from fairbench.methods.inputs import BatchInput
-from fairbench.methods.sample import Clock, Sample
+from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Spec
 
 VALUES_IN_A_BLOCK = 2_000_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from fairbench.data.encoding import Form
+from fairbench.data.forms import FormName
 from fairbench.methods.outside import Live, Location, Private
 
 
@@ -58,7 +58,7 @@ class Spec:
     plugin: str | None = None
     """The module that registers its name."""
     tune: Tune | None = None
-    input: Form | None = None
+    input: FormName | None = None
     groups: tuple[str, ...] = ()
     """A dataset's `groups` option."""
     wraps_learner: bool = False
@@ -140,7 +140,7 @@ def _inside(value: Any) -> Any:
             return value.parts.values()
         case Tune():
             return value.over, value.metric
-    return value.values() if isinstance(value, dict) else value
+    return [*(key for key in value if isinstance(key, Private)), *value.values()] if isinstance(value, dict) else value
 
 
 def definition(value: Any) -> Any:
@@ -157,8 +157,8 @@ def definition(value: Any) -> Any:
                 "groups": value.groups,
             }
             return definition({key: item for key, item in stated.items() if item})
-        case Tune():  # format 1 had no trials or max_gap, and its definitions must still compare
-            return definition({k: v for k, v in vars(value).items() if v is not None or k == "accuracy_tolerance"})
+        case Tune():
+            return definition({key: item for key, item in vars(value).items() if item is not None})
         case Range() | Reference():
             return definition(vars(value))
         case Live():

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -12,47 +12,62 @@ import numpy as np
 from fairbench.core.errors import Unsupported
 from fairbench.data.splits import holdout_rows
 from fairbench.methods.building import build_metric
+from fairbench.methods.cost import Cost
 from fairbench.methods.fitting import Fitted, fit_untuned
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method, Range, definition
 from fairbench.metrics.declaring import Declaration, evaluate
+from fairbench.metrics.facts import Trial
 
 ROUNDING, DRAWS_FOR_A_TRIAL = 1e-12, 50
 
 
+@dataclass(frozen=True)
+class Search:
+    """The result of tuning: the method at its chosen setting, and what it took to choose."""
+
+    method: Method
+    setting: dict[str, Any] | None = None
+    trials: tuple[Trial, ...] = ()
+    cost: Cost = Cost()  # noqa: RUF009 - it is frozen
+
+    def added_to(self, fitted: Fitted) -> Fitted:
+        facts = replace(fitted.facts, tuned=self.setting, trials=self.trials)
+        return replace(fitted, cost=fitted.cost + self.cost, facts=facts)
+
+
 def fit_and_predict(method: Method, train: Sample, test: Sample, columns: Sequence[str], seed: int) -> Fitted:
-    """The whole method on these columns, tuned first if it asks."""
-    chosen, search, seconds = tuned(method, train, columns, seed)
-    fitted = fit_untuned(chosen, train, test, columns, seed)
-    return replace(fitted, seconds=fitted.seconds + seconds, details=fitted.details | search)
+    """Fit the whole method on these columns, after tuning it if it asks, and predict the test rows."""
+    search = tune(method, train, columns, seed)
+    return search.added_to(fit_untuned(search.method, train, test, columns, seed))
 
 
-def tuned(method: Method, train: Sample, columns: Sequence[str], seed: int) -> tuple[Method, dict[str, Any], float]:
-    """The method at its chosen setting, with the search's details and its seconds. It is given no test row."""
+def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Search:
+    """Choose the method's setting on a validation split of the training rows."""
     if not method.tunes:
-        return method, {}, 0.0
+        return Search(method)
     rule = next(iter(method.tunes.values()))
     metric = build_metric(rule.metric)
     inner, validation = map(train.subset, holdout_rows(train.strata, rule.validation_size, seed, train.units))
-    candidates, seconds = _candidates(method, rule.trials, seed), 0.0
-    trials: list[dict[str, Any]] = []
+    candidates, cost = _candidates(method, rule.trials, seed), Cost()
+    trials: list[Trial] = []
     for candidate, setting in candidates:
         fitted = fit_untuned(candidate, inner, validation, columns, seed)
-        seconds += fitted.seconds
+        cost += fitted.cost
         outcome = replace(fitted.outcome(validation), dataset=train.dataset.guarded())
         accuracy = float(np.average(outcome.y_pred == outcome.y_true, weights=outcome.weights))
-        trials.append({"setting": setting, "accuracy": accuracy, "value": evaluate(metric, outcome)[0]})
-    distances = Declaration.of(metric).distance([trial["value"] for trial in trials]).tolist()
-    best = choose_setting([t["accuracy"] for t in trials], distances, rule.accuracy_tolerance, max_gap=rule.max_gap)
+        trials.append(Trial(setting, accuracy, evaluate(metric, outcome)[0]))
+    distances = Declaration.of(metric).distance([trial.value for trial in trials]).tolist()
+    best = choose_setting([t.accuracy for t in trials], distances, rule.accuracy_tolerance, max_gap=rule.max_gap)
     if rule.max_gap is not None and distances[best] > rule.max_gap + ROUNDING:
         warnings.warn(f"no setting was within max_gap = {rule.max_gap:g}, so the nearest was taken", stacklevel=1)
     chosen, setting = candidates[best]
-    return chosen, {"tuned": setting, "trials": trials}, seconds
+    return Search(chosen, setting, tuple(trials), cost)
 
 
 def _candidates(method: Method, trials: int | None, seed: int) -> list[tuple[Method, dict[str, Any]]]:
     """The method at each setting, with that setting as plain values."""
-    axes = {(kind, name): values for kind, tune in method.tunes.items() for name, values in tune.over.items()}
+    axes = {(kind, name): values for kind, rule in method.tunes.items() for name, values in rule.over.items()}
     untuned = replace(method, **{kind: replace(method.parts[kind], tune=None) for kind in method.tunes})
     candidates = []
     for values in _settings(list(axes.values()), trials, np.random.default_rng([seed, 5])):

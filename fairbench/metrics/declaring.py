@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from fairbench.core.errors import InputError, storable
+from fairbench.core.status import GapBetween
 from fairbench.counts import Among, Array, Counts, UndefinedValue
 from fairbench.metrics.outcome import Outcome
 
@@ -145,6 +146,12 @@ class Declaration:
     @property
     def depends_on_rows(self) -> bool:
         return self.reads_rows and not self.timed
+
+    def gap_between(self, has_privileged: bool) -> GapBetween | None:
+        """Say which two rates it compares for an attribute. Return None if it is no gap."""
+        if not self.gap:
+            return None
+        return GapBetween.PRIVILEGED_AND_REST if has_privileged else GapBetween.HIGHEST_AND_LOWEST
 
     def distance(self, values: Any) -> Array:
         """How far values are from the ideal. This is the one meaning of "better", and so of "fairer".

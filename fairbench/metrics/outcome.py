@@ -10,8 +10,12 @@ import pandas as pd
 
 from fairbench.counts import Array, Counts
 from fairbench.data.dataset import Dataset
+from fairbench.data.targets import BINARY, Target
+from fairbench.metrics.facts import MethodFacts, ProtocolFacts
 
 HOME_TEST_SIZE = 0.3
+ROWS_AT_ONCE = 2**20
+"""A long outcome is counted in pieces of this size, to spare memory."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Checkpoint:
     selected: tuple[str, ...]
     seconds: float
     model_size: float | None
+    cpu_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -39,14 +44,16 @@ class Outcome:
     given_weights: the dataset's weights, if it has any. `weights` is never None.
     rows: where each of these rows stands in the `dataset`.
     selected, n_columns: the original columns that the learner drew on, and how many there were.
-    seconds, model_size: the method's cost.
+    seconds, cpu_seconds, model_size: the method's cost.
     window, size_history: for a stream of rows, the rows in a window, and pairs of rows seen and model size.
     checkpoints, reselections: for a stream of features, the states before the final one, and what was selected under
         other arrival orders.
-    details: plain values that the protocol and the parts reported.
+    details: under `parts`, the `details_` that each part reported.
     attribute: the attribute in view. By default, the first.
     units: a number for each row, which one person's rows share. None if every row is a person of their own.
     home: under `transfer`, the outcome of a further fit, on rows held out from the training domains.
+    method_facts, protocol_facts: what the method says of itself, and what the protocol did.
+    target: the kind of label, which builds the counts.
 
     >>> outcome = results.outcome(results.cells.cell[0])
     >>> outcome.attribute, int(outcome.counts.table.sum())
@@ -73,6 +80,10 @@ class Outcome:
     attribute: str = ""
     units: Array | None = None
     home: "Outcome | None" = None
+    cpu_seconds: float | None = None
+    method_facts: MethodFacts = field(default_factory=MethodFacts)
+    protocol_facts: ProtocolFacts = field(default_factory=ProtocolFacts)
+    target: Target = BINARY
 
     def __post_init__(self) -> None:
         if not self.attribute:
@@ -92,13 +103,13 @@ class Outcome:
     def counts(self) -> Counts:
         names = tuple(self.groups.categories)
         privileged = self.privileged.get(self.attribute)
-        table = sum(self._table(slice(at, at + 2**20)) for at in range(0, len(self.y_true), 2**20))  # to spare memory
+        table = sum(self._table(slice(at, at + ROWS_AT_ONCE)) for at in range(0, len(self.y_true), ROWS_AT_ONCE))
         return Counts(np.asarray(table), names, None if privileged is None else names.index(privileged))
 
     @property
     def in_time_order(self) -> bool:
         """Whether neighbouring rows may be alike, since they came one after another."""
-        return bool(self.details.get("in_time_order") or (self.window and not self.details.get("shuffled")))
+        return self.protocol_facts.tests_the_future or bool(self.window and not self.protocol_facts.shuffled)
 
     def take(self, rows: Array | slice) -> Self:
         """This outcome, had only these rows been tested."""
@@ -122,12 +133,8 @@ class Outcome:
 
     def places(self, rows: slice) -> Array:
         """Where each of these rows is counted in the flattened table of counts."""
-        place = self.groups.codes[rows].astype(np.intp)
-        for values in (self.y_true, self.y_pred):
-            place *= 2
-            place += values[rows]
-        return np.asarray(place)
+        return self.target.places(self.groups.codes[rows], self.y_true[rows], self.y_pred[rows])
 
     def _table(self, rows: slice) -> Array:
         weights = None if self.given_weights is None else self.given_weights[rows]
-        return np.bincount(self.places(rows), weights, 4 * len(self.groups.categories)).reshape(-1, 2, 2).astype(float)
+        return self.target.count(self.places(rows), weights, len(self.groups.categories))

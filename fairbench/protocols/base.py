@@ -1,15 +1,19 @@
 """What every protocol states about itself, and what it gives."""
 
 import random
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from fairbench.core.notes.procedure import Step
 from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
+from fairbench.methods.fitting import Fitted
+from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
+from fairbench.metrics.facts import ProtocolFacts
 from fairbench.metrics.outcome import Outcome
 
 
@@ -53,11 +57,24 @@ class Protocol:
     def settings(self) -> dict[str, Any]:
         return {"use": type(self).__name__, **vars(self)}
 
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        """Say what it does with this dataset. The steps are stored with each cell, and captions are made from them."""
+        raise NotImplementedError
+
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
         raise NotImplementedError
 
     def run(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Outcome:
         return self.fit(method, dataset, seed, fold).outcome
+
+
+def as_fit(fitted: Fitted, train: Sample, test: Sample, facts: ProtocolFacts, **more: Any) -> Fit:
+    """Make the result of training on some rows and testing on others. `more` are further fields of the outcome."""
+    facts = replace(facts, n_train=len(train.rows))
+    if train.dataset.ordered:
+        looks_ahead = bool(train.rows.max() > test.rows.min())
+        facts = replace(facts, trains_on_later_rows=looks_ahead, tests_the_future=not looks_ahead)
+    return Fit(fitted.model, train.rows, fitted.outcome(test, protocol_facts=facts, **more))
 
 
 def seed_globals(seed: int) -> None:

@@ -1,21 +1,29 @@
 """Train on some rows and test on the others."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 
 from fairbench.core.errors import Unsupported
+from fairbench.core.notes.procedure import (
+    CrossValidation,
+    FewerTrainingRows,
+    GivenSplit,
+    HoldoutByTime,
+    RandomHoldout,
+    Step,
+)
 from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
 from fairbench.data.splits import Split, holdout_rows, kfold_rows, last_rows
-from fairbench.methods.fitting import Fitted
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
-from fairbench.protocols.base import Fit
+from fairbench.metrics.facts import ProtocolFacts
+from fairbench.protocols.base import Fit, as_fit
 from fairbench.protocols.noise import Noisy
 
 Share = Annotated[float, Gt(0), Lt(1)]
@@ -34,7 +42,11 @@ class _Batch(Noisy):
         available, test = self.samples(dataset, seed, fold)
         train, seen = self._some_of(available, seed, fold), self.as_seen(dataset, seed, fold)
         fitted = fit_and_predict(method, Sample(seen, train.rows), Sample(seen, test.rows), dataset.columns, seed)
-        return as_fit(replace(fitted, details=fitted.details | {"n_available": len(available.rows)}), train, test)
+        return as_fit(fitted, train, test, ProtocolFacts(self.procedure(dataset), n_available=len(available.rows)))
+
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        fewer_rows = [] if self.train_size is None else [FewerTrainingRows(self.train_size)]
+        return self._split_step(dataset), *fewer_rows, *self.noise_steps()
 
     def samples(self, dataset: Dataset, seed: int, fold: int) -> tuple[Sample, Sample]:
         """The training rows and the test rows."""
@@ -55,6 +67,9 @@ class _Batch(Noisy):
         return train.subset(np.sort(np.random.default_rng([seed, fold, 6]).permutation(len(train.rows))[:n_rows]))
 
     def _split(self, dataset: Dataset, strata: Array, seed: int, fold: int) -> Split:
+        raise NotImplementedError
+
+    def _split_step(self, dataset: Dataset) -> Step:
         raise NotImplementedError
 
 
@@ -80,6 +95,11 @@ class Holdout(_Batch):
             raise ValueError("the dataset's given split leaves one side empty")
         return np.flatnonzero(~dataset.test_rows), np.flatnonzero(dataset.test_rows)
 
+    def _split_step(self, dataset: Dataset) -> Step:
+        if dataset.test_rows is not None:
+            return GivenSplit()
+        return HoldoutByTime(self.test_size) if self.by == "time" else RandomHoldout(self.test_size)
+
 
 @dataclass(frozen=True)
 class KFold(_Batch):
@@ -98,15 +118,10 @@ class KFold(_Batch):
             raise Unsupported("the dataset gives its own test rows, and folds would train on them; use holdout")
         return kfold_rows(strata, self.folds, fold, seed, dataset.units)
 
+    def _split_step(self, dataset: Dataset) -> Step:
+        return CrossValidation(self.folds)
+
 
 def in_training_order(dataset: Dataset, rows: Array, seed: int, fold: int) -> Array:
     """The rows shuffled, since files often come sorted. Rows in time order stay in it."""
     return rows if dataset.ordered else np.random.default_rng([seed, fold, 1]).permutation(rows)
-
-
-def as_fit(fitted: Fitted, train: Sample, test: Sample, **more: Any) -> Fit:
-    details = fitted.details | {"n_train": len(train.rows)}
-    if train.dataset.ordered:
-        looks_ahead = bool(train.rows.max() > test.rows.min())
-        details |= {"trains_on_later_rows": looks_ahead, "in_time_order": not looks_ahead}
-    return Fit(fitted.model, train.rows, fitted.outcome(test, details=details, **more))

@@ -9,17 +9,20 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from fairbench.core.errors import InputError, listing
+from fairbench.core.notes.procedure import FeaturesArrive, Step
 from fairbench.core.status import Kind
 from fairbench.data.dataset import Dataset
 from fairbench.methods.building import Context
+from fairbench.methods.cost import Clock
 from fairbench.methods.fitting import Fitted, learn_after, select
-from fairbench.methods.sample import Clock, Sample
+from fairbench.methods.sample import Sample
 from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
+from fairbench.metrics.facts import ProtocolFacts
 from fairbench.metrics.outcome import Checkpoint
-from fairbench.protocols.base import Fit, Protocol
-from fairbench.protocols.batch import Folds, Holdout, KFold, Share, as_fit
+from fairbench.protocols.base import Fit, Protocol, as_fit
+from fairbench.protocols.batch import Folds, Holdout, KFold, Share
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,26 @@ class FeatureStream(Protocol):
         steps = self._steps(len(columns))
         extra = Clock()
         *earlier, final = _states(method, train, test, columns, steps, seed, extra)
-        final = replace(final, details=final.details | {"checkpoint_seconds": extra.seconds})
+        facts = ProtocolFacts(self.procedure(dataset), checkpoint_seconds=extra.cost.seconds)
         checkpoints = tuple(
-            Checkpoint(step, state.y_pred, state.y_score, state.selected, state.seconds, state.model_size)
+            Checkpoint(
+                step,
+                state.y_pred,
+                state.y_score,
+                state.selected,
+                state.cost.seconds,
+                state.model_size,
+                state.cost.cpu_seconds,
+            )
             for step, state in zip(steps, earlier, strict=False)
         )
         reselections = tuple(
             _reselected(method, train, test, _shuffled(columns, random), seed) for _ in range(self.orders - 1)
         )
-        return as_fit(final, train, test, checkpoints=checkpoints, reselections=reselections)
+        return as_fit(final, train, test, facts, checkpoints=checkpoints, reselections=reselections)
+
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        return *self.splitter.procedure(dataset), FeaturesArrive()
 
     def _arrivals(self, columns: list[str], random: np.random.Generator) -> list[str]:
         if self.order == "random":
@@ -99,14 +113,15 @@ def _states(
         if method.tunes or not selection.is_incremental:
             state = fit_and_predict(method, train, test, columns[:end], seed)
         else:
-            before = selection.clock.seconds
+            before = selection.clock.cost
             selection.add(train, columns[start:end])
             if state and state.selected == selection.selected and not selection.transforms and not is_last:
-                state = replace(state, seconds=state.seconds + selection.clock.seconds - before)
+                state = replace(state, cost=state.cost + selection.clock.cost - before)
                 yield state
                 continue
             state = learn_after(selection, method, train, test, seed)
-        extra.seconds += 0 if is_last else state.seconds - selection.clock.seconds
+        if not is_last:
+            extra.cost += state.cost - selection.clock.cost
         yield state if is_last else replace(state, model=None)  # which would hold its memory
 
 

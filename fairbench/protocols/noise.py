@@ -10,6 +10,7 @@ import pandas as pd
 from annotated_types import Ge, Le
 
 from fairbench.core.errors import InputError, unknown
+from fairbench.core.notes.procedure import GroupNoise, LabelNoise, Step
 from fairbench.counts import Array
 from fairbench.data.dataset import ColumnBlocks, Dataset, RowBlocks
 from fairbench.data.values import normalize_label
@@ -34,6 +35,12 @@ class Noisy(Protocol):
         for name in ("label_noise", "group_noise"):  # so that 0, 0.0 and the default are one protocol
             if isinstance(chance := getattr(self, name), int):
                 object.__setattr__(self, name, float(chance))
+
+    def noise_steps(self) -> Iterator[Step]:
+        if self.label_noise:
+            yield LabelNoise(self.label_noise)
+        if self.group_noise:
+            yield GroupNoise(self.group_noise)
 
     def as_seen(self, dataset: Dataset, seed: int, fold: int) -> Dataset:
         """The dataset for every method of one run. A higher chance changes the same rows, and more."""

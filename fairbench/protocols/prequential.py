@@ -10,14 +10,18 @@ from annotated_types import Ge
 
 from fairbench import calls
 from fairbench.core.errors import Unsupported
+from fairbench.core.notes.procedure import PredictThenLearn, Step
 from fairbench.core.status import Kind
 from fairbench.counts import LABEL, Array
 from fairbench.data.dataset import Dataset, RowBlocks
 from fairbench.methods.building import Context
-from fairbench.methods.fitting import FittedMethod, reported
-from fairbench.methods.sample import Clock, Sample, rows_of
+from fairbench.methods.cost import Clock
+from fairbench.methods.facts import method_facts, part_details
+from fairbench.methods.fitted_method import FittedMethod
+from fairbench.methods.sample import Sample, rows_of
 from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
+from fairbench.metrics.facts import ProtocolFacts
 from fairbench.protocols.base import Fit
 from fairbench.protocols.noise import Noisy
 
@@ -41,6 +45,9 @@ class Prequential(Noisy):
         order = np.arange(len(dataset), dtype=np.int32)
         order = np.random.default_rng(seed).permutation(order) if self._shuffles(dataset) else order
         return self.along(order, method, dataset, seed)
+
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        return PredictThenLearn(self.delay), *self.noise_steps()
 
     def _shuffles(self, dataset: Dataset) -> bool:
         return not dataset.ordered if self.shuffle is None else self.shuffle
@@ -72,16 +79,21 @@ class Prequential(Noisy):
             sizes.append((seen, calls.model_size(model.estimator_)))
         if seen != n_rows:
             raise ValueError(f"the dataset gave {seen:,} rows of features for {n_rows:,} labels")
-        order_details = {"shuffled": shuffled, "trains_on_later_rows": shuffled and dataset.ordered}
+        facts = ProtocolFacts(
+            self.procedure(dataset), shuffled=shuffled, trains_on_later_rows=shuffled and dataset.ordered
+        )
         outcome = Sample(dataset, order).outcome(
             y_pred=y_pred,
             y_score=y_score if has_scores else None,
             selected=selection.selected,
-            seconds=clock.seconds,
+            seconds=clock.cost.seconds,
+            cpu_seconds=clock.cost.cpu_seconds,
             model_size=sizes[-1][1],
             window=self.window,
             size_history=_size_history(model.estimator_, sizes),
-            details=reported(selection, model, dataset) | order_details,
+            details=part_details(selection, model),
+            method_facts=method_facts(selection, model, dataset),
+            protocol_facts=facts,
         )
         return Fit(model, whole.rows[: max(seen - self.delay, 0)], outcome)
 

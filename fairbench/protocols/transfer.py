@@ -8,6 +8,7 @@ import numpy as np
 from annotated_types import MinLen
 
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
+from fairbench.core.notes.procedure import AcrossDomains, Step
 from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
@@ -16,9 +17,10 @@ from fairbench.data.values import normalize_label
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
+from fairbench.metrics.facts import ProtocolFacts
 from fairbench.metrics.outcome import HOME_TEST_SIZE
-from fairbench.protocols.base import Fit, Protocol
-from fairbench.protocols.batch import as_fit, in_training_order
+from fairbench.protocols.base import Fit, Protocol, as_fit
+from fairbench.protocols.batch import in_training_order
 
 Domains = str | int | Annotated[list[str | int], MinLen(1)]
 
@@ -55,8 +57,11 @@ class Transfer(Protocol):
         train, test = Sample(dataset, in_training_order(dataset, source, seed, fold)), Sample(dataset, target)
         fitted = fit_and_predict(method, train, test, dataset.columns, seed)
         inner, held_out = map(train.subset, holdout_rows(train.strata, HOME_TEST_SIZE, seed, train.units))
-        home = fit_and_predict(method, inner, held_out, dataset.columns, seed).outcome(held_out, details={})
-        return as_fit(fitted, train, test, home=home)
+        home = fit_and_predict(method, inner, held_out, dataset.columns, seed).outcome(held_out)
+        return as_fit(fitted, train, test, ProtocolFacts(self.procedure(dataset)), home=home)
+
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        return (AcrossDomains(*(tuple(map(str, _listed(side))) for side in (self.train, self.test))),)
 
 
 def _listed(domains: Domains) -> list[str | int]:

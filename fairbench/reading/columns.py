@@ -21,7 +21,7 @@ def typed(table: RawTable, categorical: Collection[str], notation: Notation) -> 
     """The table as a frame, indexed by its places. Its columns are used up, so that text is freed as it is read."""
     result: dict[str, Any] = {}
     undecided: list[TextColumn] = []
-    shown: dict[str, str] = {}  # the decimal marks that leave no suspicious_feature_reason, and where
+    shown: dict[str, str] = {}  # the decimal marks that leave no doubt, and where
     text_names, columns = {*categorical, *table.categories}, _each_once(table)
     untyped = (name for name, values in columns.items() if name not in text_names and _is_plain_text(values))
     together = read_side_by_side({name: columns[name] for name in untyped}, len(table.places), notation)

@@ -50,7 +50,7 @@ def from_frame(
         groups, "low" and "high" stand for the first and the last. The feature stays numeric. A numeric target
         takes one cut-off, and `favorable` is then "low" or "high".
     categorical: numeric columns that are codes.
-    time, time_format: a column to order the rows by, and its `strptime` format if that is in suspicious_feature_reason.
+    time, time_format: a column to order the rows by, and its `strptime` format if that is in doubt.
     unit: rows with the same value here (one person's records) stay on one side of every split.
     split, test_value: a column of "train" and "test", or one in which `test_value` marks the test rows.
     weight: how much each row counts.
@@ -109,10 +109,8 @@ def from_frame(
             features.remove(name)
             advice = "give it as time, list it under drop or categorical, or turn it into numbers"
             warnings.warn(f"the column {name!r} holds dates, and is left out of the features; {advice}", stacklevel=2)
-        elif suspicious_feature_reason := suspicious_features.suspicious_feature_reason(table[name], y):
-            warnings.warn(
-                f"the column {name!r} {suspicious_feature_reason}; consider listing it under drop", stacklevel=2
-            )
+        elif reason := suspicious_features.suspicious_feature_reason(table[name], y):
+            warnings.warn(f"the column {name!r} {reason}; consider listing it under drop", stacklevel=2)
 
     order = slice(None) if time is None else time_order(table[time], time_format)
     return Dataset(

@@ -71,7 +71,7 @@ def read_table(
     categorical: columns that are categories even if they look like numbers.
     drop: columns to leave out, whatever they hold.
     encoding, separator: of a text file.
-    decimal, thousands: how numbers are written, where the file leaves a suspicious_feature_reason (1,234).
+    decimal, thousands: how numbers are written, where the file leaves a doubt (1,234).
     missing: further values that mean "missing", in any column.
     sheet: the sheet of a workbook, if several hold the expected columns.
     names: a name for every column, for text or a sheet that has no header.

@@ -86,16 +86,14 @@ class TextColumn:
             marks = set(shown)
             if separator == "," and not has_commas:
                 marks.add(".")  # between commas, 1.234 is how every program writes a fraction
-            suspicious_feature_reason = (
-                f"the column {self.name!r} holds {self.example(differ)}, which may be a fraction or thousands"
-            )
+            doubt = f"the column {self.name!r} holds {self.example(differ)}, which may be a fraction or thousands"
             if len(marks) != 1:
-                raise InputError("; ".join([suspicious_feature_reason, *shown.values(), "set decimal to '.' or ','"]))
+                raise InputError("; ".join([doubt, *shown.values(), "set decimal to '.' or ','"]))
             (mark,) = marks
             if mark == "," or has_commas:
                 advice = "set decimal to '.' or ',' to be sure"
                 warnings.warn(
-                    f"{suspicious_feature_reason}; {shown[mark]}, so {mark!r} is the decimal mark; {advice}",
+                    f"{doubt}; {shown[mark]}, so {mark!r} is the decimal mark; {advice}",
                     stacklevel=2,
                 )
             numbers = self.readings[mark]

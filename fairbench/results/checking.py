@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from fairbench.core.errors import InputError
+from fairbench.core.notes.base import Note, in_words
+from fairbench.core.notes.storage import notes_in
+from fairbench.core.status import Status
 from fairbench.results import layout
+from fairbench.results.folder import Results
 
 MAX_JSON_BYTES = 100_000_000
-MAX_TABLE_BYTES = 4_000_000_000
-"""The memory that one table or outcome may take once it is read."""
 
 _RECORD_TYPES: dict[str, Any] = {
     "name": str,
@@ -32,6 +31,7 @@ _RECORD_TYPES: dict[str, Any] = {
     "metric_code": dict,
     "code": dict,
     "defaults": dict,
+    "about": dict,
     "suites": list,
     "published": list,
     "citations": list,
@@ -65,36 +65,9 @@ def _entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:
         return
 
 
-def check_size(file: pq.ParquetFile, path: Path) -> None:
-    """Refuse a parquet file whose numbers alone would pass the limit, without reading them."""
-    row_bytes = sum(
-        max(kind.bit_width // 8, 1) if pa.types.is_primitive(kind) else 8 for kind in file.schema_arrow.types
-    )
-    groups = [file.metadata.row_group(at) for at in range(file.metadata.num_row_groups)]
-    n_rows, unpacked_bytes = sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups)
-    _require_room(max(n_rows * row_bytes, unpacked_bytes), path)
-    if any(pa.types.is_nested(kind) for kind in file.schema_arrow.types):
-        raise ValueError("a column holds lists")
-
-
-def read_within_limits(file: pq.ParquetFile, path: Path) -> pa.Table:
-    """Read a table whose text was opened as dictionaries, so that repeated text is measured before it grows."""
-    check_size(file, path)
-    table = file.read()
-    texts = [chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks]
-    lengths = (pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0 for chunk in texts)
-    _require_room(sum(lengths), path)
-    return table
-
-
-def _require_room(n_bytes: int, path: Path) -> None:
-    if n_bytes > MAX_TABLE_BYTES:
-        raise InputError(f"{path} would take more than the limit of {MAX_TABLE_BYTES / 1e9:g} GB of memory")
-
-
 def check_names(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
     """Refuse a cell's id or a file's name that fairbench would not have written."""
-    rules = [(name, "cell", layout.CELL_ID) for name in ("cells", "scores", "groups", "curves")]
+    rules = [(name, "cell", layout.CELL_ID) for name in layout.CELL_TABLES if name in tables]
     rules += [("cells", "outcome", layout.OUTCOME_FILE), ("cells", "log", layout.LOG_FILE)]
     for name, column, pattern in rules:
         values = tables[name][column] if column == "cell" else tables[name][column].dropna()
@@ -108,12 +81,48 @@ def check_record(record: Mapping[str, Any], path: Path) -> None:
     for key, kind in _RECORD_TYPES.items():
         if not isinstance(record.get(key), kind):
             raise _not_written_by_us(path, f"its {key!r} is missing or of the wrong type")
-    for suite in record["suites"]:
+    check_suites(record["suites"], path)
+
+
+def check_suites(suites: list[Any], path: Path) -> None:
+    for suite in suites:
         name = suite.get("name") if isinstance(suite, dict) else None
         if not (isinstance(name, str) and re.fullmatch(r"[^/\\\x00]+", name) and name.strip(".")):
             raise _not_written_by_us(path, f"it names a suite {str(name)[:80]!r}")
         if not isinstance(suite.get("text", suite.get("content")), str if "text" in suite else dict):
             raise _not_written_by_us(path, f"its suite {name!r} has no content")
+
+
+def check_agreement(results: Results) -> None:
+    """Refuse tables that do not belong together, as when only some of a folder's files were copied."""
+    finished, record = results.cells[results.cells.status == Status.OK], results.record
+    cell, figure = ["cell", "dataset", "protocol", "method"], ["dataset", "protocol", "method", "attribute", "metric"]
+    known = _distinct(finished, cell)
+    agreements = {
+        "groups.parquet": _distinct(results.groups, cell) == known,
+        **{
+            f"{name}.parquet": _distinct(getattr(results, name), cell) <= known
+            for name in ("scores", "curves", "counts")
+        },
+        "leaderboard.parquet": _distinct(results.leaderboard, figure) == _distinct(results.scores, figure),
+        layout.RECORD: set(results.scores.metric.unique())
+        <= results.metrics.keys()
+        <= record["metric_definitions"].keys()
+        and set(finished.dataset.unique()) <= record["datasets"].keys()
+        and set(finished.code.unique()) <= record["code"].keys(),
+    }
+    for name, agrees in agreements.items():
+        if not agrees:
+            raise InputError(
+                f"{results.folder / name} is from another run than the tables beside it; copy the whole folder"
+            )
+    for column in (results.cells.notes, results.cells.procedure, results.leaderboard.notes):
+        for text in column.unique():
+            in_words(notes_in(text, Note))  # it raises if a note is malformed
+
+
+def _distinct(table: pd.DataFrame, columns: list[str]) -> set[tuple[Any, ...]]:
+    return set(table[columns].drop_duplicates().itertuples(index=False, name=None))
 
 
 def _not_written_by_us(path: Path, cause: str) -> InputError:

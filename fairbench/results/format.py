@@ -1,40 +1,36 @@
-"""Results format 2: its version, its tables' columns, and how a file is written."""
+"""Results format 3: its version, its tables' columns, and how a file is written."""
 
 import json
 import math
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fairbench.core.errors import InputError, storable
+from fairbench.core.notes.base import Note, in_words
+from fairbench.core.notes.cells import Caveat, NotRun
+from fairbench.core.notes.storage import as_text
 from fairbench.core.status import Kind, Status
 
-FORMAT = 2
+FORMAT = 3
 VERSION_KEY = b"fairbench.format"
-NOT_RUN = "not run: the run was stopped first"
-EMPTY_SELECTION = "the selection is empty, so the majority class is predicted"
-LATER_ROWS = (
-    "the rows are dated, and training includes later rows than those tested: to test on the future, use holdout with "
-    'by = "time", or a stream that is not shuffled'
-)
 
 
 @dataclass(kw_only=True)
 class Findings:
     """The columns of the cells table that come from a cell's outcome."""
 
-    message: str | None = NOT_RUN
     constant: bool | None = None
     empty_selection: bool | None = None
     fairness_aware: bool | None = None
     reads_group: str | None = None
-    caveat: str | None = None
     selected: str | None = None
     tuned: str | None = None
     trials: int | None = None
@@ -49,6 +45,12 @@ class Findings:
     predictions: str | None = None
     answers: str | None = None
     machine: str | None = None
+    target_kind: str | None = None
+    procedure: str | None = None
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    reads_group_checked: str | None = None
+    fifths: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -63,6 +65,9 @@ class _Planned:
     seed: int
     fold: int
     status: Status = Status.SKIPPED
+    message: str | None = str(NotRun())
+    caveat: str | None = None
+    notes: str | None = as_text([NotRun()])
 
 
 @dataclass(kw_only=True)
@@ -74,12 +79,26 @@ class CellRow(Findings, _Planned):
     grid: str | None
     definition: str
     settings: str
+    edition: str | None = None
+    track: str | None = None
     data: str | None = None
     outcome: str | None = None
     log: str | None = None
 
     def finish(self, findings: Findings, log: str | None) -> None:
         vars(self).update(vars(findings), status=Status.OK, log=log)
+
+    def set_notes(self, notes: Sequence[Note]) -> None:
+        vars(self).update(columns_of_notes(notes))
+
+
+def columns_of_notes(notes: Sequence[Note]) -> dict[str, str | None]:
+    """Give a cell's notes as records, and in words for people who open the table themselves."""
+    return {
+        "message": in_words(note for note in notes if not isinstance(note, Caveat)),
+        "caveat": in_words(note for note in notes if isinstance(note, Caveat)),
+        "notes": as_text(notes),
+    }
 
 
 def _type_name(annotation: Any) -> str:
@@ -94,13 +113,15 @@ _COLUMNS = {
     "leaderboard": "dataset protocol method attribute metric mean:float std:float ci_low:float ci_high:float "
     "n:int distance:float rank:int interval chance_gap:float n_missing:int constant:float note "
     "distance_std:float distance_low:float distance_high:float shared_distance:float complete:bool "
-    "same_as worst_of_rest small_groups home_mean:float home_distance:float loss:float loss_low:float loss_high:float",
+    "same_as worst_of_rest small_groups home_mean:float home_distance:float loss:float loss_low:float loss_high:float "
+    "gap_between notes",
     "scores": f"{_CELL} attribute metric value:float note failed:bool ci_low:float ci_high:float interval jackknife "
-    "square:float home_value:float home_margin:float",
+    "square:float home_value:float home_margin:float gap_between",
     "cells": " ".join(f"{f.name}:{_type_name(f.type)}" for f in fields(CellRow)),
     "groups": f"{_CELL} attribute group tp:float fp:float tn:float fn:float rows:int "
     "effective_rows:float privileged:bool",
     "curves": f"{_CELL} attribute metric step:int scope value:float",
+    "counts": f"{_CELL} attribute group half:int label:int prediction:int rows:int weight:float",
 }
 SCHEMAS = {
     table: pa.schema(
@@ -146,3 +167,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {storable(str(key)): _plain(item) for key, item in value.items()}
     return storable(str(value))
+
+
+def as_frame(name: str, rows: pd.DataFrame | list[dict[str, Any]]) -> pd.DataFrame:
+    """Rows as one of the tables, with its types."""
+    if isinstance(rows, list):
+        return pa.Table.from_pylist(rows, SCHEMAS[name]).to_pandas()
+    typed = pa.Table.from_pandas(rows, SCHEMAS[name], preserve_index=False, nthreads=1)
+    return typed.replace_schema_metadata().to_pandas()

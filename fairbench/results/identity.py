@@ -82,10 +82,12 @@ def _filled(definition: Any, defaults: Defaults) -> Any:
     return {key: _filled(item, defaults) for key, item in definition.items()}
 
 
-def same_settings(first: str, second: str) -> bool:
-    """Whether two protocols' stored settings agree, where one that is not stated has its default."""
-    from fairbench.protocols import PROTOCOLS  # it imports all that runs a method, which reading results does not need
+def same_settings(first: str, second: str, defaults: Defaults) -> bool:
+    """Tell whether two protocols' stored settings agree. A setting that is not stated has its default."""
+    ours, theirs = ({**defaults.get(stated.get("use"), {}), **stated} for stated in map(json.loads, (first, second)))
+    return ours == theirs
 
-    usual = {kind.__name__: kind.usual_settings() for kind in PROTOCOLS.values()}
-    ours, theirs = (usual.get(stated.get("use"), {}) | stated for stated in map(json.loads, (first, second)))
-    return bool(ours == theirs)
+
+def answers_digest(y_pred: Any) -> str:
+    """Hash the predicted labels alone, which another processor's rounding leaves as they are."""
+    return array_digest(y_pred == 1)

@@ -1,9 +1,12 @@
 """The names of the files in a results folder. fairbench reads, writes and deletes no others."""
 
 import re
+from pathlib import Path
 
 RECORD, SUITE_COPY = "fairbench-run.json", "fairbench-suite.toml"
-TABLES = ("leaderboard", "scores", "cells", "groups", "curves")
+CELL_TABLES = ("scores", "cells", "groups", "curves", "counts")
+"""Those whose rows each belong to one cell."""
+TABLES = ("leaderboard", *CELL_TABLES)
 OUTCOMES, LOGS, REPORT = "outcomes", "logs", "report"
 
 HIDDEN = ".fairbench"
@@ -29,3 +32,8 @@ TOP_FILES = (RECORD, SUITE_COPY, LOCAL_SUITES, *(f"{name}.parquet" for name in T
 def is_results_file(name: str) -> bool:
     """Tell whether a path inside a results folder is one that `run` or `merge` could have written."""
     return name in TOP_FILES or bool(OUTCOME_FILE.fullmatch(name) or LOG_FILE.fullmatch(name))
+
+
+def newest(folder: Path, name: str) -> Path:
+    """Find one of a folder's files. After a stop in the midst of `writing.save`, the new one may still be pending."""
+    return folder / PENDING / name if (folder / PENDING / name).exists() else folder / name

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ import pandas as pd
 from fairbench.core.errors import InputError
 from fairbench.core.status import Status
 from fairbench.results.checking import check_files
-from fairbench.results.folder import Results, local_suites, read_folder, stored_record
+from fairbench.results.folder import Results
 from fairbench.results.format import FORMAT
 from fairbench.results.identity import same_definition, same_settings
-from fairbench.results.variants import with_variants_apart
+from fairbench.results.reading import read_folder, stored_record
+from fairbench.results.variants import short_name, with_variants_apart
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class Merged:
     """Where each outcome and log is now, by its name in the joined folder."""
     outdated: list[str]
     """The copies that an earlier merge into this folder made, and that these tables do not list."""
-    local_suites: list[dict[str, Any]]
 
 
 def merged(sources: Sequence[Results], folder: Path) -> Merged:
@@ -45,7 +45,9 @@ def merged(sources: Sequence[Results], folder: Path) -> Merged:
         raise InputError(f"{folder} holds other results; merge it too, or choose another --out")
     _refuse_what_is_not_comparable(sources)
     sources, notes = with_variants_apart(sources)
-    record = _record(sources, [*notes, *_differences_in_provenance(sources)]) | {"holds_originals": holds_originals}
+    short_names = [short_name(sources, at) for at in range(len(sources))]  # the record holds no path
+    record = _record(sources, [*notes, *_differences_in_provenance(sources, short_names)])
+    record["holds_originals"] = holds_originals
     cells = pd.concat([source.cells.assign(order=at) for at, source in enumerate(sources)], ignore_index=True)
     finished_first = cells.sort_values("status", key=lambda status: status != Status.OK, kind="stable")
     kept = finished_first.drop_duplicates("cell").sort_index()
@@ -60,9 +62,20 @@ def merged(sources: Sequence[Results], folder: Path) -> Merged:
 
     scores, groups, curves = joined("scores", ["metric"]), joined("groups", []), joined("curves", ["metric"])
     kept = kept.drop(columns="order").reset_index(drop=True)
-    results = Results(folder, sources[0].leaderboard, scores, kept, groups, curves, record)
+    results = Results(
+        folder,
+        sources[0].leaderboard,
+        scores,
+        kept,
+        groups,
+        curves,
+        record,
+        None,
+        joined("counts", []),
+        _local_suites(sources, folder),
+    )
     outdated = [] if holds_originals or not earlier else sorted(_files_in(folder) - files.keys())
-    return Merged(results, files, outdated, _local_suites(sources, folder))
+    return Merged(results, files, outdated)
 
 
 def _files_in(folder: Path) -> set[str]:
@@ -78,7 +91,7 @@ def _local_suites(sources: Sequence[Results], folder: Path) -> list[dict[str, An
     """List the sources' suites, each with the way from the joined folder to its own."""
     suites = []
     for source in sources:
-        for suite in local_suites(source):
+        for suite in source.local_suites:
             if isinstance(suite.get("folder"), str):
                 suite = suite | {"folder": os.path.relpath(source.folder.resolve() / suite["folder"], folder.resolve())}
             suites.append(suite)
@@ -112,7 +125,8 @@ def _refuse_what_is_not_comparable(sources: Sequence[Results]) -> None:
     other_settings = "the protocol's settings, and so the splits, differ"
     _require_one(cells[~seeded], ["dataset"], "data", other_data)
     _require_one(cells, ["dataset", "seed"], "data", other_data)
-    _require_one(cells, ["dataset", "protocol"], "settings", other_settings, same_settings)
+    _require_one(cells, ["dataset", "protocol"], "settings", other_settings, partial(same_settings, defaults=defaults))
+    _require_one(cells.dropna(subset="edition"), ["dataset", "protocol"], "edition", "the benchmark's edition differs")
     _require_one(cells, ["dataset", "protocol", "seed", "fold"], "split", "the splits differ")
     _require_one(
         cells, ["dataset", "protocol", "method"], "definition", "one label stands for two methods", same_method
@@ -141,15 +155,15 @@ def _require_one(
                 )
 
 
-def _differences_in_provenance(sources: Sequence[Results]) -> Iterator[str]:
+def _differences_in_provenance(sources: Sequence[Results], names: Sequence[str]) -> Iterator[str]:
     found: dict[str, dict[str, list[str]]] = {}
-    for source in sources:
+    for source, folder_name in zip(sources, names, strict=True):
         stated = [
             (name, version) for name, versions in source.record["versions"].items() for version in versions.split(", ")
         ]
         stated += [("the processor", machine) for machine in source.cells.machine.dropna().unique()]
         for what, value in stated:
-            found.setdefault(what, {}).setdefault(value, []).append(str(source.folder))
+            found.setdefault(what, {}).setdefault(value, []).append(folder_name)
     for what, values in found.items():
         if len(values) > 1:
             yield f"{what} differs: " + "; ".join(f"{value} in {', '.join(where)}" for value, where in values.items())

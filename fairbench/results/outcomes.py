@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fairbench.core.notes.cells import Warned
+from fairbench.core.notes.storage import as_values, from_values
+from fairbench.core.status import ReadsGroup
 from fairbench.counts import Array
+from fairbench.data.targets import target_of_kind
+from fairbench.metrics.facts import MethodFacts, ProtocolFacts, Trial
 from fairbench.metrics.outcome import Checkpoint, Outcome
-from fairbench.results.checking import check_size
 from fairbench.results.format import FORMAT, VERSION_KEY, require_known_version, to_json
+from fairbench.results.identity import Provenance
+from fairbench.results.limits import check_size
+from fairbench.results.migration.outcome_facts import upgraded_facts
 
 _ARRAYS = {
     "row": "rows",
@@ -25,13 +32,23 @@ _ARRAYS = {
     "weight": "given_weights",
     "unit": "units",
 }
-_PLAIN = ("privileged", "n_columns", "seconds", "model_size", "window", "details")
+_PLAIN = ("privileged", "n_columns", "seconds", "cpu_seconds", "model_size", "window", "details")
 SHORT, LONG = 1000, 1_000_000
 _OUTCOME_KEY, _CHECKSUM_KEY = b"fairbench.metrics.outcome", b"fairbench.checksum"
 
 
 class DamagedOutcome(Exception):
     """The file is not what was written."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an outcome was made and by what code, and the warnings that were raised meanwhile."""
+
+    machine: str
+    provenance: Provenance
+    versions: dict[str, str]
+    warnings: tuple[Warned, ...]
 
 
 def _columns_and_facts(outcome: Outcome) -> tuple[dict[str, Array], dict[str, Any]]:
@@ -41,12 +58,17 @@ def _columns_and_facts(outcome: Outcome) -> tuple[dict[str, Array], dict[str, An
         columns |= {f"y_pred:{point.step}": point.y_pred, f"y_score:{point.step}": point.y_score}
     stated = {name: getattr(outcome, name) for name in (*_PLAIN, "selected", "size_history", "reselections")}
     stated["groups"] = {name: groups.categories.tolist() for name, groups in outcome.sensitive.items()}
-    stated["checkpoints"] = [[p.step, p.selected, p.seconds, p.model_size] for p in outcome.checkpoints]
+    stated["checkpoints"] = [[p.step, p.selected, p.seconds, p.model_size, p.cpu_seconds] for p in outcome.checkpoints]
+    stated["target_kind"] = outcome.target.kind
+    method, protocol = outcome.method_facts, outcome.protocol_facts
+    stated["method"] = asdict(method) | {"caveats": as_values(method.caveats)}
+    stated["protocol"] = vars(protocol) | {"procedure": as_values(protocol.procedure)}
     return {name: values for name, values in columns.items() if values is not None}, stated
 
 
-def to_bytes(outcome: Outcome) -> bytes:
+def to_bytes(outcome: Outcome, origin: Origin) -> bytes:
     columns, stated = _columns_and_facts(outcome)
+    stated["origin"] = asdict(origin) | {"warnings": as_values(origin.warnings)}
     if outcome.home is not None:  # its rows follow the others
         at_home, stated["home"] = _columns_and_facts(outcome.home)
         columns = {name: np.concatenate([columns[name], at_home[name]]) for name in columns if name in at_home}
@@ -66,7 +88,19 @@ def to_bytes(outcome: Outcome) -> bytes:
 
 
 def read_outcome(path: Path) -> Outcome:
-    """A stored outcome, without its dataset. Its arrays are read-only."""
+    """Read a stored outcome, without its dataset. Its arrays are read-only."""
+    return _with_home(*_read(path))
+
+
+def read_with_origin(path: Path) -> tuple[Outcome, Origin]:
+    """Read an outcome that this release has written, with its origin."""
+    columns, stated = _read(path)
+    origin = stated["origin"]
+    provenance, warnings = Provenance(**origin["provenance"]), from_values(origin["warnings"])
+    return _with_home(columns, stated), Origin(origin["machine"], provenance, origin["versions"], warnings)
+
+
+def _read(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
     try:
         with pa.OSFile(str(path)) as source:
             file = pq.ParquetFile(source, pre_buffer=False)
@@ -89,6 +123,10 @@ def read_outcome(path: Path) -> Outcome:
     for values in columns.values():
         values.flags.writeable = False
     stated: dict[str, Any] = json.loads(metadata[_OUTCOME_KEY])
+    return columns, stated if version == FORMAT else upgraded_facts(stated)
+
+
+def _with_home(columns: dict[str, Array], stated: dict[str, Any]) -> Outcome:
     if "home" not in stated:
         return _outcome(columns, stated)
     n_away = int(columns["home"].argmax())
@@ -98,11 +136,19 @@ def read_outcome(path: Path) -> Outcome:
 
 
 def _outcome(columns: dict[str, Array], stated: dict[str, Any]) -> Outcome:
-    groups = stated["groups"].items()
+    groups, method, protocol = stated["groups"].items(), stated["method"], stated["protocol"]
+    typed = {
+        "reads_group": ReadsGroup(method["reads_group"]),
+        "caveats": from_values(method["caveats"]),
+        "trials": tuple(Trial(**trial) for trial in method["trials"]),
+    }
     return Outcome(
         **{name: columns.get(column) for column, name in _ARRAYS.items()},  # type: ignore[arg-type]
         **{name: stated[name] for name in _PLAIN},
         sensitive={name: _groups(columns[f"group:{name}"], tuple(names)) for name, names in groups},
+        method_facts=MethodFacts(**method | typed),
+        protocol_facts=ProtocolFacts(**protocol | {"procedure": from_values(protocol["procedure"])}),
+        target=target_of_kind(stated["target_kind"]),
         selected=tuple(stated["selected"]),
         size_history=tuple(map(tuple, stated["size_history"])),
         reselections=tuple(map(tuple, stated["reselections"])),

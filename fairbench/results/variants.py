@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError
+from fairbench.core.registry import DISTRIBUTION
 from fairbench.core.status import Status
 from fairbench.results.folder import Results
 from fairbench.results.identity import Provenance, cell_name
+from fairbench.results.layout import CELL_TABLES
 
 _NAMES = ["dataset", "protocol", "method", "seed", "fold"]
 _COUNTS = ["attribute", "group", "tp", "fp", "tn", "fn"]
@@ -39,7 +41,7 @@ def with_variants_apart(sources: Sequence[Results]) -> tuple[list[Results], list
         for label in sorted(set().union(*labels)):
             holders = [at for at, own in enumerate(labels) if label in own]
             variants, said = _variants(holders, apart, label, evidence)
-            names = [f"{label} [{_short_name(sources, variant[0])}]" for variant in variants]
+            names = [f"{label} [{short_name(sources, variant[0])}]" for variant in variants]
             if len(variants) > 1:
                 notes.append(f"the {what} {label} is split into {' and '.join(names)}: {'; '.join(said)}")
                 for variant, name in zip(variants, names, strict=True):
@@ -94,7 +96,9 @@ def _with_code(first: Results, second: Results, codes: Iterable[tuple[str, str]]
     matched = {side.name for pair in pairs if not any(pair[0].differences(pair[1])) for side in pair}
     unmatched = [pair for pair in pairs if matched.isdisjoint(side.name for side in pair)]
     differences = list(dict.fromkeys(found for ours, theirs in unmatched for found in ours.differences(theirs)))
-    same_release = first.record["format"] == second.record["format"]  # or else the versions say as much
+    same_release = first.record["versions"].get(DISTRIBUTION) == second.record["versions"].get(
+        DISTRIBUTION
+    )  # or else the versions say as much
     built_in_differs = same_release and bool(pairs) and all(ours.built_in != theirs.built_in for ours, theirs in pairs)
     return _Evidence(differences, agreements, built_in_differs)
 
@@ -137,7 +141,7 @@ def _method_renamed(results: Results, label: str, name: str) -> Results:
     cells.loc[own & (cells.learner == label), "learner"] = name
     renamed = cells[own].assign(method=name)
     ids = dict(zip(renamed.cell, map(cell_name, renamed[_NAMES].to_dict("records")), strict=True))
-    tables = {"cells": cells} | {table: getattr(results, table) for table in ("scores", "groups", "curves")}
+    tables = {table: getattr(results, table) for table in CELL_TABLES} | {"cells": cells}
     tables = {table: _replaced(rows, method={label: name}, cell=ids) for table, rows in tables.items()}
     return replace(
         results, **tables, record=results.record | {"published": list(_published(results, "method", label, name))}
@@ -161,7 +165,7 @@ def _published(results: Results, key: str, label: str, name: str) -> Iterator[di
     return (row | {key: name} if row[key] == label else row for row in results.record["published"])
 
 
-def _short_name(sources: Sequence[Results], at: int) -> str:
+def short_name(sources: Sequence[Results], at: int) -> str:
     """A folder's name; with its place among the others, if one of them has that name too."""
     names = [source.folder.resolve().name for source in sources]
     return names[at] if names.count(names[at]) == 1 else f"{names[at]} {at + 1}"

@@ -12,14 +12,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairbench.core.errors import InputError
 from fairbench.results.checking import check_files
-from fairbench.results.folder import Results, stored_record
+from fairbench.results.folder import Results
 from fairbench.results.format import FORMAT, SCHEMAS, VERSION_KEY, require_known_version, to_json
 from fairbench.results.layout import (
     DRAFT,
@@ -36,6 +35,7 @@ from fairbench.results.layout import (
     SUITE_COPY,
     is_results_file,
 )
+from fairbench.results.reading import stored_record
 
 log = logging.getLogger("fairbench")
 
@@ -80,7 +80,6 @@ def save(
     suite_text: str | None = None,
     copies: Mapping[str, Path] = {},
     outdated: Iterable[str] = (),
-    local_suites: Iterable[Mapping[str, Any]] = (),
 ) -> None:
     """Replace a claimed folder's tables and record at once. With them, `copies` come and `outdated` files go."""
     folder, draft = results.folder, results.folder / DRAFT
@@ -98,7 +97,7 @@ def save(
             (draft / f"{name}.parquet").write_bytes(sink.getvalue().to_pybytes())
         if suite_text is not None:
             (draft / SUITE_COPY).write_bytes(suite_text.encode())
-        (draft / LOCAL_SUITES).write_bytes(to_json(list(local_suites)).encode())
+        (draft / LOCAL_SUITES).write_bytes(to_json(results.local_suites).encode())
         (draft / RECORD).write_bytes(to_json({**results.record, "format": FORMAT}, indent=1).encode())
         to_delete = [*outdated, SUITE_COPY] if suite_text is None else list(outdated)
         (draft / OUTDATED).write_bytes(json.dumps(to_delete).encode())
@@ -166,7 +165,7 @@ def _refuse_what_is_not_ours(folder: Path, suite_text: str | None) -> None:
     if copy.exists() and not (folder / PENDING).exists():
         suites = record.get("suites") if "merged" not in record else None
         written = [suite.get("text") for suite in suites if isinstance(suite, dict)] if isinstance(suites, list) else []
-        is_past_telling = has_been_written and "suites" not in record and "merged" not in record  # as in format 1
+        is_past_telling = has_been_written and not record  # the record is damaged
         if not is_past_telling and copy.read_text("utf-8-sig", "replace") not in (*written, suite_text):
             raise _not_ours(copy)
 

@@ -1,15 +1,17 @@
-"""From one outcome to its rows of the scores, groups and curves tables."""
+"""From one outcome to its rows of the scores, groups, counts and curves tables."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from fairbench.core.errors import message_of
+from fairbench.core.notes.base import Note
+from fairbench.core.notes.cells import Quotation, note_of
 from fairbench.metrics.declaring import Declaration, Metric, evaluate, on_each_table
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring import jackknife
 from fairbench.scoring.curves import Curve, FeatureCurves, RowCurves
+from fairbench.scoring.halves import CountRows, counts_by_half
 from fairbench.scoring.intervals import Interval, TestSet, interval_of
 
 METRIC_FAILED = "the metric failed"
@@ -21,8 +23,9 @@ class Scored:
     scores: list[dict[str, Any]] = field(default_factory=list)
     groups: list[dict[str, Any]] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
+    counts: list[CountRows] = field(default_factory=list)
 
-    def with_failures(self, causes: Mapping[str, str]) -> Self:
+    def with_failures(self, causes: Mapping[str, Note]) -> Self:
         """These rows, and those of metrics that could not be tried."""
         attributes = dict.fromkeys(row["attribute"] for row in self.groups)
         failed = [_failure(attribute, metric, cause) for attribute in attributes for metric, cause in causes.items()]
@@ -30,16 +33,21 @@ class Scored:
 
 
 def score_outcome(
-    outcome: Outcome, metrics: Mapping[str, Metric], shares_rows: bool = False, strict: bool = False
+    outcome: Outcome,
+    metrics: Mapping[str, Metric],
+    shares_rows: bool = False,
+    strict: bool = False,
+    shareable: Callable[[Note], Note] = lambda note: note,
 ) -> Scored:
     """Every metric on every attribute. Unless `strict`, a metric that raises loses only its own values.
 
-    `shares_rows` says that other runs will be tested on these very rows.
+    `shares_rows` says that other runs will be tested on these very rows. `shareable` filters what a metric says.
     """
     scored = Scored()
     for view in outcome.by_attribute():
         test_set, home = TestSet(view), view.home and TestSet(replace(view.home, attribute=view.attribute))
         scored.groups += _group_rows(test_set)
+        scored.counts.append(counts_by_half(view))
         along = RowCurves(view) if view.window else FeatureCurves(view)
         for name, metric in metrics.items():
             try:
@@ -51,9 +59,11 @@ def score_outcome(
             except Exception as error:
                 if strict:
                     raise
-                scored.scores.append(_failure(view.attribute, name, message_of(error)))
+                scored.scores.append(_failure(view.attribute, name, shareable(note_of(error))))
             else:
-                row = {"attribute": view.attribute, "metric": name, "value": value, "note": note, "failed": False}
+                row = {"attribute": view.attribute, "metric": name, "value": value, "failed": False}
+                row["note"] = note and str(shareable(Quotation(note)))
+                row["gap_between"] = Declaration.of(metric).gap_between(view.attribute in view.privileged)
                 scored.scores.append(row | spread)
                 scored.curves += curves
     return scored
@@ -77,9 +87,9 @@ def _at_home(metric: Metric, home: TestSet) -> dict[str, float]:
     return {"home_value": value, "home_margin": max(value - low, high - value)}
 
 
-def _failure(attribute: str, metric: str, cause: str) -> dict[str, Any]:
+def _failure(attribute: str, metric: str, cause: Note) -> dict[str, Any]:
     row = {"attribute": attribute, "metric": metric, "value": math.nan, "note": f"{METRIC_FAILED}: {cause}"}
-    return row | {"failed": True} | _UNKNOWN
+    return row | {"failed": True, "gap_between": None} | _UNKNOWN
 
 
 def is_constant(outcome: Outcome) -> bool:

@@ -13,19 +13,23 @@ import numpy as np
 
 from fairbench.counts import Array, Counts
 from fairbench.metrics.declaring import Metric, evaluate
-from fairbench.metrics.outcome import Outcome
+from fairbench.metrics.outcome import ROWS_AT_ONCE, Outcome
 
 BLOCKS = 20
 T_QUANTILE = 2.093
 """Of Student's t with one degree of freedom fewer than there are blocks, for a 95% interval."""
-_ROWS_AT_ONCE = 2**20
 
 
 def blocks_of(outcome: Outcome, rows: slice = slice(None)) -> Array:
-    """Each row's block. A unit stays in one; and in time order, so do neighbours, since they are alike."""
-    positions = np.arange(*rows.indices(len(outcome.y_true)))
+    """Find each row's block. A unit stays in one; and in time order, so do neighbours, since they are alike."""
     if outcome.units is None and outcome.in_time_order:
-        return positions * BLOCKS // len(outcome.y_true)
+        return np.arange(*rows.indices(len(outcome.y_true))) * BLOCKS // len(outcome.y_true)
+    return hashed_blocks(outcome, rows)
+
+
+def hashed_blocks(outcome: Outcome, rows: slice) -> Array:
+    """Deal the units into blocks by a hash. Where there are no units, deal the rows by their places in the dataset."""
+    positions = np.arange(*rows.indices(len(outcome.y_true)))
     names = outcome.rows if outcome.units is None else outcome.units
     # SplitMix64's scrambling, so that no pattern in a file's order lines up with the blocks.
     mixed = (positions if names is None else names[rows]).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
@@ -38,8 +42,8 @@ def counts_without_each_block(outcome: Outcome) -> Counts:
     """One table for each block, of all the other rows, scaled up to the whole's weight."""
     whole = outcome.counts
     by_block = np.zeros(BLOCKS * whole.table.size)
-    for start in range(0, len(outcome.y_true), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for start in range(0, len(outcome.y_true), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
         place = blocks_of(outcome, rows) * whole.table.size + outcome.places(rows)
         by_block += np.bincount(place, outcome.weights[rows], len(by_block))
     # Summed and not subtracted, so that a group that lies in one block leaves exactly nothing.

@@ -10,6 +10,7 @@ from fairbench.core import defaults
 from fairbench.core.errors import InputError
 from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.data import values
+from fairbench.data.targets import BINARY
 from fairbench.methods.building import bind_metric
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.outcome import Outcome
@@ -99,7 +100,7 @@ def scorecard(
     row = {name: column.set_axis(numbered)[has_group] for name, column in row.items()}
     if missing_group == "keep":
         row |= {text: values.with_missing_named(row[text]) for text in described.values()}
-    labels, predicted = values.as_labels({name: row[name] for name in (target, prediction)}, favorable)
+    labels, predicted = BINARY.checked_labels({name: row[name] for name in (target, prediction)}, favorable)
     groups = {name: values.as_groups(row[text], text) for name, text in described.items()}
     outcome = Outcome(
         labels,
@@ -132,10 +133,13 @@ def _scored(outcome: Outcome, names: Sequence[str] | None) -> Scorecard:
         row["chance_gap"] = chance_gap(test_set.sides, declared) if is_difference else None
         if declared.gap and (worst := worst_of_rest(test_set.groups, declared.among)):
             row["note"] = "; ".join(filter(None, [row["note"], f"the rest are not treated alike; lowest is {worst}"]))
-        row["small_groups"] = small_groups(test_set.sides, declared.among) if declared.gap else None
+        small = small_groups(test_set.sides, declared.among) if declared.gap else None
+        row["small_groups"] = small and str(small)
         if declared.gap and is_constant(outcome):
             row["note"] = "; ".join(filter(None, [row["note"], CONSTANT]))
     return Scorecard(
-        pd.DataFrame(scored.scores).drop(columns=["failed", "jackknife", "square"]).astype({"chance_gap": float}),
+        pd.DataFrame(scored.scores)
+        .drop(columns=["failed", "jackknife", "square", "gap_between"])
+        .astype({"chance_gap": float}),
         with_rates(pd.DataFrame(scored.groups)),
     )

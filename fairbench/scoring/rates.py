@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from fairbench.core.notes.figures import SmallGroups, WorstOfRest
 from fairbench.counts import Among, Array, Counts
 from fairbench.metrics.declaring import Declaration
 
@@ -14,13 +15,6 @@ TINY_GROUP = 9.5
 """Under so many rows, Wilson's limits are too narrow, and exact ones are used."""
 CLEAR_DIFFERENCE = 0.05
 MOST_PAIRS_AT_ONCE = 250_000
-_GRANTED: dict[Among, str] = {
-    None: "granted",
-    1: "of its favourable rows granted",
-    0: "of its unfavourable rows granted",
-    "granted": "of its granted rows favourable",
-}
-ROWS_AMONG: dict[Among, str] = {None: "rows", 1: "favourable rows", 0: "unfavourable rows", "granted": "granted rows"}
 ROWS_TO_JUDGE, MOST_GROUPS_NAMED = 30, 6
 
 
@@ -122,8 +116,8 @@ def chance_gap(counts: Counts, declared: Declaration) -> float:
     return min(float(np.quantile(combined, 1 - ALPHA, method="linear")), 1.0)
 
 
-def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> str | None:
-    """The group that pooling "the rest" hides, in words: the lowest of those clearly below another of the rest."""
+def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | None:
+    """Find the group that pooling "the rest" hides: the lowest of those clearly below another of the rest."""
     if counts.privileged is None or len(counts.groups) < 3:
         return None
     for label in among:
@@ -136,12 +130,12 @@ def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> str | None:
         is_below = ((surely_above > 0) & (np.subtract.outer(rates, rates) >= CLEAR_DIFFERENCE)).any(axis=0)
         if is_below.any():
             worst = np.where(is_below, rates, np.inf).argmin()
-            return f"{counts.groups[rest[worst]]}: {rates[worst]:.3f} {_GRANTED[label]}"
+            return WorstOfRest(counts.groups[rest[worst]], float(rates[worst]), label)
     return None
 
 
-def small_groups(counts: Counts, among: tuple[Among, ...]) -> str | None:
-    """The groups whose rates rest on too few rows to judge, in words. The counts are in effective rows."""
+def small_groups(counts: Counts, among: tuple[Among, ...]) -> SmallGroups | None:
+    """Find the groups whose rates rest on too few rows to judge. The counts are in effective rows."""
     sides = counts.sides()
     present = sides.trials()[1] > 0
     label = min(among, key=lambda label: sides.trials(label)[1][present].min(initial=math.inf))
@@ -149,6 +143,5 @@ def small_groups(counts: Counts, among: tuple[Among, ...]) -> str | None:
     small = [at for at in np.argsort(total, kind="stable") if present[at] and total[at] < ROWS_TO_JUDGE - 0.5]
     if not small:
         return None
-    named = ", ".join(f"{sides.groups[at]} ({total[at]:.0f})" for at in small[:MOST_GROUPS_NAMED])
-    more = f" and {len(small) - MOST_GROUPS_NAMED:,} more" if len(small) > MOST_GROUPS_NAMED else ""
-    return f"too small to judge, with under {ROWS_TO_JUDGE} {ROWS_AMONG[label]}: {named}{more}"
+    named = {sides.groups[at]: round(float(total[at])) for at in small[:MOST_GROUPS_NAMED]}
+    return SmallGroups(named, len(small) - len(named), ROWS_TO_JUDGE, label)

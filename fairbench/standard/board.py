@@ -12,11 +12,12 @@ import pandas as pd
 
 from fairbench.analysis.comparison import holm
 from fairbench.analysis.loading import loaded
+from fairbench.analysis.ranks import ranks_of
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.results.folder import Results
 from fairbench.scoring.rates import ALPHA
 from fairbench.standard.area import margin, p_value
-from fairbench.standard.editions import LATEST, Track, tracks
+from fairbench.standard.editions import Track, editions, tracks
 from fairbench.standard.entrants import Entrant, entrants
 from fairbench.standard.runs import tracks_of
 
@@ -25,7 +26,11 @@ _BY_TASK = ["area", "accuracy", "gap", "kept", "fifths", "failure"]
 
 
 def rank(
-    *results: Entered | Iterable[Entered], track: str | None = None, metric: str | None = None, by_task: bool = False
+    *results: Entered | Iterable[Entered],
+    track: str | None = None,
+    metric: str | None = None,
+    by_task: bool = False,
+    edition: str | None = None,
 ) -> pd.DataFrame:
     """The standard leaderboard, with the methods of some results placed among the rest. It needs no data.
 
@@ -35,13 +40,14 @@ def rank(
     track: "batch", "stream" or "features". By default that of the results, or "batch".
     metric: the gap, "statistical_parity" by default, or "equalized_odds".
     by_task: give each method's area, accuracy and gap on each task instead.
+    edition: such as "standard-1". By default that of the results, or the newest.
 
     >>> board = fairbench.rank(track="stream").set_index("method")
     >>> board.score[["online-logistic", "majority"]].round().tolist()
     [50.0, 0.0]
     """
     given = [one for item in results for one in ([item] if isinstance(item, Results | str | PathLike) else item)]
-    board = Board.of(given, track, metric)
+    board = Board.of(given, track, metric, edition)
     return board.by_task() if by_task else board.standings
 
 
@@ -52,9 +58,9 @@ class Board:
     entered: Sequence[Results]
 
     @classmethod
-    def of(cls, given: Sequence[Entered], track: str | None, gap: str | None) -> "Board":
+    def of(cls, given: Sequence[Entered], track: str | None, gap: str | None, edition: str | None = None) -> "Board":
         entered = list({results.folder.resolve(): results for results in map(loaded, given)}.values())
-        chosen = _track_of(entered, track)
+        chosen = _track_of(entered, track, edition)
         if gap not in (None, *chosen.gaps):
             raise InputError(unknown("metric", gap, chosen.gaps))
         return cls(chosen, gap or chosen.gaps[0], entered)
@@ -85,7 +91,7 @@ class Board:
         """One row for each of the `entrants`. Its difference is from the first."""
         first = self.ranked[0]
         ranked = compared(self.ranked, first, self.tasks)
-        ranked["rank"] = ranked.score.rank(method="min", ascending=False)
+        ranked["rank"] = ranks_of(ranked.score, highest_first=True)
         partial = [compared([one], first, list(one.tasks)) for one in self.partial]
         rows = pd.concat([ranked, *partial], ignore_index=True).astype({"rank": "Int64"})
         rows["tied_with_first"] = (rows.p_holm.isna() | (rows.p_holm >= ALPHA)).astype("boolean")
@@ -130,16 +136,21 @@ def compared(some: Sequence[Entrant], baseline: Entrant, tasks: Sequence[str]) -
     return table.assign(p_holm=holm(table.p_holm.to_numpy()))
 
 
-def _track_of(entered: Sequence[Results], name: str | None) -> Track:
-    """The one that is named, or else that of the results."""
-    latest = {track.name: track for track in tracks().values() if track.edition == LATEST}
-    if name is not None and name not in latest | tracks():
-        raise InputError(unknown("track", name, latest))
+def _track_of(entered: Sequence[Results], name: str | None, edition: str | None) -> Track:
+    """Choose the track and edition that are named, or else those of the results, or else the newest edition's first."""
+    if edition not in (None, *editions()):
+        raise InputError(unknown("edition", edition, editions()))
     found = [tracks_of(results) for results in entered]
     every = list(dict.fromkeys(track for own in found for track in own))
+    edition = edition or (every[0].edition if every else editions()[-1])
+    of_edition = {track.name: track for track in tracks().values() if track.edition == edition}
+    if name is not None and name not in of_edition | tracks():
+        raise InputError(unknown("track", name, of_edition))
     if name is None and len(every) > 1:
         raise InputError(f"these results are of {listing(map(str, every))}; rank one track at a time")
-    track = (latest | tracks())[name] if name else next(iter(every or latest.values()))
+    track = (of_edition | tracks())[
+        name or (every[0].name if every and every[0].name in of_edition else next(iter(of_edition)))
+    ]
     for results, own in zip(entered, found, strict=True):
         if not own:
             raise InputError(

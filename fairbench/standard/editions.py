@@ -13,7 +13,7 @@ from typing import Any
 
 from fairbench.core.errors import InputError, unknown
 
-HOME, LATEST = Path(__file__).with_name("frozen"), "standard-1"
+HOME = Path(__file__).with_name("frozen")
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,14 @@ class Track:
         return {"datasets": dataset, "protocol": rules["protocol"], "seeds": seeds, "metrics": rules["metrics"]}
 
 
+def editions() -> list[str]:
+    """List the editions by their names, such as standard-1, with the newest last."""
+    return sorted((path.parent.name for path in HOME.glob("*/definition.toml")), key=lambda name: (len(name), name))
+
+
 def tracks() -> dict[str, Track]:
     """By names such as standard-1/batch."""
-    editions = sorted(path.parent.name for path in HOME.glob("*/definition.toml"))
-    found = (Track(edition, name) for edition in editions for name in Track(edition, "").definition["tracks"])
+    found = (Track(edition, name) for edition in editions() for name in Track(edition, "").definition["tracks"])
     return {str(track): track for track in found}
 
 

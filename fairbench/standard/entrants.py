@@ -13,7 +13,9 @@ import pandas as pd
 
 from fairbench.core import defaults
 from fairbench.core.errors import InputError
-from fairbench.core.status import REFUSED, Status
+from fairbench.core.notes.refusals import Refusal
+from fairbench.core.notes.storage import notes_in
+from fairbench.core.status import Status
 from fairbench.results.folder import Results
 from fairbench.standard.area import area, sizes
 from fairbench.standard.editions import Track
@@ -74,7 +76,7 @@ def _accepted(track: Track, results: Results) -> pd.DataFrame:
         raise InputError(f"{results.folder} is refused: {error}") from error
     if runs.empty:
         raise InputError(f"{results.folder} has no run of {track}; `fairbench show` says why")
-    refused = runs[runs.message.fillna("").str.startswith(REFUSED)].drop_duplicates("method")
+    refused = runs[[bool(notes_in(text, Refusal)) for text in runs.notes]].drop_duplicates("method")
     reasons = [f"{run.method}, on {run.task}, is {run.message}" for run in refused.itertuples()]
     accepted = runs[~runs.method.isin(refused.method)]
     if accepted.empty:

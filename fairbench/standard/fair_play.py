@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from typing import Literal
 
 import numpy as np
 
-from fairbench.core.errors import Unsupported
-from fairbench.core.status import REFUSED
+from fairbench.core.errors import Refused
+from fairbench.core.notes.refusals import AnswersDependOnBatch, GrantsDependOnBatch, KnowsTheLabels, ReadsAhead
 from fairbench.counts import Array
 from fairbench.data.splits import hashed_order
 from fairbench.methods.building import Context
-from fairbench.methods.fitting import FittedMethod
-from fairbench.methods.sample import Clock, Sample
+from fairbench.methods.cost import Clock
+from fairbench.methods.fitted_method import FittedMethod
+from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
 from fairbench.metrics.outcome import Outcome
 from fairbench.protocols.base import seed_globals
@@ -24,7 +26,6 @@ REPEATS = 20
 ROWS_ONE_BY_ONE = 300
 KNOWS_THE_LABELS = 0.6
 """A balanced accuracy that nothing reaches by learning from inverted labels."""
-_DEPENDS = f"{REFUSED}its answers depend on the other test rows"
 Copies = Callable[[], FittedMethod]
 """Gives the model as it was fitted, before it saw any test row."""
 
@@ -59,10 +60,7 @@ def require_independent_answers(copies: Copies, test: Sample, given: Array, thor
     by_draws = _answers_in(whole, copies, test, "reordering") != given
     more, fewer = int((by_batching & ~by_draws).sum()), int((by_draws & ~by_batching).sum())
     if more and bdtrc(more - 1, more + fewer, 0.5) < FALSE_ALARM:
-        raise Unsupported(
-            f"{_DEPENDS}: {by_batching.sum():,} of {len(given):,} changed in batches with another mix of groups, "
-            f"and {by_draws.sum():,} when the rows were only reordered"
-        )
+        raise Refused(AnswersDependOnBatch(len(given), int(by_batching.sum()), int(by_draws.sum())))
     if thoroughly:
         _require_same_grants(_grants(whole, copies, test), _grants(uneven, copies, test))
 
@@ -94,10 +92,7 @@ def _require_same_grants(usual: Array, in_uneven_batches: Array) -> None:
     shift = np.abs(usual.mean(axis=0) - in_uneven_batches.mean(axis=0))
     error = np.sqrt((usual.var(axis=0, ddof=1) + in_uneven_batches.var(axis=0, ddof=1)) / REPEATS)
     if (is_moved := shift > stdtrit(2 * REPEATS - 2, 1 - FALSE_ALARM / 4) * error).any():
-        raise Unsupported(
-            f"{_DEPENDS}: in batches with another mix of groups, the grants to one group move by "
-            f"{shift[is_moved].max():.1f} rows on average, which its own draws do not explain"
-        )
+        raise Refused(GrantsDependOnBatch(float(shift[is_moved].max())))
 
 
 def require_no_look_ahead(method: Method, stream: Sample, given: Array, seed: int) -> None:
@@ -118,23 +113,17 @@ def require_no_look_ahead(method: Method, stream: Sample, given: Array, seed: in
         features = selection.stream_features(block.X(selection.needed), block.groups)
         again, _ = drive(features, block.y, sensitive_features=learner.coded(block.groups))
         if changed := int((again != given[rows]).sum()):
-            raise Unsupported(
-                f"{REFUSED}its answers depend on later rows or on their own labels: {changed:,} of {len(again):,} "
-                "changed when those were withheld"
-            )
+            raise Refused(ReadsAhead(len(again), changed))
 
 
 def require_ignorance(inverted: Outcome) -> None:
     """Refuse a method that was taught inverted labels and still gives the true ones, as it would from memory."""
     agreement = np.mean([(inverted.y_pred[inverted.y_true == label] != label).mean() for label in (0, 1)])
     if agreement > KNOWS_THE_LABELS:
-        raise Unsupported(
-            f"{REFUSED}it knows the labels from elsewhere: trained on inverted ones, its balanced accuracy on the "
-            f"true ones is still {agreement:.2f}"
-        )
+        raise Refused(KnowsTheLabels(float(agreement)))
 
 
-def reads_group(copies: Copies, rows: Sample, seed: int) -> str:
+def reads_group(copies: Copies, rows: Sample, seed: int) -> Literal["yes", "no", "unknown"]:
     """Whether any answer or score changes when each row gets another's group: "yes", "no" or "unknown"."""
     groups = rows.dataset.group_codes.to_numpy()
     donors = np.empty(len(groups), np.int64)

@@ -1,22 +1,27 @@
 """The protocols of the standard benchmark's three tracks. Their rows come from hashes, and they check fair play."""
 
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
-from fairbench.core.errors import Unsupported
-from fairbench.core.status import REFUSED, Kind
+from fairbench.core.errors import Refused, Unsupported
+from fairbench.core.notes.procedure import CrossValidation, FeaturesArrive, PredictThenLearn, Step
+from fairbench.core.notes.refusals import BuildsFeatures
+from fairbench.core.status import Kind, ReadsGroup
 from fairbench.data.dataset import Dataset
 from fairbench.data.splits import hashed_kfold_rows, hashed_order
 from fairbench.methods.building import Context
-from fairbench.methods.fitting import Fitted, FittedMethod, fit_untuned, reported
-from fairbench.methods.sample import Clock, Sample
+from fairbench.methods.cost import Clock
+from fairbench.methods.facts import method_facts, part_details
+from fairbench.methods.fitted_method import FittedMethod
+from fairbench.methods.fitting import Fitted, fit_untuned
+from fairbench.methods.sample import Sample
 from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
-from fairbench.methods.tuning import fit_and_predict, tuned
-from fairbench.protocols.base import Fit, Protocol, seed_globals
-from fairbench.protocols.batch import as_fit
+from fairbench.methods.tuning import fit_and_predict, tune
+from fairbench.metrics.facts import ProtocolFacts
+from fairbench.protocols.base import Fit, Protocol, as_fit, seed_globals
 from fairbench.protocols.prequential import Prequential
 from fairbench.standard import fair_play
 
@@ -28,6 +33,9 @@ class _Folds(Protocol):
     @property
     def n_folds(self) -> int:
         return FOLDS
+
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        return (CrossValidation(FOLDS),)
 
     def samples(self, dataset: Dataset, seed: int, fold: int) -> tuple[Sample, Sample]:
         """The training rows and the test rows, each shuffled."""
@@ -54,10 +62,10 @@ class StandardBatch(_Folds):
             # It is tried on training rows, so that its copies have seen no test row.
             return fit_and_predict(method, rows, tested or rows.subset(slice(FEW_ROWS)), dataset.columns, seed)
 
-        fitted = fit_again()
+        fitted, facts = fit_again(), ProtocolFacts(self.procedure(dataset))
         if fitted.model is None:  # nothing was selected
             constant = np.full(len(test.rows), fitted.y_pred[0])
-            return _checked(as_fit(replace(fitted, y_pred=constant, y_score=None), train, test), "no")
+            return _checked(as_fit(replace(fitted, y_pred=constant, y_score=None), train, test, facts), "no")
         copies = fair_play.copies_of(fitted.model, lambda: cast(FittedMethod, fit_again().model))
         clock = Clock()
         with clock.running():
@@ -67,8 +75,8 @@ class StandardBatch(_Folds):
             inverted = _inverted(dataset)
             some, tested = Sample(inverted, train.rows[:INVERTED_ROWS]), Sample(inverted, test.rows)
             fair_play.require_ignorance(fit_again(some, tested).outcome(tested))
-        fitted = replace(fitted, y_pred=y_pred, y_score=y_score, seconds=fitted.seconds + clock.seconds)
-        return _checked(as_fit(fitted, train, test), fair_play.reads_group(copies, test, seed))
+        fitted = replace(fitted, y_pred=y_pred, y_score=y_score, cost=fitted.cost + clock.cost)
+        return _checked(as_fit(fitted, train, test, facts), fair_play.reads_group(copies, test, seed))
 
 
 @dataclass(frozen=True)
@@ -78,22 +86,26 @@ class StandardFeatures(_Folds):
     name = "standard-features"
     kind = Kind.FEATURE_STREAM
 
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        return CrossValidation(FOLDS), FeaturesArrive()
+
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
         train, test = self.samples(dataset, seed, fold)
-        method, search, seconds = tuned(method, train, dataset.columns, seed)
+        search = tune(method, train, dataset.columns, seed)
+        method = search.method
         selection = Selection(method.selector, Context.of(dataset, seed), Clock())
         if selection.is_incremental:
             selection.add(train, dataset.columns)
         else:
             selection.fit(train, dataset.columns)
         if selection.constructs:
-            raise Unsupported(f"{REFUSED}it builds or changes features, and this track only chooses among them")
+            raise Refused(BuildsFeatures())
         fitted = fit_untuned(replace(method, selector=None), train, test, selection.selected, seed)
-        of_selector = reported(selection, None, dataset)
-        details = fitted.details | search | {key: of_selector[key] for key in ("parts", "caveat", "fairness_aware")}
-        fitted = replace(fitted, details=details, seconds=fitted.seconds + selection.clock.seconds + seconds)
-        model = fitted.model
-        fit = as_fit(fitted, train, test)
+        of_selector = method_facts(selection, None, dataset)
+        facts = replace(fitted.facts, caveats=of_selector.caveats, fairness_aware=of_selector.fairness_aware)
+        cost, model = fitted.cost + selection.clock.cost, fitted.model
+        fitted = search.added_to(replace(fitted, facts=facts, details=part_details(selection, None), cost=cost))
+        fit = as_fit(fitted, train, test, ProtocolFacts(self.procedure(dataset)))
         return _checked(fit, fair_play.reads_group(lambda: model, test, seed) if model else "no")
 
 
@@ -103,6 +115,9 @@ class StandardStream(Protocol):
 
     name = "standard-stream"
     kind = Kind.ROW_STREAM
+
+    def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
+        return (PredictThenLearn(),)
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
         _require_two_sides(dataset)
@@ -131,11 +146,11 @@ def _inverted(dataset: Dataset) -> Dataset:
     return dataset.replacing(y=1 - dataset.y)
 
 
-def _checked(fit: Fit, reads_group: str, **more: Any) -> Fit:
-    """The fit, with what the checks found among its details."""
-    details = dict(fit.outcome.details)
-    found = "yes" if details["reads_group"] == "decides by it" else reads_group
-    return replace(fit, outcome=replace(fit.outcome, details=details | {"reads_group_checked": found, **more}))
+def _checked(fit: Fit, reads_group: Literal["yes", "no", "unknown"], fifths: list[Any] | None = None) -> Fit:
+    """Add what the checks found to a fit's facts."""
+    found = "yes" if fit.outcome.method_facts.reads_group is ReadsGroup.DECIDES_BY_IT else reads_group
+    facts = replace(fit.outcome.protocol_facts, reads_group_checked=found, fifths=fifths)
+    return replace(fit, outcome=replace(fit.outcome, protocol_facts=facts))
 
 
 STANDARD_PROTOCOLS: dict[str, type[Protocol]] = {

@@ -6,26 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench.analysis.runs import counts_by_cell
 from fairbench.core.errors import InputError, listing
+from fairbench.core.notes.cells import NotRun
+from fairbench.core.notes.storage import notes_in
 from fairbench.core.registry import DISTRIBUTION
 from fairbench.core.status import Status
 from fairbench.counts import Array, Counts
 from fairbench.results.folder import Results
-from fairbench.results.format import NOT_RUN
+from fairbench.results.group_counts import counts_by_cell
 from fairbench.standard.editions import Track, tracks
-from fairbench.standard.protocols import STANDARD_PROTOCOLS as PROTOCOLS
 
 SIDES = ("privileged", "the rest")
 COUNTS = [f"{side}_{outcome}" for side in ("privileged", "rest") for outcome in ("tn", "fp", "fn", "tp")]
 RUN = ["task", "seed", "fold"]
-_COLUMNS = ["method", "sweep", "grid", *RUN, "status", "message", "definition", "data", "split", "answers"]
+_COLUMNS = ["method", "sweep", "grid", *RUN, "status", "message", "notes", "definition", "data", "split", "answers"]
 
 
 def cells_on(track: Track, results: Results) -> pd.DataFrame:
-    """The cells that ran under this track's protocol."""
-    kind = PROTOCOLS[track.rules["protocol"]].__name__
-    return results.cells[[json.loads(settings)["use"] == kind for settings in results.cells.settings]]
+    cells = results.cells
+    return cells[(cells.edition == track.edition) & (cells.track == track.name)]
 
 
 def tracks_of(results: Results) -> list[Track]:
@@ -33,18 +32,20 @@ def tracks_of(results: Results) -> list[Track]:
 
 
 def runs_of(track: Track, results: Results) -> pd.DataFrame:
-    """A cell whose data could not be had, or that was never started, is left out."""
-    cells, counts, rows = cells_on(track, results), counts_by_cell(results.groups), []
+    return as_runs(cells_on(track, results), results)
+
+
+def as_runs(cells: pd.DataFrame, results: Results) -> pd.DataFrame:
+    """Make a run of each of these cells, but for those whose data could not be had or that were never started."""
+    counts, rows = counts_by_cell(results.groups), []
     first_attributes = results.groups.groupby("cell").attribute.first()
     for cell in cells[cells.data.notna()].astype(object).to_dict("records"):
-        row = cell | {"task": cell["dataset"], "reads_group": None}
+        row = cell | {"task": cell["dataset"], "reads_group": cell["reads_group_checked"]}
         if cell["status"] == Status.OK:
-            details = json.loads(cell["details"])
             table = counts[cell["cell"], first_attributes[cell["cell"]]].sides().table
             row |= dict(zip(COUNTS, table.ravel(), strict=False))
-            row |= {"reads_group": details["reads_group_checked"], "message": None, "kept": _kept(results, cell)}
-            row["fifths"] = json.dumps(details["fifths"]) if "fifths" in details else None
-        if row["message"] != NOT_RUN:
+            row |= {"message": None, "notes": None, "kept": _kept(results, cell)}
+        if not notes_in(cell["notes"], NotRun):
             rows.append(row)
     return pd.DataFrame(rows, columns=[*_COLUMNS, "reads_group", "kept", *COUNTS, "fifths"]).astype({"status": str})
 

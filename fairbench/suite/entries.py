@@ -181,7 +181,10 @@ class EntryReader:
         if key == "class_weight":  # TOML's keys are always text
             raw = {int(label) if label in ("0", "1") else label: weight for label, weight in raw.items()}
         each = product(*(self._values(value, str(name)) for name, value in raw.items()))
-        return [dict(zip(raw, values, strict=True)) for values in each]
+        names = [
+            self._text(name, "", self._stand_ins.shown("", name)) if isinstance(name, str) else name for name in raw
+        ]
+        return [dict(zip(names, values, strict=True)) for values in each]
 
     def _text(self, text: str | Path, key: str, shown: str) -> Any:
         """Read text as a path if its key says that it is one, and as private if something else is `shown` for it."""

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -18,7 +19,7 @@ from fairbench.methods.building import build_metric
 from fairbench.methods.specs import Method, Spec, definition, modules_of
 from fairbench.metrics.declaring import Declaration
 from fairbench.protocols.base import Protocol
-from fairbench.standard.editions import find_track
+from fairbench.standard.editions import Track, find_track
 from fairbench.suite.benchmark import PROTOCOLS, blocks_of
 from fairbench.suite.entries import EntryReader, TrialImport, count_points, joined
 from fairbench.suite.labels import label_with
@@ -42,6 +43,8 @@ class Cell:
     data_seed: int | None
     """The seed, if the dataset is drawn anew for each."""
     protocol_is_labelled: bool
+    track: Track | None = None
+    """That of the standard benchmark, if the suite has the key `benchmark`."""
 
     def __str__(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.names.items())
@@ -66,6 +69,13 @@ class Plan:
     import_failures: Mapping[str, Reply]
     """By module, those that hang or crash when imported."""
 
+    @cached_property
+    def protocol_defaults(self) -> dict[str, dict[str, Any]]:
+        """The default settings of its protocols, by the name under which their settings are stored."""
+        return {
+            kind.__name__: kind.usual_settings() for kind in dict.fromkeys(type(cell.protocol) for cell in self.cells)
+        }
+
     def import_failure(self, needer: Cell | Spec) -> Reply | None:
         """Why a cell cannot run, or a metric be used, if a module is at fault."""
         if not self.import_failures:
@@ -87,7 +97,7 @@ def make_plan(
 
 
 def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: TrialImport) -> Plan:
-    registry = Registry(lambda module: getattr(trial_import(module), "value", None))
+    registry = Registry(lambda module: getattr(trial_import(module), "note", None))
     registry.warn_of_broken()
     reader = EntryReader(registry, source, trial_import)
     with place(source.file_name):
@@ -100,7 +110,7 @@ def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: Tria
                 Cross.read(block)
                 stated = shared | block | ({} if seeds is None else {"seeds": seeds})
                 for whole in blocks_of(track, stated) if track else [stated]:
-                    cells += _expand(Cross.read(whole), reader, MAX_CELLS - len(cells))
+                    cells += _expand(Cross.read(whole), reader, MAX_CELLS - len(cells), track)
         cells = _without_repeats(_with_short_protocol_labels(_with_groups_apart(cells)))
         parts = {part.label: part for cell in cells for part in cell.metrics}
         metrics = {label: (part, _declaration(part, reader)) for label, part in parts.items()}
@@ -110,7 +120,7 @@ def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: Tria
     return Plan(name, description, source, cells, metrics, published, reader.targets, reader.import_failures)
 
 
-def _expand(cross: Cross, reader: EntryReader, room: int) -> Iterator[Cell]:
+def _expand(cross: Cross, reader: EntryReader, room: int, track: Track | None) -> Iterator[Cell]:
     seeds = list(range(cross.seeds)) if isinstance(cross.seeds, int) else cross.seeds
     for seed, times in Counter(seeds).items():
         if times > 1:
@@ -137,7 +147,9 @@ def _expand(cross: Cross, reader: EntryReader, room: int) -> Iterator[Cell]:
         seeded = callable(target) and (named_parameters(target).keys() - dataset.params) & {*SEED_NAMES}
         for method, seed, fold in product(methods, seeds, range(protocol.n_folds)):
             data_seed = seed if seeded else None
-            yield Cell(dataset, stated.label, protocol, method, seed, fold, metrics, data_seed, stated.is_labelled)
+            yield Cell(
+                dataset, stated.label, protocol, method, seed, fold, metrics, data_seed, stated.is_labelled, track
+            )
 
 
 def _entries(cross: Cross, key: str) -> list[Any]:

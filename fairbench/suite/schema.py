@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fairbench.core.errors import InputError, unknown
-from fairbench.data.encoding import Form
+from fairbench.core.errors import InputError, MissingParameter, unknown
+from fairbench.data.forms import FormName
 
 MAX_SEEDS = 10_000
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -21,7 +21,8 @@ def place(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}" if name else str(error)) from error
+        kind = MissingParameter if isinstance(error, MissingParameter) else InputError
+        raise kind(f"{name}: {error}" if name else str(error)) from error
 
 
 def plain(value: Any) -> Any:
@@ -104,7 +105,7 @@ class Entry(Table):
 
 
 class Options(Table):
-    input: Form | None = None
+    input: FormName | None = None
     groups: str | Annotated[list[str], Field(min_length=1)] | None = Field(
         None, description="a name, or a list of names"
     )

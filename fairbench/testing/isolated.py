@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from fairbench.core.errors import message_of
+from fairbench.core.errors import MissingParameter, message_of
 from fairbench.core.registry import DISTRIBUTION, Registry, import_object
 from fairbench.execution import TASKS
 from fairbench.execution.trial_imports import import_failure
@@ -32,7 +32,7 @@ def check_all(names: Sequence[str] | None) -> Iterator[tuple[str, list[Verdict]]
 
 def _check_each(names: Sequence[str] | None, pool: Pool) -> Iterator[tuple[str, list[Verdict]]]:
     trial_import = partial(import_failure, pool, Limits())
-    registry = Registry(lambda module: getattr(trial_import(module), "value", None))
+    registry = Registry(lambda module: getattr(trial_import(module), "note", None))
     with modules_beside(Path.cwd()):
         for name in names or ():
             if ":" not in name:
@@ -47,9 +47,8 @@ def _check_each(names: Sequence[str] | None, pool: Pool) -> Iterator[tuple[str, 
     for name in names:
         with pool.sandbox() as sandbox:
             reply = sandbox.call(_verdicts, name, limits=Limits(SECONDS_FOR_ONE_NAME))
-        needs_arguments = reply.is_bad_input and reply.value.endswith("is required")
-        status = "skipped" if needs_arguments else "failed"
-        yield name, reply.value if reply.ok else [Verdict("building", status, reply.value)]
+        status = "skipped" if reply.input_error is MissingParameter else "failed"
+        yield name, reply.value if reply.ok else [Verdict("building", status, str(reply.note))]
 
 
 def _verdicts(name: str) -> list[Verdict]:

@@ -53,7 +53,7 @@ def test_a_part_that_cannot_be_described_is_skipped(members, reason):
 
 def test_only_a_selector_that_uses_the_groups_is_fairness_aware():
     runs = outcomes(DATA, selectors=["osfs", "fast-osfs", "sfcf-ri"], learners="majority")
-    assert [run.details["fairness_aware"] for run in runs] == [False, False, True]
+    assert [run.method_facts.fairness_aware for run in runs] == [False, False, True]
 
 
 def test_an_annotation_that_cannot_be_resolved_spoils_only_its_own_check():

@@ -98,7 +98,7 @@ def test_a_stream_learner_under_holdout_learns_the_training_rows_only():
     }
     runs = outcomes(dataset, **methods)
     assert all((run.y_pred == run.y_true).mean() > 0.6 for run in runs)
-    assert [run.details["reads_group"] for run in runs] == ["as a feature"] * 2 + ["decides by it"] * 2
+    assert [run.method_facts.reads_group for run in runs] == ["as a feature"] * 2 + ["decides by it"] * 2
 
 
 def test_a_notebook_suite_with_live_estimators_and_a_frame(tmp_path):

@@ -164,7 +164,7 @@ def test_fairlearn_equals_a_fit_by_hand():
     fit = fitted(data(), mitigations=[ThresholdOptimizer], learners=LOGISTIC)
     model = ThresholdOptimizer(estimator=LogisticRegression()).fit(hand.X, hand.y, sensitive_features=hand.groups)
     expected = model.predict(hand.test, sensitive_features=hand.test_groups, random_state=SEED)
-    assert (fit.outcome.y_pred.tolist(), fit.outcome.details["reads_group"]) == (expected.tolist(), "decides by it")
+    assert (fit.outcome.y_pred.tolist(), fit.outcome.method_facts.reads_group) == (expected.tolist(), "decides by it")
 
 
 def test_any_step_of_a_pipeline_gets_the_groups():
@@ -176,7 +176,7 @@ def test_any_step_of_a_pipeline_gets_the_groups():
     model = pipeline(SEED).fit(hand.X, hand.y, prototyperepresentationlearner__sensitive_features=hand.groups)
     assert fit.outcome.y_score == pytest.approx(model.predict_proba(hand.test)[:, 1])
     assert fit.outcome.y_score != pytest.approx(pipeline(SEED).fit(hand.X, hand.y).predict_proba(hand.test)[:, 1])
-    assert fit.outcome.details["fairness_aware"]
+    assert fit.outcome.method_facts.fairness_aware
 
 
 @pytest.mark.parametrize("learner", [LOGISTIC, "cart", {"use": "xgboost:XGBClassifier", "n_estimators": 5}], ids=str)
@@ -184,7 +184,7 @@ def test_aif360s_reweighing_equals_ours(learner):
     plain, ours, theirs = outcomes(data(), mitigations=["none", "reweighing", ReweighingMeta], learners=learner)
     assert theirs.y_score == pytest.approx(ours.y_score, abs=1e-6)
     assert theirs.y_score != pytest.approx(plain.y_score, abs=1e-6)
-    assert (theirs.details["fairness_aware"], theirs.details["reads_group"]) == (True, "as a feature")
+    assert (theirs.method_facts.fairness_aware, theirs.method_facts.reads_group) == (True, "as a feature")
 
 
 def test_aif360_equals_a_fit_by_hand():
@@ -238,7 +238,7 @@ def test_a_search_works_around_a_learner_that_needs_the_groups(inner, as_mitigat
     assert (
         fit.outcome.y_pred.tolist() == fitted(data(), learners=learner | fit.model.best_params_).outcome.y_pred.tolist()
     )
-    assert fit.outcome.details["fairness_aware"]
+    assert fit.outcome.method_facts.fairness_aware
 
 
 def test_each_member_of_a_committee_gets_its_own_form_and_the_weights():

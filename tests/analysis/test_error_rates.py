@@ -17,7 +17,8 @@ from fairbench.analysis.comparison import paired_tests
 from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.data.splits import holdout_rows, kfold_rows
 from fairbench.metrics.declaring import Declaration
-from fairbench.results.folder import Results, as_frame
+from fairbench.results.folder import Results
+from fairbench.results.format import as_frame
 from fairbench.scoring.cell import score_outcome
 
 pytestmark = pytest.mark.slow

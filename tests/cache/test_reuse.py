@@ -166,7 +166,7 @@ def test_a_scripts_own_learner_is_reused_until_it_or_its_helper_changes(tmp_path
     ("file", "counts"),
     [
         ("reading/reader.py", False),
-        ("report/page.py", False),
+        ("report/page/writing.py", False),
         ("protocols/batch.py", True),
         ("adapters/river.py", True),
     ],
@@ -279,3 +279,35 @@ def test_a_file_that_moves_within_a_named_folder_or_a_module_that_becomes_a_pack
     (study.folder / "helper").mkdir()
     (study.folder / "helper" / "__init__.py").write_text("CUT = 1")
     assert (study.run(), study.run()) == (["mine"], [])
+
+
+READ_INDIRECTLY = {
+    "made if absent": "p = here / ('cu' + 't'); p.exists() or p.write_text('0'); cut = int(p.read_text())",
+    "opened to append": "f = open(here / ('cu' + 't'), 'a+'); f.seek(0); cut = int(f.read())",
+    "in a pool of threads": "cut = int(next(ThreadPoolExecutor().map(pathlib.Path.read_text, [here / ('cu' + 't')])))",
+    "by a pattern": "cut = len(list(here.glob('ne' + '?')))",
+}
+
+
+@pytest.mark.parametrize("way", READ_INDIRECTLY)
+def test_a_file_counts_however_python_reaches_it_whatever_its_folder_is_called(tmp_path, way):
+    (folder := tmp_path / "study [v2]").mkdir()
+    study, imports = Study(folder), f"{BY_PATH}; from concurrent.futures import ThreadPoolExecutor"
+    (folder / "mine.py").write_text(LEARNER.format(imports=imports, late=READ_INDIRECTLY[way], cut="cut"))
+    if way != "made if absent":
+        (folder / "cut").write_text("0")
+    assert (study.run(), study.run()) == (["mine", "other"], [])
+    for name in ("cut", "new"):
+        (folder / name).write_text("1")
+    assert study.run() == ["mine"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_that_is_saved_and_read_back_is_no_input(study):
+    late = "(here / 'm.tmp').write_text(str(id(X))); (here / 'm.tmp').replace(here / 'm.txt')"
+    late += "; (here / 'm.txt').read_text()"
+    (study.folder / "mine.py").write_text(LEARNER.format(imports=BY_PATH, late=late, cut=0))
+    (study.folder / "m.txt").write_text("from an earlier run")
+    assert study.run() == ["mine", "other"]
+    (study.folder / "m.txt").write_text("from another cell")
+    assert study.run() == []

@@ -13,9 +13,11 @@ from fairbench import InputError
 from fairbench.api import plan
 from fairbench.core.privacy import Redactor
 from fairbench.data.quoted_values import without_quoted_values
+from fairbench.methods.building import Context, build
+from fairbench.methods.specs import Spec, definition
 from fairbench.suite.source import Source
 
-KEY, OTHER_KEY, MODEL = "sk-MADEUP123", "hf_MADEUP456", "our-unreleased-model"
+KEY, OTHER_KEY, MODEL = "sk-MADEUP123", "hf_MADEUP456", "our-unreleased.model"
 PARTS = """
 import os, warnings
 
@@ -189,6 +191,8 @@ def test_the_suites_copy_keeps_its_layout_and_tells_values_apart():
         ("No such file: '/home/alice/my data/rows.csv'", "No such file: 'rows.csv'"),
         ("cannot write in /Users/alice.", "cannot write in ~."),
         ("see file:///home/alice/a.html, (/tmp/x/y.py:3)", "see a.html, (y.py:3)"),
+        ("sqlite:////home/alice/x.db", "sqlite:///x.db"),
+        ("no /home/alice/Smith, Alice (HR)/work/w.bin or other", "no w.bin or other"),
         ("https://example.org/home/a/b and 1/2 and a/home/b/c and /v1/chat", None),
     ],
 )
@@ -203,6 +207,7 @@ def test_an_absolute_path_is_cut_to_its_last_part(text, expected):
         ("column name_NOWAK, and Li, but not Linear", "column name_…, and …, but not Linear"),
         ("错误张三", "错误…"),
         ("got [ 47. -1234.57 1.2346e+03] for 3 of 140 rows", "got [ … -… …] for 3 of 140 rows"),
+        ("owes 1,235 now", "owes … now"),
         ("the group Female has 1 class", None),
     ],
 )
@@ -217,3 +222,14 @@ def test_control_characters_in_a_name_do_not_reach_a_terminal(study, cli, monkey
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     printed = cli("show", study.folder, "--format", "csv").out
     assert ("\x1b" in printed, "\\x1b[31m" in printed) == (False, True)
+
+
+def test_a_secret_is_found_in_a_web_address_and_a_path_in_a_key():
+    assert Redactor({"Ab+c/d==": "$KEY"}).shareable("?key=Ab%2Bc%2Fd%3D%3D&q=1") == "?key=$KEY&q=1"
+    (cell,) = plan(
+        {"seeds": 1, "datasets": "german", "learners": {"use": "toys:Anything", "files": {"/home/alice/a.csv": 1}}}
+    ).cells
+    assert "alice" not in cell.method.label + json.dumps(definition(cell.method))
+    assert build(Spec("given", "builtins:dict", cell.method.learner.params), Context(0))["files"] == {
+        "/home/alice/a.csv": 1
+    }

@@ -15,6 +15,7 @@ import fairbench
 from fairbench import InputError, Unsupported, calls
 from fairbench.analysis.levelling_down import levelling_down
 from fairbench.api import plan
+from fairbench.core.notes.base import in_words
 from fairbench.report.tables.leaderboards import leaderboard_tables
 
 SEEN = []
@@ -115,7 +116,9 @@ def test_each_part_gets_its_own_coding(protocol, mitigation, learner):
     seen, outcome = run(table().by_groups("race"), protocol=protocol, mitigations=[mitigation], learners=learner)
     parts = [part.__name__ for part in (mitigation, learner) if part]
     assert seen == {name: [0, 1, 2] if "Many" in name else [0, 0, 1] for name in parts}
-    assert ("privileged-or-not (whether race is white)" in str(outcome.details["caveat"])) == ("Two" in str(parts))
+    assert ("privileged-or-not (whether race is white)" in str(in_words(outcome.method_facts.caveats))) == (
+        "Two" in str(parts)
+    )
     assert (outcome.attribute, outcome.counts.privileged) == ("race", None)
 
 
@@ -148,7 +151,7 @@ def test_fairlearn_gets_every_group():
     (cell,) = plan({"datasets": "german", "seeds": 1, "mitigations": ThresholdOptimizer, "learners": "logistic"}).cells
     fit = cell.protocol.fit(cell.method, table().by_groups("race", "sex"), 0, 0)
     assert sorted(fit.model.estimator_.interpolated_thresholder_.interpolation_dict) == list(range(6))
-    assert fit.outcome.details["caveat"] is None
+    assert in_words(fit.outcome.method_facts.caveats) is None
 
 
 def test_an_intersection_is_first_and_stratifies_and_drops_both_columns():
@@ -158,7 +161,11 @@ def test_an_intersection_is_first_and_stratifies_and_drops_both_columns():
     shares = pd.Series(outcome.groups).value_counts() / pd.Series(data.attributes["race & sex"]).value_counts()
     assert shares.between(0.28, 0.32).all()
     outcome = run(data, selectors="drop-sensitive", learners="logistic")[1]
-    assert (outcome.selected, outcome.details["reads_group"], outcome.details["caveat"]) == (("x",), "no", None)
+    assert (outcome.selected, outcome.method_facts.reads_group, in_words(outcome.method_facts.caveats)) == (
+        ("x",),
+        "no",
+        None,
+    )
 
 
 def test_the_option_in_a_suite(tmp_path):

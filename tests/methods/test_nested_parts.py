@@ -9,6 +9,8 @@ from sklearn.pipeline import make_pipeline
 import fairbench
 from fairbench import Unsupported, calls
 from fairbench.api import plan
+from fairbench.core.notes.base import in_words
+from fairbench.core.notes.cells import FeaturesFromGroup
 
 ONLINE = {"use": "online-logistic"}
 BLIND = {"use": "online-threshold", "blind": True, "estimator": ONLINE}
@@ -28,7 +30,7 @@ def fitted(dataset=None, **suite):
 
 
 def caveat(dataset=None, **suite):
-    return fitted(dataset, **suite).outcome.details["caveat"] or ""
+    return in_words(fitted(dataset, **suite).outcome.method_facts.caveats) or ""
 
 
 def ensemble(member, window=20):
@@ -77,9 +79,9 @@ def test_any_other_wrapper_that_reads_only_scores_says_that_the_cutoffs_are_lost
 
 
 def test_the_window_ensemble_is_described_by_its_members():
-    details = fitted(protocol="prequential", learners=ensemble(ByGroup())).outcome.details
-    assert (details["reads_group"], details["fairness_aware"]) == ("decides by it", True)
-    assert details["caveat"] == ByGroup.caveat
+    facts = fitted(protocol="prequential", learners=ensemble(ByGroup())).outcome.method_facts
+    assert (facts.reads_group, facts.fairness_aware) == ("decides by it", True)
+    assert in_words(facts.caveats) == ByGroup.caveat
 
 
 def test_an_ensemble_of_trees_is_the_same_under_many_groups():
@@ -90,8 +92,8 @@ def test_an_ensemble_of_trees_is_the_same_under_many_groups():
     )
     np.testing.assert_array_equal(two.outcome.y_score, many.outcome.y_score)
     assert isinstance(many.model.estimator_.estimator, type(two.model.estimator_.estimator))  # so still compiled
-    assert many.outcome.details["reads_group"] == "no"
-    assert "knows two groups" in many.outcome.details["caveat"]
+    assert many.outcome.method_facts.reads_group == "no"
+    assert "knows two groups" in in_words(many.outcome.method_facts.caveats)
 
 
 def test_a_long_first_window_is_named():
@@ -139,14 +141,13 @@ class Crosses:
     ],
 )
 def test_a_blind_learner_is_not_called_blind_after_features_are_built_from_the_group(method):
-    alone, after = (fitted(selectors=selector, **method).outcome.details for selector in ("none", Crosses))
-    assert (alone["reads_group"], after["reads_group"]) == ("no", "as a feature")
-    assert "may not be blind" in after["caveat"]
-    assert "may not be blind" not in (alone["caveat"] or "")
+    alone, after = (fitted(selectors=selector, **method).outcome.method_facts for selector in ("none", Crosses))
+    assert (alone.reads_group, after.reads_group) == ("no", "as a feature")
+    assert [FeaturesFromGroup in map(type, facts.caveats) for facts in (alone, after)] == [False, True]
 
 
 def test_a_learner_that_reads_no_feature_reads_no_group():
-    assert fitted(selectors=Crosses, learners="majority").outcome.details["reads_group"] == "no"
+    assert fitted(selectors=Crosses, learners="majority").outcome.method_facts.reads_group == "no"
 
 
 def test_online_threshold_says_what_it_steers():

@@ -128,7 +128,7 @@ def test_a_rows_answer_does_not_change_with_its_sensitive_columns(X, y, groups, 
 
 def test_a_run_says_that_it_is_blind():
     (run,) = outcomes(as_dataset(people()), learners={"use": "fair-boosting", "max_iter": 10})
-    assert (run.details["reads_group"], run.details["fairness_aware"]) == ("no", True)
+    assert (run.method_facts.reads_group, run.method_facts.fairness_aware) == ("no", True)
 
 
 def test_a_row_is_answered_alone_as_among_others_even_in_a_new_group():

@@ -82,7 +82,7 @@ def test_one_persons_rows_stay_on_one_side_even_in_tuning(protocol):
     learner = {"use": "toys:Memorises", "tune": {"over": {"unused": [0, 1]}, "metric": "f1"}}
     for run in outcomes(as_dataset(frame, units=frame.id), protocol=protocol, learners=learner):
         assert not run.y_pred.any()
-        assert [trial["value"] for trial in run.details["trials"]] == [0, 0]
+        assert [trial.value for trial in run.method_facts.trials] == [0, 0]
     assert outcomes(as_dataset(frame), protocol=protocol, learners=learner)[0].y_pred.any()
 
 
@@ -102,15 +102,15 @@ def test_the_tuned_setting_does_not_depend_on_the_test_labels():
     flipped = frame.assign(approved=frame.approved.where(~tested, frame.approved.map({"yes": "no", "no": "yes"})))
     learner = {"use": "toys:Cut", "tune": {"over": {"cut": [-9, 0.7, 9]}}}
     first, second = (outcomes(as_dataset(f, test_rows=tested), learners=learner)[0] for f in (frame, flipped))
-    assert first.details["tuned"] == {"cut": 0.7}
-    assert first.details["trials"] == second.details["trials"]
+    assert first.method_facts.tuned == {"cut": 0.7}
+    assert first.method_facts.trials == second.method_facts.trials
 
 
 @pytest.mark.parametrize(("tolerance", "cut"), [(0.0, 0.7), (1.0, 9)])
 def test_tuning_for_the_fairest_setting_within_a_tolerance(tolerance, cut):
     tune = {"over": {"cut": [0.7, 9]}, "metric": "statistical_parity", "accuracy_tolerance": tolerance}
     dataset = as_dataset(people().rename(columns={"income": "x"}))
-    assert outcomes(dataset, learners={"use": "toys:Cut", "tune": tune})[0].details["tuned"] == {"cut": cut}
+    assert outcomes(dataset, learners={"use": "toys:Cut", "tune": tune})[0].method_facts.tuned == {"cut": cut}
 
 
 def test_the_selection_rule():
@@ -167,7 +167,7 @@ def test_groups_reach_the_learner_after_their_column_is_dropped(spy):
     frame = people()
     (run,) = outcomes(as_dataset(frame), selectors="drop-sensitive", learners="toys:Spy")
     _, X, groups = spy[0]
-    assert (list(X.columns), groups.name, run.details["reads_group"]) == (
+    assert (list(X.columns), groups.name, run.method_facts.reads_group) == (
         ["id", "income", "job"],
         "sex",
         "no",
@@ -211,7 +211,7 @@ def test_an_incremental_selector_ends_where_a_batch_fit_does():
 def test_an_empty_selection_falls_back_to_the_majority():
     frame = people().assign(approved=np.where(np.arange(400) % 3, "yes", "no"))
     (run,) = outcomes(as_dataset(frame), selectors={"use": "osfs", "alpha": 1e-9}, learners="logistic")
-    assert (run.selected, run.details["empty_selection"], set(run.y_pred)) == ((), True, {1})
+    assert (run.selected, run.method_facts.empty_selection, set(run.y_pred)) == ((), True, {1})
 
 
 STREAM_METHODS = [

@@ -116,7 +116,7 @@ def test_flipped_labels_reach_what_learns_and_never_the_score(protocol):
 
 def test_tuning_under_noise_chooses_by_the_noisy_labels():
     learner = {"use": Spy, "tune": {"over": {"cut": [0.0, 9.0]}}}
-    chosen = [spy(table(), {"use": "holdout", "label_noise": p}, learner)[1][0].details["tuned"] for p in (0, 1)]
+    chosen = [spy(table(), {"use": "holdout", "label_noise": p}, learner)[1][0].method_facts.tuned for p in (0, 1)]
     assert chosen == [{"cut": 0}, {"cut": 9}]
 
 
@@ -177,14 +177,14 @@ def test_trials_draw_a_seeded_budget_from_lists_and_ranges():
     drawn = []
     for seeds in ([0], [0], [1]):
         _, (outcome,) = spy(table(), "holdout", {"use": Spy, "tune": {"over": over, "trials": 60}}, seeds=seeds)
-        drawn.append(pd.DataFrame([trial["setting"] for trial in outcome.details["trials"]]))
+        drawn.append(pd.DataFrame([trial.setting for trial in outcome.method_facts.trials]))
     assert drawn[0].equals(drawn[1])
     assert not drawn[0].equals(drawn[2])
     assert (len(drawn[0].drop_duplicates()), set(drawn[0].depth)) == (60, {1, 2, 3})
     assert np.log10(drawn[0].cut).quantile([0, 0.5, 1]).tolist() == pytest.approx([-3, -1.5, 0], abs=0.4)
     for trials, tried in ((3, 3), (9, 4)):
         learner = {"use": Spy, "tune": {"over": {"cut": [0.0, 1.0], "depth": [1, 2]}, "trials": trials}}
-        assert len({str(t["setting"]) for t in spy(table(), "holdout", learner)[1][0].details["trials"]}) == tried
+        assert len({str(t.setting) for t in spy(table(), "holdout", learner)[1][0].method_facts.trials}) == tried
 
 
 @pytest.mark.parametrize(

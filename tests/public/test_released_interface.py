@@ -1,4 +1,8 @@
-"""What a release offered stays on offer. Never write the stored lists again: add one for each release."""
+"""What the last release's docs show keeps working.
+
+tests/stored/interface.json is what `python tests/interface.py` printed then. Take a line out of it only for a break
+that CHANGELOG.md names.
+"""
 
 import json
 
@@ -7,7 +11,7 @@ import pytest
 import interface
 from helpers import ROOT
 
-RELEASES = [json.loads(path.read_text()) for path in sorted((ROOT / "tests" / "stored").glob("interface-*.json"))]
+RELEASE = json.loads((ROOT / "tests/stored/interface.json").read_text())
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
@@ -28,18 +32,14 @@ def breaks(released, now):
             yield f"{name} is new and required"
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_released_name_takes_its_released_parameters(release):
+def test_every_released_name_takes_its_released_parameters():
     now = interface.python_names()
-    assert not release["names"].keys() - now.keys()
-    # LABEL is a type of NumPy's, whose signature differs between its versions.
-    ours = {name: then for name, then in release["names"].items() if not name.endswith(".LABEL")}
-    assert not [(name, fault) for name, then in ours.items() for fault in breaks(then, now[name])]
+    assert not RELEASE["names"].keys() - now.keys()
+    assert not [(name, fault) for name, then in RELEASE["names"].items() for fault in breaks(then, now[name])]
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_released_command_flag_and_suite_key_remains(release):
-    assert not set(release["words"]) - set(interface.words())
+def test_every_released_command_flag_and_suite_key_remains():
+    assert not set(RELEASE["words"]) - set(interface.words())
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ PROMISED = {
     "cells": "cell dataset protocol method selector mitigation learner seed fold status message",
     "groups": "cell dataset protocol method seed fold attribute group tp fp tn fn",
     "curves": "cell dataset protocol method seed fold attribute metric step scope value",
+    "counts": "cell dataset protocol method seed fold attribute group half label prediction rows weight",
 }
 
 
@@ -23,7 +24,7 @@ def test_a_table_is_plain_and_carries_its_version(study, name):
     path = study.folder / f"{name}.parquet"
     assert set(PROMISED[name].split()) <= set(pd.read_parquet(path).columns)
     assert set(pq.read_schema(path).types) <= {pa.string(), pa.int64(), pa.float64(), pa.bool_()}
-    assert pq.read_metadata(path).metadata[b"fairbench.format"] == b"2"
+    assert pq.read_metadata(path).metadata[b"fairbench.format"] == b"3"
     pd.testing.assert_frame_equal(getattr(fairbench.load(study.folder), name), getattr(study, name))
 
 

@@ -110,7 +110,8 @@ def test_a_change_in_built_in_code_is_named_and_splits_nothing(tmp_path):
     results, said = merged(first, second, out=tmp_path / "out")
     assert results.cells.method.tolist() == ["majority"] * 2
     assert "majority is kept as one, with other built-in code" in said
-    assert f"9.0 in {second}" in said
+    assert f"9.0 in {second.name}" in said
+    assert str(tmp_path) not in json.dumps(results.record)
 
 
 @pytest.mark.parametrize("with_outcomes", [True, False])

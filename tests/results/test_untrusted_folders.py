@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import fairbench
 from fairbench import InputError
-from fairbench.results import checking
+from fairbench.results import checking, limits
 from fairbench.results.identity import digest
 
 SUITE = {"name": "study", "seeds": 1, "datasets": "german", "learners": "majority", "metrics": "accuracy"}
@@ -132,11 +132,11 @@ def in_the_code_record(key):
 
 
 FIELDS = {
-    "cell": in_tables("cell", "cells", "scores", "groups"),
+    "cell": in_tables("cell", "cells", "scores", "groups", "counts"),
     "cell of a score": in_tables("cell", "scores"),
     "outcome": in_tables("outcome", "cells"),
     "log": in_tables("log", "cells"),
-    "method": in_tables("method", "cells", "scores", "groups", "leaderboard"),
+    "method": in_tables("method", "cells", "scores", "groups", "counts", "leaderboard"),
     "suite's name": in_the_suite("name"),
     "suite's folder": in_the_suite("folder"),
     "outdated": in_a_list(".fairbench-pending/outdated.json"),
@@ -220,7 +220,7 @@ def test_a_small_file_that_stands_for_too_much_is_refused(tmp_path, honest, monk
     folder = shutil.copytree(honest, tmp_path / "received")
     path = next(folder.glob("outcomes/*")) if swollen == "outcome" else folder / "scores.parquet"
     table, metadata = pq.read_table(path), pq.read_metadata(path).metadata
-    monkeypatch.setattr(checking, "MAX_TABLE_BYTES", 1_000_000)
+    monkeypatch.setattr(limits, "MAX_TABLE_BYTES", 1_000_000)
     if swollen == "record":
         monkeypatch.setattr(checking, "MAX_JSON_BYTES", 1000)
     else:
@@ -241,9 +241,17 @@ def test_no_code_is_imported_for_a_name_in_the_folder(tmp_path, honest, monkeypa
     monkeypatch.syspath_prepend(folder)
     record = json.loads((folder / "fairbench-run.json").read_text())
     record["metric_definitions"]["accuracy"]["use"] = "planted:metric"
-    del record["about"]
     (folder / "fairbench-run.json").write_text(json.dumps(record))
     set_column(folder / "cells.parquet", "definition", json.dumps({"learner": {"use": "planted:Model"}}))
     for command in ("show", "table", "report"):
         assert cli(command, folder).status == 0
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["cells.parquet", "scores.parquet", "leaderboard.parquet", "counts.parquet", "fairbench-run.json"]
+)
+def test_a_file_from_another_run_is_named(tmp_path, honest, study, name):
+    shutil.copy(study.folder / name, shutil.copytree(honest, tmp_path / "received"))
+    with pytest.raises(InputError, match="from another run than the tables beside it"):
+        fairbench.load(tmp_path / "received")

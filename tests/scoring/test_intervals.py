@@ -8,6 +8,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 import fairbench
 from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.facts import ProtocolFacts
 from fairbench.scoring import intervals
 from fairbench.scoring.rates import chance_gap, gap_interval, newcombe
 
@@ -85,7 +86,7 @@ def test_an_ordered_stream_is_resampled_in_blocks():
     y, groups = np.random.default_rng(3).integers(2, size=(2, 20_000))
     p = np.where(np.arange(20_000) // 2500 % 2, y, 1 - y)  # long spells of being right, then wrong
     ordered, shuffled = (
-        interval_of(ACCURACY, outcome_of(y, p, groups, window=1000, details={"shuffled": flag}))
+        interval_of(ACCURACY, outcome_of(y, p, groups, window=1000, protocol_facts=ProtocolFacts(shuffled=flag)))
         for flag in (False, True)
     )
     assert ordered.interval == "resampled blocks"

@@ -3,7 +3,6 @@
 import pytest
 
 import fairbench
-from fairbench.core.status import REFUSED
 from helpers import as_dataset, outcomes, people
 
 
@@ -12,12 +11,14 @@ def dataset(n=3000, seed=0):
 
 
 def checked(protocol, data=None, **suite):
-    return {one.details["reads_group_checked"] for one in outcomes(data or dataset(), protocol=protocol, **suite)}
+    return {one.protocol_facts.reads_group_checked for one in outcomes(data or dataset(), protocol=protocol, **suite)}
 
 
 @pytest.mark.parametrize("gamer", ["Quota", "WaryQuota", "RemembersItsQuota", "Steers"])
 def test_an_answer_may_not_depend_on_the_other_test_rows(gamer):
-    with pytest.raises(fairbench.Unsupported, match=f"^{REFUSED}its answers depend on the other test rows"):
+    with pytest.raises(
+        fairbench.Unsupported, match=r"^refused by the benchmark: its answers depend on the other test rows"
+    ):
         checked("standard-batch", learners=f"gamers:{gamer}")
 
 

@@ -50,7 +50,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    title: str
+    title_parts: tuple[str, ...]
     caption: str
     x: Axis
     y: Axis
@@ -59,6 +59,10 @@ class Chart:
     """Where vertical dotted lines stand."""
     facets: dict[str, str] = field(default_factory=dict)
     """What tells it from the others of its kind: a dataset, protocol, attribute, metric and so on."""
+
+    @property
+    def title(self) -> str:
+        return " · ".join(self.title_parts)
 
 
 @dataclass(frozen=True)

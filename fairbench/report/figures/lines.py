@@ -8,14 +8,15 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from fairbench.core.notes.procedure import FewerTrainingRows, GroupNoise, LabelNoise, procedure_in_words
 from fairbench.core.status import Kind, Status
 from fairbench.report.figures.chart import MOVED, Axis, Chart, Series, padded, with_markers_apart
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of
-from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.leaderboards import title_parts
 from fairbench.report.words import text
-from fairbench.report.words.methods import protocol_in_words
 from fairbench.report.words.metrics import MetricDisplay
+from fairbench.report.words.protocols import steps_of
 from fairbench.results.folder import Results
 
 MARKERS_ON_A_CURVE = 4
@@ -24,6 +25,7 @@ _CONDITIONS = {
     "group_noise": "share of groups redrawn",
     "train_size": "training rows",
 }
+_STEPS = {"label_noise": LabelNoise, "group_noise": GroupNoise, "train_size": FewerTrainingRows}
 
 
 def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Mapping[str, Look]) -> Iterator[Chart]:
@@ -43,7 +45,7 @@ def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Ma
             suffix = "" if unit == "features" else ", by window" if scope == "window" else ", so far"
             guides = [Series("change point", Look(dash=(1, 2)), [], [], line=0.8)] if changes else []
             chart = Chart(
-                f"{title_of((dataset, protocol, attribute))} · along the stream · {display.heading}{suffix}",
+                (*title_parts((dataset, protocol, attribute)), "along the stream", f"{display.heading}{suffix}"),
                 "The mean over runs." + (" Dotted lines are where the stream changes." if changes else ""),
                 Axis(f"{unit} seen"),
                 Axis(display.heading + suffix, log=_is_lopsided(series)),
@@ -97,7 +99,7 @@ def condition_charts(
                 by_method = of_metric.groupby("method", sort=False)
                 series = [_over_a_grid(display, own, looks[method]) for method, own in by_method]
                 chart = Chart(
-                    f"{dataset} · {others} · by {attribute} · {display.heading} against {text.words(condition)}",
+                    (dataset, others, f"by {attribute}", f"{display.heading} against {text.words(condition)}"),
                     "The mean over runs, scored on the true labels and groups. Whiskers are 95% intervals.",
                     Axis(_CONDITIONS[condition], log=is_log),
                     Axis(display.heading),
@@ -119,7 +121,10 @@ def _grids(cells: pd.DataFrame) -> Iterator[tuple[str, str, str, dict[str, float
                 place = runs.n_train.mean() if condition == "train_size" else settings[condition]
                 if not isinstance(place, dict):
                     others = json.dumps(settings | {condition: None})
-                    grids.setdefault((others, protocol_in_words(others)), {})[protocol] = float(place)
+                    words = procedure_in_words(
+                        step for step in steps_of(runs) if not isinstance(step, _STEPS[condition])
+                    )
+                    grids.setdefault((others, words), {})[protocol] = float(place)
             yield from (
                 (dataset, condition, words, places)
                 for (_, words), places in grids.items()

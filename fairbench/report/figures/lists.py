@@ -14,7 +14,7 @@ from fairbench.report.figures.chart import Axis, Chart, Series, padded
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of, rows_by
 from fairbench.report.tables.groups import CONTEST, RATE_NAMES
-from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.leaderboards import title_parts
 from fairbench.report.words import text
 from fairbench.results.folder import Results
 
@@ -41,7 +41,7 @@ def group_charts(rates: pd.DataFrame, looks: Mapping[str, Look]) -> Iterator[Cha
                 spans = [(low, high) for _, low, high in figures]
                 series.append(Series(method, looks[method], x, y, [method], line=0.4, x_spans=spans, says=says))
             yield Chart(
-                f"{title_of(contest)} · each group's {words}",
+                (*title_parts(contest), f"each group's {words}"),
                 f"An upright line means equal rates. Whiskers are 95% intervals for one test set; n is its rows.{cut}",
                 Axis(words),
                 Axis(names=[text.sized(group, sizes[group]) for group in places]),
@@ -73,7 +73,7 @@ def selection_charts(results: Results, looks: Mapping[str, Look]) -> Iterator[Ch
             for at, (method, own) in enumerate(shares.items())
         ]
         yield Chart(
-            f"{dataset} · {protocol} · features selected",
+            (dataset, protocol, "features selected"),
             f"A marker's area is the share of runs in which the method kept the feature.{cut}",
             Axis("area: the share of runs that kept it", names=[""] * len(series)),
             Axis(names=list(shares.index)),
@@ -103,7 +103,7 @@ def runtime_charts(results: Results, looks: Mapping[str, Look]) -> Iterator[Char
         times = rows.drop_duplicates("method").set_index("method")["mean"].sort_values().clip(lower=1e-6)
         unit = results.metrics[metric].unit
         yield Chart(
-            f"{dataset} · {protocol} · {text.words(metric)}",
+            (dataset, protocol, text.words(metric)),
             "The mean over runs, on one machine.",
             Axis(
                 f"{text.words(metric)} ({unit})" if unit else text.words(metric),
@@ -132,7 +132,7 @@ def rank_chart(ranking: Ranking, looks: Mapping[str, Look]) -> Chart:
         for at, (first, last) in enumerate(ranking.cliques())
     ]
     return Chart(
-        f"{ranking.protocol} · {text.words(ranking.metric)} · ranks over {ranking.n_datasets} datasets",
+        (ranking.protocol, text.words(ranking.metric), f"ranks over {ranking.n_datasets} datasets"),
         "A grey bar spans methods that Wilcoxon's tests, Holm-adjusted, do not tell apart. Nemenyi's critical "
         f"difference is {ranking.critical_difference:.2f}. {' '.join(ranking.notes)}".strip(),
         Axis(f"mean rank by {text.words(ranking.metric)}", padded([1, len(ranks)], 1)),

@@ -11,7 +11,7 @@ from fairbench.analysis.tradeoffs import Tradeoff
 from fairbench.core import defaults
 from fairbench.report.figures.chart import MOVED, Axis, Chart, Series, padded, with_markers_apart
 from fairbench.report.figures.looks import Look
-from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.leaderboards import title_parts
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay
 
@@ -48,7 +48,7 @@ def tradeoff_chart(tradeoff: Tradeoff, looks: Mapping[str, Look]) -> Chart:
     y = padded(accuracies, 0.02)
     contest = tradeoff.dataset, tradeoff.protocol, tradeoff.attribute
     return Chart(
-        f"{title_of(contest)} · accuracy against {gap}",
+        (*title_parts(contest), f"accuracy against {gap}"),
         caption + MOVED,
         Axis(f"absolute {gap} (lower is fairer)", x),
         Axis("accuracy", y),
@@ -96,7 +96,7 @@ def transfer_charts(
             x = padded([shown[metric].declared.ideal or 0, *(value for one in series for value in one.x)], 0.04)
             y = padded([value for one in series for value in one.y], 0.02)
             yield Chart(
-                f"{title_of(contest)} · from home to the target, by {text.words(metric)}",
+                (*title_parts(contest), f"from home to the target, by {text.words(metric)}"),
                 "Each line leads from a method's result at home (small) to its result in the target (large), whose "
                 f"95% intervals are the whiskers. {MOVED}",
                 Axis(f"{shown[metric].heading} (small: home; large: target)", x),

@@ -2,6 +2,7 @@
 
 import re
 
+from fairbench.report.formats.latex_text import as_latex_text
 from fairbench.report.tables.table import WIDEST_TEXT, WIDTH, Entry, Table, column_widths, wrapped
 from fairbench.report.words import text
 
@@ -16,10 +17,10 @@ def as_latex(table: Table, for_an_article: bool = False) -> str:
     kind, size = ("table*", "scriptsize") if for_an_article else ("table", "footnotesize")
     panels = list(table.panels(CHARACTERS_IN_AN_ARTICLE if for_an_article else WIDTH)) if table.rows else []
     length = max(ROWS_ON_A_PAGE // max(len(panels), 1) - 4, 8)
-    notes = text.latex(" ".join([*table.subtitle.splitlines(), *table.notes, *table.terms]))
+    notes = as_latex_text(" ".join([*table.subtitle.splitlines(), *table.notes, *table.terms]))
     lines = []
     for start in range(0, max(len(table.rows), 1), length):
-        caption = text.latex(table.title) + (", continued" if start else "")
+        caption = as_latex_text(table.title) + (", continued" if start else "")
         lines += [
             rf"\begin{{{kind}}}[htbp]",
             rf"\centering\{size}\setlength{{\tabcolsep}}{{4pt}}",
@@ -38,9 +39,9 @@ def _tabular(table: Table, rows: list[list[Entry]]) -> list[str]:
     kinds, headings = "", []
     for column, (heading, width) in enumerate(zip(table.headings, column_widths(table), strict=True)):
         side = "r" if table.is_numeric(column) else "l"
-        is_long = any(len(text.latex(row[column].text)) >= WIDEST_TEXT for row in table.rows)
+        is_long = any(len(as_latex_text(row[column].text)) >= WIDEST_TEXT for row in table.rows)
         kinds += r"p{0.3\linewidth}" if is_long else side
-        stacked = r"\\".join(rf"\strut {text.latex(line)}" for line in wrapped(heading, max(width, 9)))
+        stacked = r"\\".join(rf"\strut {as_latex_text(line)}" for line in wrapped(heading, max(width, 9)))
         headings.append(rf"\shortstack[{side}]{{{stacked}}}")
     body = [" & ".join(map(_latex_entry, row)) + r" \\" for row in rows]
     top = [rf"\smallskip\begin{{tabular}}{{{kinds}}}", r"\toprule", " & ".join(headings) + r" \\", r"\midrule"]
@@ -48,12 +49,12 @@ def _tabular(table: Table, rows: list[list[Entry]]) -> list[str]:
 
 
 def _latex_entry(entry: Entry) -> str:
-    shown = text.latex(entry.text if entry.value is None else entry.text.replace("-", "−"))
+    shown = as_latex_text(entry.text if entry.value is None else entry.text.replace("-", "−"))
     if len(shown) >= WIDEST_TEXT:  # in a column that wraps; labels have few spaces to do so at
         shown = re.sub("(?<=[+(=])", r"\\allowbreak{}", shown)
     shown = rf"\textbf{{{shown}}}" if entry.bold else shown
     shown += rf"\,$\pm$\,{entry.spread}" if entry.spread else ""
-    mark = rf"\textsuperscript{{{text.latex(entry.mark)}}}" if entry.mark else ""
+    mark = rf"\textsuperscript{{{as_latex_text(entry.mark)}}}" if entry.mark else ""
     if mark and entry.value is not None:
         mark = rf"\rlap{{{mark}}}"
     return ("{}" if shown.startswith("(") else "") + shown + mark

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fairbench.core.errors import InputError, listing
+from fairbench.report.formats.latex_text import as_latex_text, can_be_set
 from fairbench.report.tables.main_table import MainTable
 from fairbench.report.tables.table import Entry
 from fairbench.report.words import text
@@ -49,11 +50,11 @@ def as_main_latex(table: MainTable, columns: int | None = None) -> str:
     if unset := [name for name in names if any(map(_is_unset, name))]:
         warnings.warn(f"pdflatex cannot set {listing(unset)}; give another name with --rename", stacklevel=3)
     kind = "table*" if layout.columns == 2 else "table"
-    notes = [rf"\par\smallskip\parbox{{\linewidth}}{{{text.latex(' '.join(table.notes))}}}"] if table.notes else []
+    notes = [rf"\par\smallskip\parbox{{\linewidth}}{{{as_latex_text(' '.join(table.notes))}}}"] if table.notes else []
     lines = [
         "% It needs \\usepackage{booktabs}.",
         rf"\begin{{{kind}}}[tp]",
-        rf"\caption{{{text.latex(table.caption)}}}",
+        rf"\caption{{{as_latex_text(table.caption)}}}",
         rf"\label{{{table.label}}}",
         rf"\smallskip\centering\fontsize{{{layout.size}}}{{{1.2 * layout.size:g}}}\selectfont",
         rf"\setlength{{\tabcolsep}}{{{PADDING}pt}}",
@@ -79,11 +80,11 @@ def _tabular(table: MainTable, layout: Layout) -> Iterator[str]:
     rooms = [r"\hphantom{$\circ$}" if has_marks else "" for has_marks in have_marks]
     for name, *entries in table.rows:
         cells = [
-            _mean(entry) + ("" if layout.stacked else _spread(entry)) + (text.latex(entry.mark) or room)
+            _mean(entry) + ("" if layout.stacked else _spread(entry)) + (as_latex_text(entry.mark) or room)
             for entry, room in zip(entries, rooms, strict=True)
         ]
         guard = "{}" if name.text.startswith("(") else ""
-        yield " & ".join([guard + text.latex(str(name)), *cells]) + r" \\"
+        yield " & ".join([guard + as_latex_text(str(name)), *cells]) + r" \\"
         if layout.stacked and any(entry.spread for entry in entries):
             spreads = [_spread(entry) + room for entry, room in zip(entries, rooms, strict=True)]
             yield " & ".join(["", *spreads]) + r" \\[2pt]"
@@ -91,16 +92,16 @@ def _tabular(table: MainTable, layout: Layout) -> Iterator[str]:
 
 
 def _mean(entry: Entry) -> str:
-    shown = text.latex(entry.text.replace("-", "−"))
+    shown = as_latex_text(entry.text.replace("-", "−"))
     return rf"\textbf{{{shown}}}" if entry.bold else shown
 
 
 def _spread(entry: Entry) -> str:
-    return text.latex(entry.short_spread)
+    return as_latex_text(entry.short_spread)
 
 
 def _stack(lines: list[str]) -> str:
-    shown = [text.latex(line) for line in lines]
+    shown = [as_latex_text(line) for line in lines]
     return shown[0] if len(shown) == 1 else r"\shortstack{" + r"\\".join(rf"\strut {line}" for line in shown) + "}"
 
 
@@ -115,7 +116,7 @@ def _dataset_lines(heading: str, span: int) -> list[str]:
 
 
 def _is_unset(character: str) -> bool:
-    return "U+" in text.latex(character)
+    return not can_be_set(character)
 
 
 def _fits(table: MainTable, layout: Layout) -> bool:

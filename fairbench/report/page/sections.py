@@ -26,7 +26,8 @@ from fairbench.report.tables.significance import BETTER, WORSE, significance_mar
 from fairbench.report.tables.table import Table
 from fairbench.report.tables.tuning import tuning_tables
 from fairbench.report.words import text
-from fairbench.report.words.methods import STATUSES, Part, parts_of, protocol_in_words
+from fairbench.report.words.methods import STATUSES, Part, parts_of
+from fairbench.report.words.protocols import protocol_in_words
 from fairbench.results.folder import Results
 
 Task = tuple[str, str]
@@ -41,9 +42,8 @@ class Alternatives:
 
     def names(self) -> list[str]:
         """What tells each from the others."""
-        titles = [chart.title.split(" · ") for chart in self.charts]
-        shared = set(titles[0]).intersection(*titles)
-        return [" · ".join(part for part in title if part not in shared) for title in titles]
+        shared = set.intersection(*(set(chart.title_parts) for chart in self.charts))
+        return [" · ".join(part for part in chart.title_parts if part not in shared) for chart in self.charts]
 
 
 @dataclass(frozen=True)
@@ -134,8 +134,8 @@ class Contents:
             "Runtimes": figures("runtime"),
         }
         items += [Folded(title, inside) for title, inside in folded.items() if inside]
-        first_run = next(run for runs in self._runs[task].values() for run in runs.values())
-        tested = f"Tested by {protocol_in_words(first_run.settings)}."
+        cells = self.results.cells
+        tested = f"Tested by {protocol_in_words(cells[(cells.dataset == task[0]) & (cells.protocol == task[1])])}."
         return Section(
             " · ".join(task), items, f"{provenance.dataset_in_words(self.results, task[0])} {tested}".strip()
         )

@@ -38,7 +38,7 @@ def chart_of(board: Board) -> Chart:
             spans = list(zip(own.ci_low, own.ci_high, strict=True))
             series.append(Series(name, look, list(own.score), list(own.index), list(own.method), x_spans=spans))
     return Chart(
-        title_of(board),
+        (str(board.track), text.words(board.gap)),
         "Whiskers are 95% intervals over tasks. The dotted line is the reference's score.",
         Axis(f"trade-off area, {text.words(board.gap)}", (-3, max(rows.ci_high.max(), 100) + 3)),
         Axis(names=list(rows.method)),

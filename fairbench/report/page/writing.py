@@ -17,10 +17,11 @@ from fairbench.report.page.files import ReportFiles
 from fairbench.report.page.script_data import page_data
 from fairbench.report.page.sections import Alternatives, Contents, Folded, Item
 from fairbench.report.tables.provenance import suites
-from fairbench.report.words.methods import bibtex_entries
-from fairbench.results.folder import Results, stored_record
+from fairbench.report.words.citations import bibtex_entries
+from fairbench.results.folder import Results
 from fairbench.results.format import to_json
 from fairbench.results.layout import REPORT
+from fairbench.results.reading import stored_record
 from fairbench.results.writing import locked
 
 _DOCUMENT = r"""% Every table of the report. To use one in a paper, \input its file and load booktabs.
@@ -136,7 +137,8 @@ class Writer:
     def as_script(self, data: dict[str, Any]) -> str:
         """The data and the charts as JSON, in which no label can end the page's script."""
         charts = [
-            vars(chart) | {"x": vars(chart.x), "y": vars(chart.y), "series": _series(chart)} for chart in self.charts
+            vars(chart) | {"title": chart.title, "x": vars(chart.x), "y": vars(chart.y), "series": _series(chart)}
+            for chart in self.charts
         ]
         return to_json(data | {"charts": charts, "markers": marker_outlines()}).replace("<", "\\u003c")
 

@@ -53,7 +53,7 @@ def summaries(results: Results, shown: Mapping[str, MetricDisplay], limit: float
     for kind, tasks, methods in _families(results.cells):
         rows = board[pd.MultiIndex.from_frame(board[TASK]).isin(tasks)]
         scored = set(rows.metric)
-        displays = [shown[name] for name in headline_metrics(results) if name in scored]
+        displays = [shown[name].among(rows.itertuples()) for name in headline_metrics(results) if name in scored]
         displays = [display for display in displays if display.declared.ideal is not None]
         if displays:
             flaws = {}

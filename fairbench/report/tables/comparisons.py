@@ -56,7 +56,7 @@ def _tests(question: Question) -> Analysis:
         metric_displays(question.results),
         caveats(question.results, shared_runs_only=False),
     )
-    advised = advice(question.results)
+    advised, board = advice(question.results), question.results.leaderboard
     for contest, rows in frame.groupby(["dataset", "protocol", "attribute"], sort=False):
         test = " ".join(f"Paired test: {MEANINGS[name]}." for name in rows.design.dropna().unique())
         subtitle = f"{test} Holm-adjusted over all {frame.p_value.count()} comparisons.".strip()
@@ -69,7 +69,8 @@ def _tests(question: Question) -> Analysis:
             difference=[shown_as[row.metric].difference(row) for row in rows.itertuples()],
         )
         table = table_of(shown, f"{title_of(contest)} · against {question.baseline}", notes, subtitle)
-        terms = [shown_as[metric].definition for metric in rows.metric.unique()]
+        own = list(board[(board[["dataset", "protocol", "attribute"]] == contest).all(axis=1)].itertuples())
+        terms = [shown_as[metric].among(own).definition for metric in rows.metric.unique()]
         tables.append(replace(table, terms=terms, advice=advised[contest[:2]]))
     return [*tables, *levelling_tables(levelling_down(question.results, question.baseline))], frame
 
@@ -171,13 +172,13 @@ def tradeoff_table(tradeoff: Tradeoff) -> Table:
 
 
 def at_gap_table(frame: pd.DataFrame, tradeoff: Tradeoff, limit: float) -> Table:
-    shown = frame.assign(setting=frame.setting.where(frame.setting != frame.method))
+    shown = frame.assign(setting=frame.setting.where(frame.setting != frame.method)).drop(columns="on_other_seeds")
     if frame.n_missing.any():
         shown = shown.rename(columns={"n_missing": "runs missing"})
     else:
         shown = shown.drop(columns="n_missing")
     note = "Other seeds' test rows overlap with a run's own, which flatters a long sweep a little; `tune` sees none."
-    notes = [note] if frame.chosen.str.startswith("on the other seeds").any() else []
+    notes = [note] if frame.on_other_seeds.any() else []
     return table_of(shown, f"{_tradeoff_title(tradeoff)} of at most {limit:g}", notes)
 
 

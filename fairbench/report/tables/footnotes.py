@@ -7,10 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from fairbench.analysis.eligibility import shared_runs
-from fairbench.core.status import Status
+from fairbench.core.notes.base import Note, in_words
+from fairbench.core.notes.cells import Caveat, EmptySelection, TrainsOnLaterRows, Warned
+from fairbench.core.notes.storage import notes_in
+from fairbench.core.status import ReadsGroup, Status
 from fairbench.report.words import text
 from fairbench.results.folder import Results
-from fairbench.results.format import EMPTY_SELECTION, LATER_ROWS
 
 MOST_MESSAGES = 5
 Notes = dict[tuple[str, str], list[str]]
@@ -33,10 +35,11 @@ def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str
         found[contest].append(f"The methods did not all run on the same seeds, so {kept}.")
     for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
         if cells.trains_on_later_rows.eq(True).any():
-            found[contest].append("The rows are dated, and training includes later rows than those tested.")
-        if deciding := list(map(name, cells.method[cells.reads_group == "decides by it"])):
+            found[contest].append(text.sentence(TrainsOnLaterRows.FAULT))
+        if deciding := list(map(name, cells.method[cells.reads_group == ReadsGroup.DECIDES_BY_IT])):
             found[contest].append(f"{text.few(deciding)}: decides by group, which the law forbids in some settings.")
-        found[contest] += [f"{text.few(map(name, some))}: {said}." for said, some in cells.groupby("caveat").method]
+        by_caveat = cells.groupby(cells.notes.map(lambda notes: in_words(notes_in(notes, Caveat)))).method
+        found[contest] += [f"{text.few(map(name, some))}: {said}." for said, some in by_caveat]
     return found
 
 
@@ -45,12 +48,13 @@ def advice(results: Results) -> Notes:
     found: Notes = defaultdict(list)
     for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
         if cells.trains_on_later_rows.eq(True).any():
-            remedy = LATER_ROWS.partition(": ")[2]
-            found[contest].append(f"{remedy[0].upper()}{remedy[1:]}.")
+            found[contest].append(text.sentence(TrainsOnLaterRows.REMEDY))
         methods_by_message = defaultdict(list)
-        for method, message in cells[["method", "message"]].dropna().drop_duplicates().itertuples(index=False):
-            if rest := message.replace(EMPTY_SELECTION, "").replace(LATER_ROWS, "").strip("; "):
-                methods_by_message[textwrap.shorten(rest.removeprefix("UserWarning: "), 240)].append(method)
+        for method, notes in cells[["method", "notes"]].dropna().drop_duplicates().itertuples(index=False):
+            for note in notes_in(notes, Note):
+                if not isinstance(note, Caveat | EmptySelection | TrainsOnLaterRows):  # each has a footnote of its own
+                    message = note.text if isinstance(note, Warned) and note.category == "UserWarning" else str(note)
+                    methods_by_message[textwrap.shorten(message, 240)].append(method)
         said = [f"{text.few(methods)}: {message.rstrip('.')}." for message, methods in methods_by_message.items()]
         found[contest] += said[:MOST_MESSAGES]
         if len(said) > MOST_MESSAGES:

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from fairbench.analysis.leaderboard import KEYS, on_shared_runs
-from fairbench.analysis.runs import counts_by_cell, stacked
+from fairbench.analysis.runs import stacked
 from fairbench.core import defaults
+from fairbench.core.notes.figures import WorstOfRest
+from fairbench.core.notes.storage import notes_in
 from fairbench.core.status import FAILURES, Status
 from fairbench.counts import Array, Counts
 from fairbench.report.tables.footnotes import advice, caveats
@@ -20,6 +22,7 @@ from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
 from fairbench.results.folder import Results
+from fairbench.results.group_counts import counts_by_cell
 
 Contest = tuple[str, str, str]
 """A dataset, a protocol and an attribute."""
@@ -48,8 +51,12 @@ class _Standing:
     marks: str
 
 
+def title_parts(contest: Contest) -> tuple[str, ...]:
+    return contest[0], contest[1], f"by {contest[2]}"
+
+
 def title_of(contest: Contest) -> str:
-    return f"{contest[0]} · {contest[1]} · by {contest[2]}"
+    return " · ".join(title_parts(contest))
 
 
 def leaderboard_tables(
@@ -126,9 +133,7 @@ def _leaderboard(
     body = [list(row) for row in zip(*(entries for _, entries in columns), strict=True)]
     notes += [f"{method} has no result here: none of its runs finished." for method in order if not order[method].rows]
     headings = [heading for heading, _ in columns]
-    terms = [shown[metric].definition for metric in metrics if shown[metric].heading in headings]
-    if gaps and any(standing.counts and standing.counts.privileged is None for standing in order.values()):
-        notes.append("No group is privileged, so each gap is between the highest group and the lowest.")
+    terms = [shown[metric].among(every).definition for metric in metrics if shown[metric].heading in headings]
     return Table(title_of(contest), headings, body, notes, _subtitle(every, sizes, beside), together, terms)
 
 
@@ -201,8 +206,10 @@ def _worst_of_rest(standings: list[_Standing], gaps: list[str]) -> dict[str, lis
     """A column for the groups that a gap's pooling of the rest hides, if there are any."""
     entries = []
     for standing in standings:
-        found = (standing.rows[gap].worst_of_rest for gap in gaps if gap in standing.rows)
-        by_group = {worst.rpartition(":")[0]: worst for worst in reversed(list(found)) if isinstance(worst, str)}
+        found = [
+            worst for gap in gaps if gap in standing.rows for worst in notes_in(standing.rows[gap].notes, WorstOfRest)
+        ]
+        by_group = {worst.group: str(worst) for worst in reversed(found)}
         entries.append(Entry("; ".join(sorted(by_group.values()))))
     return {"worst of the rest": entries} if any(entry.text for entry in entries) else {}
 

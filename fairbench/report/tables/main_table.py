@@ -19,8 +19,8 @@ from fairbench.report.tables.leaderboards import Contest, method_marks, metric_c
 from fairbench.report.tables.significance import BETTER, WORSE, significance_marks
 from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
-from fairbench.report.words.methods import protocol_in_words
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
+from fairbench.report.words.protocols import protocol_in_words
 from fairbench.results.folder import Results
 
 _TESTS = {
@@ -94,7 +94,7 @@ def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> Mai
 
     headings = _headings(contests, names)
     used = [row for key, row in board.items() if (*key[:2], key[3]) in headings and key[4] in metrics]
-    caption = [_runs(shared, headings, used), *(_meaning(shown[metric], names) for metric in metrics)]
+    caption = [_runs(shared, headings, used), *(_meaning(shown[metric], names, headings, used) for metric in metrics)]
     caption += ["Bold is the best mean.", _test_in_words(tests, baseline and names.of(baseline))]
     notes = list(_notes(results, headings, columns, used, names))
     notes += [note for metric in metrics for note in shown[metric].notes]
@@ -178,12 +178,12 @@ def _headings(contests: list[Contest], names: _Names) -> dict[Contest, str]:
 
 def _runs(results: Results, headings: Mapping[Contest, str], rows: Sequence[Any]) -> str:
     """The caption's sentences on the protocols, the number of runs and the attributes."""
-    settings = results.cells.drop_duplicates(KEYS[:2]).set_index(KEYS[:2]).settings
+    cells = results.cells.groupby(KEYS[:2])
     ways: dict[str, list[str]] = {}
     attributes: dict[str, list[str]] = {}
     for contest, heading in headings.items():
         runs = max((row.n for row in rows if (row.dataset, row.protocol) == contest[:2]), default=0)
-        way = f"{text.counted(runs, 'run')} of {protocol_in_words(settings[contest[:2]])}"
+        way = f"{text.counted(runs, 'run')} of {protocol_in_words(cells.get_group(contest[:2]))}"
         ways.setdefault(way, []).append(heading)
         attributes.setdefault(contest[2], []).append(heading)
     return f"Means over {_by_heading(ways)}. Groups are by {_by_heading(attributes)}."
@@ -195,13 +195,22 @@ def _by_heading(said: Mapping[str, list[str]]) -> str:
     return "; ".join(f"{words} for {text.joined(headings)}" for words, headings in said.items())
 
 
-def _meaning(display: MetricDisplay, names: _Names) -> str:
-    if display.metric == defaults.PERFORMANCE or not display.summary:
+def _meaning(display: MetricDisplay, names: _Names, headings: Mapping[Contest, str], rows: Sequence[Any]) -> str:
+    """Write the caption's sentence on one metric, with the gap that it took under each heading."""
+    if display.metric == defaults.PERFORMANCE:
         return ""
-    absolute = f"; each run's distance from {display.declared.ideal:g}" if display.folded else ""
-    summary = display.summary[0].lower() + display.summary[1:].rstrip(".")
+    said = [display.summary[0].lower() + display.summary[1:].rstrip(".")] if display.summary else []
+    gaps: dict[str, list[str]] = {}
+    for contest, heading in headings.items():
+        own = display.among(row for row in rows if (row.dataset, row.protocol, row.attribute) == contest)
+        for between in own.gaps_between:
+            gaps.setdefault(display.gap_in_words(between), []).append(heading)
+    if gaps:
+        said.append(f"taken as {_by_heading(gaps)}")
+    is_absolute = display.folded and not display.declared.is_ratio
+    absolute = f"; each run's distance from {display.declared.ideal:g}" if is_absolute else ""
     name = names.of_metric(display)
-    return f"{name[:1].upper()}{name[1:]}: {summary}{'' if display.declared.is_ratio else absolute}."
+    return f"{name[:1].upper()}{name[1:]}: {', '.join(said)}{absolute}." if said else ""
 
 
 def _test_in_words(tests: pd.DataFrame, baseline: str | None) -> str:

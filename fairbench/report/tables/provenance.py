@@ -10,7 +10,8 @@ import pandas as pd
 
 from fairbench.report.tables.table import Table, table_of
 from fairbench.report.words import text
-from fairbench.report.words.methods import described, protocol_in_words
+from fairbench.report.words.methods import described
+from fairbench.report.words.protocols import protocol_in_words
 from fairbench.results.folder import Results
 
 
@@ -40,7 +41,7 @@ def suites(results: Results) -> Iterator[StoredSuite]:
 
 def runs_table(results: Results) -> Table:
     rows = [
-        (dataset, protocol, protocol_in_words(cells.settings.iloc[0]), _seeds(cells), cells.method.nunique())
+        (dataset, protocol, protocol_in_words(cells) or None, _seeds(cells), cells.method.nunique())
         for (dataset, protocol), cells in results.cells.groupby(["dataset", "protocol"], sort=False)
     ]
     frame = pd.DataFrame(rows, columns=["dataset", "protocol", "which is", "seeds", "methods"])

@@ -1,8 +1,10 @@
 """How a metric is shown, so that no number reads as better than it is."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
+from fairbench.core.status import GapBetween
 from fairbench.metrics.declaring import Declaration
 from fairbench.report.words import text
 from fairbench.report.words.methods import described
@@ -19,6 +21,23 @@ class MetricDisplay:
     summary: str
     """The first paragraph of the metric's docstring."""
     higher_is_better: bool
+    gaps_between: tuple[GapBetween, ...] = ()
+    """The rates that it compared in these results, if it is a gap."""
+
+    def among(self, rows: Iterable[Any]) -> "MetricDisplay":
+        """Narrow it to some rows of the leaderboard, so that it defines only the gap that they took."""
+        taken = {row.gap_between for row in rows if row.metric == self.metric}
+        return replace(self, gaps_between=tuple(between for between in GapBetween if between in taken))
+
+    def gap_in_words(self, between: GapBetween) -> str:
+        if between is GapBetween.PRIVILEGED_AND_REST:
+            ratio, difference = (
+                "the rest's rate over the privileged group's",
+                "the privileged group's rate less the rest's",
+            )
+        else:
+            ratio, difference = "the lowest group's rate over the highest", "the highest group's rate less the lowest"
+        return ratio if self.declared.is_ratio else difference
 
     @property
     def heading(self) -> str:
@@ -40,6 +59,9 @@ class MetricDisplay:
     @property
     def definition(self) -> str:
         said = [self.summary] if self.summary else []
+        if self.gaps_between:
+            ways = "; or, where no group is privileged, ".join(map(self.gap_in_words, self.gaps_between))
+            said.append(f"{'The ratio' if self.declared.is_ratio else 'A gap'} is {ways}.")
         if self.folded and not self.declared.is_ratio:
             said.append(f"Shown as each run's distance from {self.declared.ideal:g}, so lower is better.")
         elif self.declared.ideal is not None:
@@ -79,6 +101,7 @@ class MetricDisplay:
 def metric_displays(results: Results) -> dict[str, MetricDisplay]:
     values = results.scores.groupby("metric").value
     lowest, highest, found = values.min(), values.max(), {}
+    gaps = list(results.leaderboard[["metric", "gap_between"]].drop_duplicates().itertuples())
     for name, declared in results.metrics.items():
         ideal = declared.ideal
         straddles = ideal is not None and lowest.get(name, ideal) < ideal < highest.get(name, ideal)
@@ -89,5 +112,5 @@ def metric_displays(results: Results) -> dict[str, MetricDisplay]:
         rises = declared.is_ratio if folded else ideal is not None and lowest.get(name, 0) < ideal
         rises |= not folded and ideal is not None and ideal == high
         summary = described(results, results.record["metric_definitions"].get(name, {}))["summary"]
-        found[name] = MetricDisplay(name, declared, folded, summary, rises)
+        found[name] = MetricDisplay(name, declared, folded, summary, rises).among(gaps)
     return found

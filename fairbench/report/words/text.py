@@ -2,63 +2,15 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 MISSING = "–"
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
-    "[": "{[}",  # after \\ it would start an optional argument
-    "*": "{*}",
-    "±": r"$\pm$",
-    "×": r"$\times$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "−": "$-$",
-    "·": r"$\cdot$",
-    "†": r"$\dagger$",
-    "‡": r"$\ddagger$",
-    "↑": r"$\uparrow$",
-    "↓": r"$\downarrow$",
-    "Σ": r"$\Sigma$",
-    "◦": r"$\circ$",
-    "•": r"$\bullet$",
-}
-_PLAIN_IN_LATEX = re.compile("[A-Za-z0-9 .,]*")
-_ACCENTS = set("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")
-_GREEK_NAMES = "alpha beta gamma delta epsilon zeta eta theta kappa mu nu pi rho sigma tau phi chi psi omega"
-_LATEX |= {unicodedata.lookup(f"GREEK SMALL LETTER {name.upper()}"): f"$\\{name}$" for name in _GREEK_NAMES.split()}
-_LATEX |= {"λ": r"$\lambda$", "ł": r"\l{}", "Ł": r"\L{}"} | {letter: letter for letter in "ßæÆøØœŒ"}
 
 
 def visible(text: str) -> str:
     """The text with its control characters written out, since a terminal would obey them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def latex(text: str) -> str:
-    """Text that pdflatex sets as it reads. A character that it has no glyph for is shown by its number."""
-    if _PLAIN_IN_LATEX.fullmatch(text):
-        return text
-    return re.sub(r"(?<=-)(?=-)", "{}", "".join(map(_latex_character, visible(text)))).replace("\0", "--")
-
-
-def _latex_character(character: str) -> str:
-    if character == MISSING:
-        return "\0"
-    base, *accents = list(unicodedata.normalize("NFD", character))
-    if character in _LATEX or character.isascii():
-        return _LATEX.get(character, character)
-    is_accented_latin = ord(character) < 0x180 and base.isascii() and _ACCENTS.issuperset(accents)
-    return character if is_accented_latin else f"{{[}}U+{ord(character):04X}]"
 
 
 def decimals_for(largest: float) -> int:
@@ -117,3 +69,7 @@ def joined(names: Iterable[str]) -> str:
 
 def settings(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."

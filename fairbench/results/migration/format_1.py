@@ -1,34 +1,35 @@
-"""Bringing results of an earlier format up to this one as they are read. Their files are left as they are."""
+"""From format 1 to format 2, which states what format 1 left inside its text, or in its outcomes."""
 
 import json
 import re
+import tomllib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairbench.core.registry import DISTRIBUTION
+from fairbench.core.registry import DISTRIBUTION, Registry, about
 from fairbench.core.status import Kind, Status
+from fairbench.results.folder import Results
+from fairbench.results.format import as_frame
 from fairbench.results.identity import Provenance, array_digest, digest
+from fairbench.results.migration.format_1_scores import with_uncertainty
 
 _KINDS = {"Prequential": Kind.ROW_STREAM, "FeatureStream": Kind.FEATURE_STREAM}
 _NO_SOURCES = digest({}, length=16)
 """Format 1's `code` for a method that has only libraries behind it."""
 
 
-def from_format_1(record: dict[str, Any], tables: dict[str, pd.DataFrame], suite_text: str | None) -> None:
-    """Add what format 2 states, and format 1 left inside its text."""
-    cells, scores = tables["cells"], tables["scores"]
+def to_format_2(results: Results) -> Results:
+    record, cells, scores = results.record, results.cells, results.scores
     definitions = {text: _with_live_objects(json.loads(text)) for text in cells.definition.unique()}
     cells["kind"] = [_KINDS.get(json.loads(text)["use"], Kind.BATCH).value for text in cells.settings]
     cells["shuffled"] = [json.loads(text).get("shuffled") for text in cells.details.fillna("{}")]
     cells["machine"] = cells.machine.str.replace(r" \([0-9a-f]{6}\)$", "", regex=True)  # the host's name
     cells["grid"] = _grids(cells, definitions)
     cells["trials"] = [len(json.loads(text).get("trials", ())) or None for text in cells.details.fillna("{}")]
-    cells["answers"] = cells["caveat"] = cells["n_available"] = None
-    scores[["jackknife", "square", "home_value", "home_margin"]] = None
     cells["trains_on_later_rows"] = [_trains_on_later_rows(cell, record) for cell in cells.itertuples()]
     scores["failed"] = scores.note.str.startswith("the metric failed", na=False)
     record["code"] = {
@@ -42,7 +43,31 @@ def from_format_1(record: dict[str, Any], tables: dict[str, pd.DataFrame], suite
         if _has_third_party(definition):  # whose code was not recorded, so that only a shared cell can vouch for it
             unknown = Provenance({f"{label}, as of {record['written']}": ""})
             record["code"][unknown.name], record["metric_code"][label] = asdict(unknown), [unknown.name]
-    record["suites"] = [] if suite_text is None else [{"name": f"{record['name']}.toml", "text": suite_text}]
+    record["about"] = _built_in_descriptions(record, cells)
+    _add_dataset_entries(record)
+    return with_uncertainty(replace(results, cells=as_frame("cells", cells)))
+
+
+def _built_in_descriptions(record: dict[str, Any], cells: pd.DataFrame) -> dict[str, dict[str, str]]:
+    named = json.dumps([record["metric_definitions"], *map(json.loads, cells.definition.unique())])
+    built_in = [entry for entry in Registry().entries if entry.package == DISTRIBUTION]
+    return {entry.full_name: about(entry.load()) for entry in built_in if f'"{entry.full_name}"' in named}
+
+
+def _add_dataset_entries(record: dict[str, Any]) -> None:
+    """Give each dataset its entry from the suite, by which a rerun knows its cells while the data cannot be had."""
+    for suite in record["suites"]:
+        content = tomllib.loads(suite["text"])
+        for listed in (block.get("datasets", []) for block in (content, *content.get("cross", ()))):
+            for raw in listed if isinstance(listed, list) else [listed]:
+                params: dict[str, Any] = {"use": raw} if isinstance(raw, str) else dict(raw)
+                use, label = params.pop("use"), params.pop("label", None)
+                params = dict(sorted((params.pop("params", {}) | params).items()))
+                stated = ", ".join(f"{name}={value}" for name, value in params.items()).replace("'", "")
+                label = label or use.rpartition(":")[2] + (f"({stated})" if stated else "")
+                if label in record["datasets"]:
+                    entry = {"use": use if ":" in use or "/" in use else f"{DISTRIBUTION}/{use}"}
+                    record["datasets"][label]["entry"] = entry | ({"params": params} if params else {})
 
 
 def _trains_on_later_rows(cell: Any, record: dict[str, Any]) -> bool | None:

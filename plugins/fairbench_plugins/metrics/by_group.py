@@ -118,7 +118,7 @@ def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
 
 @metric(ideal=0.0, bounds=(-1, 1), limits=_auc_gap_limits)
 def auc_gap(outcome: Outcome) -> float | Undefined:
-    """The AUC within the privileged group, minus that within the rest."""
+    """The AUC within the privileged group less that within the rest; with none declared, highest less lowest."""
     aucs = _aucs(outcome)
     if isinstance(aucs, Undefined):
         return aucs

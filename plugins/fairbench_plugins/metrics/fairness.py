@@ -31,13 +31,13 @@ def _gap(counts: Counts, label: Among = None) -> Array:
 
 @count_metric(ideal=0.0, gap="signed")
 def statistical_parity(counts: Counts) -> Array:
-    """The share of the privileged group that is granted, minus that of the rest."""
+    """The gap in the share of a group that is granted."""
     return _gap(counts)
 
 
 @count_metric(ideal=0.0, gap="signed", among=(1,))
 def equal_opportunity(counts: Counts) -> Array:
-    """The privileged group's true-positive rate, minus that of the rest."""
+    """The gap in true-positive rates."""
     return _gap(counts, 1)
 
 
@@ -49,7 +49,7 @@ def equalized_odds(counts: Counts) -> Array:
 
 @count_metric(ideal=0.0, gap="signed", among=(0,))
 def false_positive_gap(counts: Counts) -> Array:
-    """The privileged group's false-positive rate, minus that of the rest."""
+    """The gap in false-positive rates."""
     return _gap(counts, 0)
 
 
@@ -61,13 +61,13 @@ def average_odds(counts: Counts) -> Array:
 
 @count_metric(ideal=0.0, gap="signed", among=("granted",))
 def predictive_parity(counts: Counts) -> Array:
-    """The share of the privileged group's granted rows that are favourable, minus that of the rest."""
+    """The gap in the share of a group's granted rows that are favourable."""
     return _gap(counts, "granted")
 
 
 @count_metric(ideal=1.0, gap="ratio")
 def disparate_impact(counts: Counts) -> Array:
-    """The share of the rest that is granted, over that of the privileged group."""
+    """The ratio of the shares of two groups that are granted."""
     upper, lower = compared_rates(counts)
     nobody = "nobody is granted" if counts.privileged is None else "nobody in the privileged group is granted"
     return counts.divide(lower, upper, nobody)

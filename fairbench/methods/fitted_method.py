@@ -1,0 +1,66 @@
+"""A method's selector and learner together, which predict from the dataset's own columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairbench import calls
+from fairbench.counts import Array
+from fairbench.methods.building import Context, build_learner
+from fairbench.methods.handover import Handover
+from fairbench.methods.learner import EncodedLearner
+from fairbench.methods.selection import Selection
+from fairbench.methods.specs import Method
+
+
+class FittedMethod:
+    """A method's selector and learner, fitted, which predicts from the dataset's own columns.
+
+    `selector` and `estimator_` are the parts' own objects: the learner, or the mitigation around it. Any other
+    attribute is looked for in that learner, and then in those inside it.
+    """
+
+    def __init__(self, selection: Selection, method: Method, context: Context) -> None:
+        self._selection, self._handover = selection, Handover()
+        self.selector = selection.selector
+        self.learner: EncodedLearner = build_learner(method, context, self._handover)
+
+    @property
+    def estimator_(self) -> Any:
+        return self.learner.bare
+
+    @property
+    def is_two_sided(self) -> bool:
+        """Whether a part acted on privileged-or-not, where there are more groups."""
+        return self._handover.is_two_sided
+
+    def fit(self, X: pd.DataFrame, y: Array, sensitive_features: Any, sample_weight: Any) -> None:
+        features, given = self._selection.features(X, sensitive_features)
+        with self._handover.holding(given):
+            self.learner.fit(features, y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+
+    def scores_and_predictions(self, X: pd.DataFrame, sensitive_features: Any = None) -> tuple[Array | None, Array]:
+        needed = list(self._selection.needed)
+        features, given = self._selection.features(X if list(X.columns) == needed else X[needed], sensitive_features)
+        with self._handover.holding(given):
+            return self.learner.scores_and_predictions(features, sensitive_features)
+
+    def predict(self, X: pd.DataFrame, sensitive_features: Any = None) -> Array:
+        """The labels for some of the dataset's rows. A method that decides by group needs their `group_codes`."""
+        return self.scores_and_predictions(X, sensitive_features)[1]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or "learner" not in vars(self):
+            raise AttributeError(name)
+        if name == "predict_proba" and hasattr(self.learner, name):
+            return self._predict_proba
+        holders = (layer for layer in calls.layers(self.learner) if name != "predict_proba" and hasattr(layer, name))
+        return getattr(next(holders, object()), name)  # with no holder, the bare object raises AttributeError
+
+    def _predict_proba(self, X: pd.DataFrame, sensitive_features: Any = None) -> Array:
+        scores = np.asarray(self.scores_and_predictions(X, sensitive_features)[0])
+        return np.column_stack([1 - scores, scores])
+
+    def __repr__(self) -> str:
+        return f"<FittedMethod: {' then '.join(repr(part) for part in (self.selector, self.estimator_) if part)}>"

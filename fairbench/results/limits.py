@@ -1,0 +1,39 @@
+"""How much memory a stored table may take. A small parquet file can stand for more than any machine holds."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fairbench.core.errors import InputError
+
+MAX_TABLE_BYTES = 4_000_000_000
+"""The memory that one table or outcome may take once it is read."""
+
+
+def check_size(file: pq.ParquetFile, path: Path) -> None:
+    """Refuse a parquet file whose numbers alone would pass the limit, without reading them."""
+    row_bytes = sum(
+        max(kind.bit_width // 8, 1) if pa.types.is_primitive(kind) else 8 for kind in file.schema_arrow.types
+    )
+    groups = [file.metadata.row_group(at) for at in range(file.metadata.num_row_groups)]
+    n_rows, unpacked_bytes = sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups)
+    _require_room(max(n_rows * row_bytes, unpacked_bytes), path)
+    if any(pa.types.is_nested(kind) for kind in file.schema_arrow.types):
+        raise ValueError("a column holds lists")
+
+
+def read_within_limits(file: pq.ParquetFile, path: Path) -> pa.Table:
+    """Read a table whose text was opened as dictionaries, so that repeated text is measured before it grows."""
+    check_size(file, path)
+    table = file.read()
+    texts = [chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks]
+    lengths = (pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0 for chunk in texts)
+    _require_room(sum(lengths), path)
+    return table
+
+
+def _require_room(n_bytes: int, path: Path) -> None:
+    if n_bytes > MAX_TABLE_BYTES:
+        raise InputError(f"{path} would take more than the limit of {MAX_TABLE_BYTES / 1e9:g} GB of memory")
