@@ -1,6 +1,7 @@
 """Finding and reading a suite."""
 
 import json
+import os
 import re
 import sys
 import tomllib
@@ -123,10 +124,10 @@ def modules_beside(folder: Path) -> Iterator[None]:
         sys.path[:] = [place for place in sys.path if place in search_path or place not in added]
         for name in set(sys.modules) - before:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            homes = [Path(place, name.partition(".")[0]) for place in added]
+            homes = [f"{place}{os.sep}{name.partition('.')[0]}" for place in added]
             if file and not name.startswith("fairbench") and any(_is_at(file, home) for home in homes):
                 del sys.modules[name]
 
 
-def _is_at(file: str, home: Path) -> bool:
-    return file == f"{home}.py" or home in Path(file).parents
+def _is_at(file: str, home: str) -> bool:
+    return file == f"{home}.py" or file.startswith(f"{home}{os.sep}")
