@@ -1,1 +1,4 @@
-"""What a part takes and gives: `description` reads any part, and one module for each library knows its habits."""
+"""Descriptions of what each part (a learner, selector or mitigation) takes and returns.
+
+`description` inspects any part. Each of the other modules adds what is special about one library.
+"""

@@ -10,7 +10,10 @@ from fairbench.adapters.description import Description
 
 
 class Booster(Description):
-    """A boosting library's estimator. Of the names for one setting, the first is used unless any is set."""
+    """A boosting library's estimator.
+
+    Where one setting has several names, the first name is used, unless the user has already set one of them.
+    """
 
     seed_names: ClassVar[tuple[str, ...]]
     thread_names: ClassVar[tuple[str, ...]]

@@ -14,7 +14,7 @@ class CatBoostPart(Booster):
     thread_names = ("thread_count",)
 
     def parameters(self, deep: bool = False) -> dict[str, object]:
-        """Every parameter, with None for those that are not set, which CatBoost itself leaves out."""
+        """Return every parameter, with None for the unset ones, which CatBoost itself leaves out."""
         return dict.fromkeys(named_parameters(type(self.part))) | super().parameters(deep)  # type: ignore[arg-type]
 
     def configure(self, seed: int) -> None:

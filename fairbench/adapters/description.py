@@ -105,7 +105,7 @@ class Description:
         return Signature(keywords, frozenset(name for name, (keyword,) in keywords.items() if keyword in required))
 
     def takes(self, argument: str, *methods: str) -> bool:
-        """Whether any of these methods exists and takes the argument."""
+        """Tell whether any of these methods exists and takes the argument."""
         return any(argument in self.signature(method).keywords for method in methods if self.has(method))
 
     @property
@@ -139,11 +139,11 @@ class Description:
         return "two" if self.takes(GROUPS, *LEARNING_METHODS, *ANSWERING_METHODS) else None
 
     def prepared(self, X: Any, groups: Any) -> Any:
-        """The input, with the index and column names that the part's library needs."""
+        """Return the input with the index and column names that the part's library needs."""
         return X
 
     def hands_input_to(self, parameter: str) -> bool:
-        """Whether a learner given as this parameter gets the part's own input, and not something made from it."""
+        """Tell whether a learner given as this parameter gets the part's own input, not data derived from it."""
         return True
 
     # What it does.
@@ -169,12 +169,12 @@ class Description:
 
     @property
     def has_own_cutoff(self) -> bool:
-        """Whether it, or a part inside it, answers otherwise than its scores would."""
+        """Whether its predictions, or those of a part inside it, differ from thresholding the scores."""
         return bool(getattr(self.part, "fairbench_own_cutoff", any(part.has_own_cutoff for part in self._inside)))
 
     @property
     def loses_cutoff(self) -> bool:
-        """Whether it, or a part inside it, reads only the scores of one that has its own cut-off."""
+        """Whether it, or a part inside it, reads only the scores of a learner that has its own decision threshold."""
         return any(part.loses_cutoff or (self.answers_from_scores and part.has_own_cutoff) for part in self._inside)
 
     @property
@@ -184,7 +184,7 @@ class Description:
 
     @property
     def answers_from_scores(self) -> bool:
-        """Whether a wrapper decides from its learners' scores, and not from their answers."""
+        """Whether a wrapper predicts from its learners' scores, rather than from their predicted labels."""
         return bool(getattr(self.part, "fairbench_own_cutoff", False))
 
     @property
@@ -204,7 +204,7 @@ class Description:
         return self.measured_size()
 
     def measured_size(self) -> float | None:
-        """Nodes for trees and forests, and coefficients for linear models."""
+        """Measure the model's size: nodes for trees and forests, and coefficients for linear models."""
         if hasattr(self.part, "coef_"):
             return float(self.part.coef_.size + getattr(getattr(self.part, "intercept_", None), "size", 0))
         return None
@@ -213,17 +213,17 @@ class Description:
 
     @classmethod
     def construct(cls, factory: Any, arguments: Mapping[str, Any], offers: Mapping[str, Any]) -> Any:
-        """Call a class or function with the suite's arguments, and with those of the `offers` that it names."""
+        """Call a class or function with the suite's arguments, plus any of the `offers` that its signature names."""
         named = named_parameters(factory)
         return factory(**{name: value for name, value in offers.items() if name in named} | dict(arguments))
 
     @classmethod
     def can_hold(cls, learner: "Description") -> bool:
-        """Whether such a part can be built around this learner as it is."""
+        """Tell whether this kind of wrapper can be built directly around this learner."""
         return True
 
     def configure(self, seed: int) -> None:
-        """Set what a newly made part leaves open, such as a library's number of threads."""
+        """Fill in the settings that a new part leaves unset, such as a library's number of threads."""
 
     @property
     def can_be_cloned(self) -> bool:
@@ -231,7 +231,7 @@ class Description:
         return self.has("get_params")
 
     def parameters(self, deep: bool = False) -> dict[str, Any]:
-        """The arguments that it was built with, as far as it has kept them."""
+        """Return the arguments that the part was built with, as far as it has kept them."""
         if self.has("get_params"):
             return {name: value for name, value in self.part.get_params().items() if deep or "__" not in name}
         named = named_parameters(cast(Any, type(self.part)))
@@ -245,7 +245,7 @@ class Description:
         return clone(self.part)
 
     def rebuilt(self, changes: Mapping[str, Any]) -> Any:
-        """The part made anew from its arguments, with these changed."""
+        """Build a new part from this one's arguments, with the given changes."""
         if not self.has("get_params"):
             return type(self.part)(**deepcopy(self.parameters()) | dict(changes))
         copy = self.fresh_copy()
@@ -254,11 +254,11 @@ class Description:
         return copy
 
     def unset(self, offers: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of the `offers` that a live part has as parameters, and has left at None."""
+        """Return those of the `offers` that an existing estimator has as parameters and has left at None."""
         return {name: offers[name] for name, value in self.parameters().items() if value is None and name in offers}
 
     def require_rebuildable(self) -> None:
-        """Each cell needs a part that has learned nothing, so a live one is built again from its arguments."""
+        """Check that an estimator object can be rebuilt from its arguments, since each cell needs an unfitted one."""
         if self.can_be_cloned:
             return
         own, kind = self.parameters(), cast(Any, type(self.part))
@@ -271,12 +271,12 @@ class Description:
 
 
 def describe(part: Any) -> Description:
-    """The description of a learner, a selector or a mitigation."""
+    """Return the description of a learner, a selector or a mitigation."""
     return adapter_for(part)(part)
 
 
 def adapter_for(target: Any) -> type[Description]:
-    """The kind of description that suits a part, or its class."""
+    """Return the `Description` class to use for a part, or for a part's class."""
     return _adapter_of_class(_class_of(target))
 
 
@@ -290,7 +290,7 @@ def _adapter_of_class(kind: Any) -> type[Description]:
 
 
 def is_from_library(target: Any) -> bool:
-    """Whether a part, or a class, is an adapted library's own, and not someone's subclass."""
+    """Tell whether a part or class belongs to a library that has an adapter. A user's subclass does not."""
     return _class_of(target).__module__.partition(".")[0] in _ADAPTERS
 
 
@@ -299,14 +299,15 @@ def _class_of(target: Any) -> Any:
 
 
 def inherits(part: Any, library: str, *names: str) -> bool:
-    """Whether a part, or its class, descends from one of a library's classes."""
+    """Tell whether a part, or its class, inherits from one of a library's named classes."""
     return any(base.__name__ in names and base.__module__.startswith(library) for base in _class_of(part).__mro__)
 
 
 def common_input(members: list[Description], streaming: bool) -> FormName:
-    """The form for a wrapper that hands its input on untouched: its members', or the frame if they disagree.
+    """Choose the input form for a wrapper that passes its input on unchanged.
 
-    It is the frame too where theirs is one that a library's wrapper may not let through.
+    This is its members' form if they all agree. It is "frame" if they disagree, or if theirs is a lossless encoding,
+    which a library's wrapper may not let through.
     """
     forms = {member.input(streaming) if streaming or member.is_batch else "frame" for member in members}
     is_common = len(forms) == 1 and not any(form_named(form).has_lossy_version for form in forms)

@@ -61,7 +61,7 @@ class RiverPart(Description):
             is_pipeline = inherits(self.part, "river", "Pipeline")
             return common_input(self.members[:1] if is_pipeline else self.members, streaming)
         if self._is_in("river.tree", "river.forest"):
-            # A tree fails on text unless it is told the categories. One-hot rows would change their keys as it grows.
+            # A tree fails on text unless told which columns are categorical. One-hot keys would change as it grows.
             return "codes" if getattr(self.part, "nominal_attributes", None) is None else "frame"
         if inherits(self.part, "river", "MultinomialNB", "ComplementNB"):
             return "non-negative"

@@ -1,7 +1,7 @@
-"""scikit-learn: its tags, and what its pipelines, searches and ensembles pass on.
+"""scikit-learn: its tags, and which arguments its pipelines, searches and ensembles pass on.
 
 Metadata routing is used if the user has turned it on. Otherwise it stays off, since it breaks a Pipeline that ends in a
-fairlearn reduction, and each wrapper passes on what it always has.
+fairlearn reduction, and each wrapper passes on the arguments that it does without routing.
 """
 
 from collections.abc import Mapping
@@ -125,7 +125,7 @@ class ScikitLearnPart(Description):
         return own
 
     def _with_requests(self, own: Signature, method: str) -> Signature:
-        """What the routing says that the method consumes, which may be through `**params`."""
+        """Add the arguments that metadata routing says the method consumes, which it may take through `**params`."""
         if method not in ("fit", "predict", "predict_proba", "decision_function", "transform"):
             return own
         bound = getattr(self.part, method)
@@ -138,7 +138,7 @@ class ScikitLearnPart(Description):
         return Signature({name: (name,) for name in consumed} | dict(own.keywords), own.required)
 
     def _through_steps(self, method: str) -> Signature:
-        """A pipeline's signature. Any step may be fitted with the groups; all else goes to the last step."""
+        """Return a pipeline's signature. Any step may be fitted with the groups; all else goes to the last step."""
         steps = [(name, describe(step)) for name, step in self.part.steps if hasattr(step, "fit")]
         for _, step in steps[:-1]:
             if step.has("transform") and GROUPS in step.signature("transform").required:
@@ -156,7 +156,7 @@ class ScikitLearnPart(Description):
         return Signature(keywords, frozenset(required & keywords.keys()))
 
     def parameters(self, deep: bool = False) -> dict[str, Any]:
-        """Its parameters. Only a `deep` listing has a voting or stacking ensemble's members under their own names."""
+        """Return its parameters. Only a `deep` listing names the members of a voting or stacking ensemble."""
         return dict(self.part.get_params(deep=deep)) if self.is_from_library else super().parameters(deep)
 
     def measured_size(self) -> float | None:
@@ -183,7 +183,7 @@ class ScikitLearnPart(Description):
 
 
 def classifier_tags() -> Any:
-    """What scikit-learn asks of a classifier that does not inherit from its base classes."""
+    """Return the tags that scikit-learn needs from a classifier that does not inherit from its base classes."""
     from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
     target, accepted = TargetTags(required=True), InputTags(allow_nan=True)
