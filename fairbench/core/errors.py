@@ -1,4 +1,4 @@
-"""The exceptions that mean something to the harness, and the wording they share."""
+"""The exceptions that the harness handles specially, and helpers for writing their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -16,7 +16,10 @@ class InputError(ValueError):
 
 
 class MissingFile(InputError):
-    """A file that the user named is not there. Unlike a mistake in it, that may pass, as when a disk is not mounted."""
+    """A file that the user named does not exist.
+
+    Unlike a mistake inside a file, this may be temporary, as when a disk is not mounted.
+    """
 
 
 class MissingParameter(InputError):
@@ -45,7 +48,7 @@ STOPPED = "fairbench stopped"
 
 
 def is_from_debugging(error: BaseException) -> bool:
-    """Whether an exception is one that `--debug` lets through, with its whole traceback."""
+    """Tell whether an exception is one that `--debug` lets through, with its whole traceback."""
     return any(note.startswith(STOPPED) for note in getattr(error, "__notes__", ()))
 
 
@@ -57,7 +60,7 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 
 
 def unknown(what: str, given: object, choices: Iterable[object]) -> str:
-    """Say that `given` is no valid `what`, with the nearest valid choice."""
+    """Say that `given` is not a valid `what`, and suggest the nearest valid choice."""
     by_folded = {str(choice).casefold(): choice for choice in choices}
     if not by_folded:
         return f"unknown {what} {given!r}; there are none to choose from"
@@ -68,7 +71,7 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> str:
 
 
 def message_of(error: BaseException) -> str:
-    """Give an exception as one message. Ours explain themselves; any other needs its type."""
+    """Turn an exception into one message. Include its type, unless it is one of ours, which explain themselves."""
     return (
         text_of(error) if isinstance(error, InputError | Unsupported) else f"{type(error).__name__}: {text_of(error)}"
     )
@@ -82,5 +85,5 @@ def text_of(error: BaseException) -> str:
 
 
 def storable(text: str) -> str:
-    """Text that can be written as UTF-8. An undecodable file name, for one, cannot until it is escaped."""
+    """Escape text so that it can be written as UTF-8. An undecodable file name, for example, needs this."""
     return text.encode(errors="backslashreplace").decode()

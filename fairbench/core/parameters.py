@@ -13,7 +13,7 @@ from fairbench.core.privacy import Redactor
 
 @cache
 def named_parameters(function: Any) -> dict[str, inspect.Parameter]:
-    """The parameters that can be given by name."""
+    """Return the parameters that can be passed by name."""
     by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
     return {p.name: p for p in _parameters(function) or () if p.kind in by_name}
 
@@ -25,19 +25,19 @@ def takes_any_keyword(function: Any) -> bool:
 
 @cache
 def required_after(function: Any, positional: int) -> frozenset[str]:
-    """The parameters that still need a value once so many are given by position."""
+    """Return the parameters that still need a value after the first `positional` are passed by position."""
     later = list(named_parameters(function).values())
     by_position = [p for p in _parameters(function) or () if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return frozenset(p.name for p in later if p.default is p.empty and p not in by_position[:positional])
 
 
 def learner_parameters(target: Any) -> tuple[str, ...]:
-    """The parameters for which a bare name stands for a learner."""
+    """Return the parameters whose value, if it is a bare name, is read as the name of a learner."""
     return ("estimator", *getattr(target, "fairbench_learner_parameters", ()))
 
 
 def plain_defaults(function: Any) -> dict[str, Any]:
-    """List the defaults that JSON can hold, but for secrets and absolute paths."""
+    """List the defaults that JSON can hold, except for secrets and absolute paths."""
     named = named_parameters(function) if isinstance(function, Hashable) and callable(function) else {}
     plain = {name: p.default for name, p in named.items() if isinstance(p.default, str | int | float | None)}
     return {name: value for name, value in plain.items() if Redactor().shareable_values(value, name) == value}
@@ -133,7 +133,7 @@ def _check_value(function: Any, name: str, value: Any) -> None:
 
 @cache
 def _validators(function: Any) -> dict[str, tuple[Any, Any]]:
-    """A validator for each annotation that pydantic understands. Others are left to the callable."""
+    """Build a validator for each annotation that pydantic understands. Others are left for the callable to check."""
     from pydantic import PydanticUserError, TypeAdapter  # slow to import, and many workers never need it
 
     annotated = function.__init__ if inspect.isclass(function) else function
@@ -157,7 +157,7 @@ def _literals(annotation: Any) -> Iterator[str]:
 
 
 def allowed_values(function: Any, name: str) -> str:
-    """A parameter's annotation in a few words; empty if it has none that is checked."""
+    """Describe a parameter's annotation in a few words. Return empty text if it has none that is checked."""
     return _in_words(_validators(function)[name][0]) if name in _validators(function) else ""
 
 

@@ -40,7 +40,7 @@ def is_absolute_path(text: str) -> bool:
 
 
 def last_part(path: str) -> str:
-    """Shorten a path to its last part. A home folder's last part would be its owner's name."""
+    """Shorten a path to its last part, except for a home folder, whose last part would reveal its owner's name."""
     parts = PurePosixPath(path).parts
     return "~" if path == os.environ.get("HOME") or (len(parts) == 3 and parts[1] in _HOME_ROOTS) else parts[-1]
 
@@ -56,9 +56,9 @@ class Redactor:
 
     @classmethod
     def here(cls, secrets: Mapping[str, str], paths: Iterable[str | Path] = ()) -> "Redactor":
-        """Make one that also knows this process's secret variables, and where it keeps data.
+        """Make a redactor that also knows this process's secret environment variables and its data folders.
 
-        paths: those that text is likely to quote. A path with spaces can be told from its sentence only if it is known.
+        paths: paths that the text is likely to quote. The end of a path with spaces can be found only if it is known.
         """
         variables = {
             value: f"${name}" for name, value in os.environ.items() if is_secret_name(name) and len(value) >= 8
@@ -93,7 +93,7 @@ class Redactor:
         return _PATH.sub(_shortened, text)
 
     def shareable_values(self, value: Any, name: object = "") -> Any:
-        """Make all the text inside lists and dicts shareable."""
+        """Apply `shareable` to all the text inside lists and dicts."""
         if isinstance(value, str | os.PathLike):
             return "…" if is_secret_name(name) and not str(value).startswith("$") else self.shareable(str(value))
         if isinstance(value, Mapping):
@@ -120,7 +120,7 @@ def private_digest(value: Any) -> str:
 
 @cache
 def _key(path: Path) -> bytes:
-    """Read the user's key, or make it. If it cannot be kept, what it signs is only not reused by the next run."""
+    """Read the user's key, or create it. If it cannot be saved, the next run just cannot reuse what it signed."""
     key = secrets.token_bytes(32)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

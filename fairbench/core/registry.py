@@ -48,7 +48,7 @@ class Registered:
 
 @contextmanager
 def contained() -> Iterator[None]:
-    """Run a stranger's code here: what it prints goes to standard error, and it cannot move us to another folder."""
+    """Run third-party code with its printing sent to standard error, and restore the working folder afterwards."""
     numpy = sys.modules.get("numpy")
     errors, output = numpy.geterr() if numpy else {}, os.dup(1)
     sys.stdout.flush()
@@ -80,7 +80,7 @@ def import_object(target: str) -> Any:
 
 
 def about(target: object) -> dict[str, str]:
-    """What a dataset, part or metric says of itself: its docstring's first paragraph, and its BibTeX."""
+    """Return the first paragraph of the docstring of a dataset, part or metric, and its BibTeX."""
     docstring, citation = (getattr(target, name, None) for name in ("__doc__", "citation"))
     summary = re.split(r"\n\s*\n", docstring.strip())[0] if isinstance(docstring, str) else ""
     return {"summary": " ".join(summary.split()), "citation": citation.strip() if isinstance(citation, str) else ""}
@@ -106,7 +106,7 @@ class Registry:
             warnings.warn(f"the plugin {plugin} failed to load: {cause}", stacklevel=2)
 
     def find(self, name: str, kind: str | None = None) -> Registered:
-        """The entry for `name` or `package/name`. An installed plugin shadows a built-in."""
+        """Find the entry for `name` or `package/name`. An installed plugin takes precedence over a built-in."""
         package, _, bare = name.rpartition("/")
         found = [
             entry
@@ -129,7 +129,7 @@ class Registry:
         return entry
 
     def load(self, use: str, kind: str | None = None) -> Any:
-        """The object behind a registered name or `module:Object`."""
+        """Load the object that a registered name or `module:Object` refers to."""
         return import_object(use) if ":" in use else self.find(use, kind).load()
 
 

@@ -1,4 +1,4 @@
-"""Telling that a file has been written, even if only to put back what it held."""
+"""Detection of file changes from timestamps and size. Rewriting the same content counts as a change."""
 
 import os
 
@@ -6,7 +6,7 @@ Stamp = tuple[int, ...]
 
 
 def stamp(path: str | os.PathLike[str]) -> Stamp:
-    """What changes whenever a file is written. Empty if there is no such file."""
+    """Return a value that changes whenever the file is written. It is empty if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""What is stored and shown in place of a suite's secrets and absolute paths."""
+"""The placeholders that are stored and shown instead of a suite's secrets and absolute paths."""
 
 import os
 import re
@@ -38,7 +38,7 @@ class StandIns:
             self.shown("", path)
 
     def shown(self, key: object, text: str) -> str:
-        """Return what stands for the text of a parameter, which is the text itself if it holds nothing private."""
+        """Return the placeholder for a parameter's text, or the text itself if it holds nothing private."""
         if _is_secret(key, text):
             return self._secrets.get(text, _variable_for(key))
         shown = (
@@ -47,7 +47,7 @@ class StandIns:
         return text if shown == text else self._distinct(shown, text, " ({})")
 
     def in_sentence(self, text: str) -> str:
-        """Rewrite a label or a message that quotes the suite's values."""
+        """Replace the suite's private values by their placeholders in a label or a message."""
         for path in sorted(self._paths, key=len, reverse=True):
             text = text.replace(path, self.shown("", path))
         return self.redactor.shareable(text)
@@ -68,7 +68,7 @@ class StandIns:
         return self.redactor.without_secrets(value) if keep_paths else self.shown(key, value)
 
     def in_toml(self, text: str, keep_paths: bool = False) -> str:
-        """Rewrite a suite file in the same way. Its layout and comments stay."""
+        """Rewrite a suite file as `in_content` rewrites a dict, keeping its layout and comments."""
         keys = [""]  # the last key of each table that is open
 
         def rewritten(token: re.Match[str]) -> str:
@@ -105,7 +105,7 @@ def _variable_for(key: object) -> str:
 
 
 def _named_texts(value: Any, key: object = "") -> Iterator[tuple[object, str]]:
-    """Yield each text in a suite with its key, and those that a live estimator holds under a secret's name."""
+    """Yield each string in a suite with its key, including those that an estimator holds under a secret's name."""
     if isinstance(value, str | Path):
         yield key, str(value)
     elif isinstance(value, Mapping):

@@ -146,7 +146,7 @@ class FeaturesFromGroup(Caveat):
 
 @dataclass(frozen=True)
 class ShownTwoGroups(Caveat):
-    """A method for two groups was told only who is `privileged` in `column`, and is scored on more groups."""
+    """A method that handles two groups was told only who is `privileged` in `column`, but is scored on more groups."""
 
     column: str
     privileged: str

@@ -1,4 +1,4 @@
-"""Notes that stand beside a figure of the leaderboard."""
+"""Notes that are shown beside a number in the leaderboard."""
 
 from dataclasses import dataclass
 
@@ -41,7 +41,7 @@ class NoInterval(Note):
 
 @dataclass(frozen=True)
 class WorstOfRest(Note):
-    """The group that a gap hides by pooling all but the privileged one."""
+    """The worst-off group, which a gap hides because it pools all groups except the privileged one."""
 
     group: str
     rate: float

@@ -1,4 +1,7 @@
-"""What a protocol really did in a cell. Every caption is made from these steps, in words that can follow "under"."""
+"""The steps that a protocol took in a cell.
+
+Every caption is made from these steps. Each is worded so that it can follow the word "under".
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,7 +42,7 @@ class GivenSplit(Step):
 
 @dataclass(frozen=True)
 class UnrecordedHoldout(Step):
-    """A holdout of which it was not stored whether it was drawn, or was the dataset's own."""
+    """A holdout whose stored results do not say whether the split was random or the dataset's own."""
 
     share: float
 
