@@ -174,7 +174,7 @@ class Dataset:
         return pd.Series(groups.codes, name=name, dtype=LABEL)
 
     def by_groups(self, *names: str) -> Self:
-        """This dataset, with every group of these attributes (or columns) compared with every other.
+        """Return this dataset with every group of these attributes (or columns) compared with every other.
 
         names: one attribute, or several for their intersection. It becomes the first, and has no privileged group.
 
@@ -199,7 +199,7 @@ class Dataset:
         return other
 
     def replacing(self, **changes: Any) -> Self:
-        """A copy with other values for some attributes, which are not checked.
+        """Return a copy with new values for some attributes. The new values are not checked.
 
         changes: by the attribute's name.
 
@@ -213,7 +213,7 @@ class Dataset:
         return other
 
     def take(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """These columns (by default, all) as a frame, however the dataset is stored."""
+        """Return these columns (by default, all) as a frame, however the dataset is stored."""
         names = self.columns if columns is None else list(columns)
         if self.blocks is None:
             return values.own_copy(self.X) if names == self.columns else self.X[names]
@@ -227,7 +227,7 @@ class Dataset:
         return self.blocks.read(names) if names else pd.DataFrame(index=pd.RangeIndex(len(self)))
 
     def guarded(self) -> Self:
-        """A copy through which a plugin cannot change this one."""
+        """Return a copy that a plugin can modify without changing this dataset."""
         other = copy(self)
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray):
@@ -283,7 +283,7 @@ def _sensitive_columns(sensitive: Any, frame: pd.DataFrame | None) -> dict[str, 
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    """Every column as int64, float64 or categories of text."""
+    """Convert every column to int64, float64 or categories of text."""
     if frame.columns.has_duplicates:
         raise InputError(f"X has more than one column named {listing(frame.columns[frame.columns.duplicated()])}")
     columns = {}

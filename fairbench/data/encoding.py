@@ -47,7 +47,7 @@ class Encoder:
         self.form, self.rules = form, form_named(form)
 
     def fit(self, X: pd.DataFrame, scaling: Scaling | None = None) -> Self:
-        """Learn the encoding. Columns in `scaling` were standardised once already, and are so again in the same way."""
+        """Learn the encoding. Columns in `scaling` were standardised before, and are standardised in that same way."""
         self._levels: dict[str, pd.Index] = {}
         self._kept: dict[str, Array] = {}
         self._with_missing: list[str] = []
@@ -74,7 +74,7 @@ class Encoder:
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        """The frame in this form."""
+        """Encode the frame in this form."""
         if not self.rules.is_encoded:
             return X.copy(deep=False)
         if self.rules.container == "sparse":
@@ -104,7 +104,10 @@ class Encoder:
         return np.maximum(numbers - self._centre, 0) if self.rules.numbers == "non-negative" else numbers
 
     def _sparse(self, X: pd.DataFrame) -> Any:
-        """The rows as a CSR matrix. A row has at most one entry for each input column and each missing-value flag."""
+        """Encode the rows as a CSR matrix.
+
+        A row has at most one entry for each input column and each missing-value flag.
+        """
         from scipy.sparse import csr_array  # slow to import
 
         width = len(self.outputs) + len(self._with_missing)
@@ -146,7 +149,10 @@ class Encoder:
         return dict(zip(self._numeric, zip(self._centre.tolist(), self._scale.tolist(), strict=True), strict=True))
 
     def keys(self, name: str, encoded: pd.DataFrame) -> Array | None:
-        """One number a row for an input column's encoded values. None if some row's are not those of any category."""
+        """Reduce the encoded values of one input column to one number for each row.
+
+        Return None if the column is categorical and some row's values do not encode any category.
+        """
         values: Array = encoded[self.outputs[name]].to_numpy(float)
         if name not in self._levels:
             return values[:, 0]
@@ -158,7 +164,10 @@ class Encoder:
         return np.where(values.any(axis=1), self._kept[name][values.argmax(axis=1)], -1)
 
     def decoded(self, name: str, keys: Array) -> Any:
-        """An input column from its `keys`. A missing number stays imputed, and a level with no column is missing."""
+        """Rebuild an input column from its `keys`.
+
+        A missing number stays imputed, and a level that has no one-hot column becomes missing.
+        """
         if name not in self._levels:
             at = self._numeric.index(name)
             return keys * self._scale[at] + self._centre[at]
@@ -207,7 +216,7 @@ class Encoder:
 
 
 def _floats(X: pd.DataFrame, names: list[str]) -> Array:
-    """These columns as floats. Looking up a list of names is slow in pandas, so it is done only where needed."""
+    """Return these columns as floats. Selecting a list of names is slow in pandas, so it is done only where needed."""
     if not names:
         return np.empty((len(X), 0))
     return np.asarray((X if names == X.columns.tolist() else X[names]).to_numpy(float))
@@ -219,7 +228,7 @@ def _categorical(column: Any) -> pd.Categorical:
 
 
 def _codes(column: Any, levels: pd.Index) -> Array:
-    """Positions in `levels`. Missing values come next, and then any level that is not among them."""
+    """Return each value's position in `levels`. Missing values get the next code, and unknown levels the one after."""
     column = _categorical(column)
     positions = np.arange(len(levels)) if column.categories is levels else levels.get_indexer(column.categories)
     positions = np.where(positions < 0, len(levels) + 1, positions)

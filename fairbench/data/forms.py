@@ -1,4 +1,4 @@
-"""The forms in which a part can ask for its rows. Each name is a preset of one record."""
+"""The input forms that a part can ask for. Each name stands for one preset `Form`."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -27,7 +27,7 @@ class Form:
 
     @property
     def has_lossy_version(self) -> bool:
-        """Whether it is an encoding that loses nothing, which a library's wrapper may not let through."""
+        """Whether it is a lossless encoding, which a library's wrapper may not let through."""
         return self.is_encoded and self.missing_numbers != "filled"
 
     def is_lossy_version_of(self, other: "Form") -> bool:

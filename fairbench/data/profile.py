@@ -34,7 +34,7 @@ def profile(dataset: Dataset) -> dict[str, Any]:
 
 
 def _correlations(column: pd.Series, targets: dict[str, Array]) -> dict[str, float]:
-    """With each 0/1 target: Pearson's r for numbers, and Cramér's V, which has no sign, for categories."""
+    """Correlate a column with each 0/1 target: Pearson's r for numbers, and Cramér's V (unsigned) for categories."""
     result = {}
     with np.errstate(invalid="ignore", divide="ignore"):
         if isinstance(column.dtype, pd.CategoricalDtype):

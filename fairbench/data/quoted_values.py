@@ -1,4 +1,4 @@
-"""Taking a dataset's own values out of a message, since an exception often quotes the value that caused it."""
+"""Removal of a dataset's values from messages, since an exception often quotes the value that caused it."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def without_quoted_values(message: str, dataset: Dataset) -> str:
 
 
 def _quoted_text(message: str, dataset: Dataset) -> Iterator[str]:
-    """Yield the categories that the message holds, and its words that are words of a category."""
+    """Yield the categories that occur in the message, and any of its words that also occur in a category."""
     words = {word: word.casefold() for word in _WORD.findall(message)}
     for name in dataset.categorical:
         levels = dataset.X[name].cat.categories.tolist()

@@ -1,4 +1,4 @@
-"""The forms of input for the rows of a stream, from what earlier rows have shown."""
+"""Encoding of a stream's rows in one of the input forms, using only what earlier rows have shown."""
 
 import math
 from collections import Counter
@@ -53,13 +53,13 @@ class RunningEncoder:
         return result
 
     def key(self, name: str, value: Any) -> str:
-        """The key under which a column's value is encoded."""
+        """Return the key under which a column's value is encoded."""
         if self.rules.categories == "codes" or not is_category(value):
             return name
         return f"{name}={MISSING_LEVEL if value is None else value}"
 
     def decoded(self, key: str, value: float) -> tuple[str, Any]:
-        """The column and value behind an encoded one. Raises LookupError where it is not that of any category."""
+        """Return the original column and value for an encoded one. Raise LookupError if it encodes no category."""
         if self.rules.categories == "codes" and key in self._codes:
             by_code = {code: level for level, code in self._codes[key].items()}
             return key, by_code[int(value) if value % 1 == 0 else -1]

@@ -33,7 +33,7 @@ def holdout_rows(strata: Array, test_size: float, seed: int | None, units: Array
 
 
 def kfold_rows(strata: Array, folds: int, fold: int, seed: int, units: Array | None = None) -> Split:
-    """One of `folds` splits, whose test sets hold every row once."""
+    """Return the training and test rows of one of `folds` splits. Every row is in exactly one fold's test set."""
     place, n_units = _places(strata, seed, units)
     if folds > n_units:
         raise InputError(f"cannot make {folds} folds from {n_units} rows or units")
@@ -41,21 +41,21 @@ def kfold_rows(strata: Array, folds: int, fold: int, seed: int, units: Array | N
 
 
 def hashed_kfold_rows(strata: Array, folds: int, fold: int, seed: int, units: Array | None = None) -> Split:
-    """As `kfold_rows`, by hashes, which no release of NumPy can change."""
+    """Split rows as `kfold_rows` does, but by hashes, so that no release of NumPy can change the result."""
     place, _ = _places(strata, f"folds {seed}", units, hashed_order)
     return _sides(place % folds == fold)
 
 
 @lru_cache(maxsize=8)
 def hashed_order(n: int, salt: str) -> Array:
-    """The numbers below `n`, in the order of the SHA-256 of texts such as "salt:17"."""
+    """Return the numbers below `n`, sorted by the SHA-256 of texts such as "salt:17"."""
     order = np.array(sorted(range(n), key=lambda number: sha256(f"{salt}:{number}".encode()).digest()), np.int64)
     order.flags.writeable = False
     return order
 
 
 def last_rows(n_rows: int, test_size: float, units: Array | None = None) -> Split:
-    """The last rows as the test rows. A unit that has any of them is left out of the training rows."""
+    """Use the last rows as the test set. A unit (such as a person) with any test row is left out of training."""
     if n_rows < 2:
         raise InputError("a split needs at least two rows")
     first_tested = n_rows - min(max(round(test_size * n_rows), 1), n_rows - 1)
@@ -74,7 +74,7 @@ def _drawn_order(n: int, seed: int | None) -> Array:
 def _places(
     strata: Array, seed: int | str | None, units: Array | None, order: Callable[[int, Any], Array] = _drawn_order
 ) -> tuple[Array, int]:
-    """Shuffle the units and line them up by stratum. Return each row's place in that line, and its length."""
+    """Shuffle the units and sort them by stratum. Return the position of each row's unit, and the number of units."""
     unit_of_row: Array | slice = slice(None)
     if units is not None:
         _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)

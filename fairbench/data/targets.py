@@ -22,7 +22,10 @@ class Target:
     n_classes: ClassVar[int]
 
     def checked_labels(self, columns: Mapping[str, pd.Series], favorable: object) -> list[Array]:
-        """Turn columns of labels as people write them, each named for messages, into the labels that methods get."""
+        """Convert columns of labels, as users write them, into the labels that methods get.
+
+        Messages use their names.
+        """
         raise NotImplementedError
 
     def table_shape(self, n_groups: int) -> tuple[int, int, int]:

@@ -1,4 +1,4 @@
-"""Turning the values that people write into labels, groups and weights, or refusing to."""
+"""Conversion of the values that users write into labels, groups and weights, with errors for invalid ones."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -20,19 +20,19 @@ _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def own_copy(table: Any) -> Any:
-    """A frame or Series that can be written to without changing this one. It is cheap where pandas copies on write."""
+    """Copy a frame or Series so that writing to the copy leaves it unchanged. This is cheap under copy-on-write."""
     return table.copy(deep=not _COPIES_ON_WRITE)
 
 
 def spelling(value: object) -> str:
-    """A value as text, with 1.0 written as 1 and stray spaces removed."""
+    """Return a value as text, with 1.0 written as 1 and stray spaces removed."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return " ".join(str(value).split())
 
 
 def normalize_label(value: object) -> str:
-    """What is left of a label or group when case, spaces, a closing dot and number format are ignored."""
+    """Normalise a label or group, so that case, spaces, a closing dot and number format make no difference."""
     text = spelling(value).casefold().removesuffix(".")
     try:
         return spelling(float(text)) if "." in text else {"true": "1", "false": "0"}.get(text, text)
@@ -41,7 +41,7 @@ def normalize_label(value: object) -> str:
 
 
 def aligned(columns: Mapping[str, Any], index: pd.Index | None = None) -> dict[str, pd.Series]:
-    """Columns of one length as Series on 0..n-1. Series are matched by their index, never by position."""
+    """Return columns of equal length as Series indexed 0..n-1. Series are matched by index, never by position."""
     if index is None:
         index = next((values.index for values in columns.values() if isinstance(values, pd.Series)), None)
     result = {}
@@ -61,13 +61,13 @@ def aligned(columns: Mapping[str, Any], index: pd.Index | None = None) -> dict[s
 
 
 def data_row(values: pd.Series, wrong: Array) -> int:
-    """The number of the first wrong row, from 1. Rows that have been left out still count, if the index says so."""
+    """Return the number of the first wrong row, from 1. Dropped rows still count if the index holds row numbers."""
     first = int(wrong.argmax())
     return int(values.index[first]) if values.index.name == "data row" else first + 1
 
 
 def _levels(values: pd.Series, name: str) -> tuple[Array, list[Any]]:
-    """Each row's position among the distinct values, and a list of those values. No value may be missing."""
+    """Return each row's position among the distinct values, and a list of those values. No value may be missing."""
     codes, distinct = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
     blank = np.array([spelling(value) in _BLANK for value in distinct] + [True])[codes]
     if blank.any():
@@ -79,7 +79,7 @@ def _levels(values: pd.Series, name: str) -> tuple[Array, list[Any]]:
 
 
 def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> list[Array]:
-    """Columns that share two classes, as 0 and 1 (favourable). A list makes several values favourable."""
+    """Convert columns that share two classes to 0 and 1 (favourable). A list makes several values favourable."""
     levels = {name: _levels(values, name) for name, values in columns.items()}
     several = isinstance(favorable, list | tuple | set)
     seen: dict[str, Any] = {}
@@ -124,7 +124,7 @@ def _is_fraction(value: object) -> bool:
 
 
 def rows_with_groups(sensitive: Mapping[str, pd.Series], missing_group: str | None) -> tuple[Array, int]:
-    """Which rows are left once `missing_group` is applied, and how many are not."""
+    """Apply the `missing_group` option. Return which rows are kept, and how many are dropped."""
     if missing_group not in (None, *get_args(MissingGroup)):
         raise InputError(unknown("missing_group", missing_group, get_args(MissingGroup)))
     lacks_group = np.zeros(len(next(iter(sensitive.values()))), bool)
@@ -157,13 +157,13 @@ def rows_with_groups(sensitive: Mapping[str, pd.Series], missing_group: str | No
 
 
 def with_missing_named(column: pd.Series) -> pd.Series:
-    """A sensitive column in which the rows with no group are a group. One written NA or NULL keeps that name."""
+    """Make the rows with no group into a group of their own. A value written NA or NULL keeps that name."""
     is_empty = _missing_groups(column)[0]
     return column.astype(object).mask(is_empty, MISSING_GROUP) if is_empty.any() else column
 
 
 def _missing_groups(column: pd.Series) -> tuple[Array, Array]:
-    """The rows whose group is empty, and those whose group is written like a missing value."""
+    """Find the rows whose group is empty, and those whose group is written like a missing value."""
     codes, distinct = pd.factorize(column)
     spelt = [spelling(value) for value in distinct]
     is_empty = np.array([*(text in _BLANK for text in spelt), True])
@@ -172,7 +172,7 @@ def _missing_groups(column: pd.Series) -> tuple[Array, Array]:
 
 
 def as_groups(values: pd.Series, name: str) -> pd.Categorical:
-    """A column as named groups. Spellings of one group are joined under the commonest."""
+    """Convert a column to named groups. Different spellings of one group are merged under the commonest."""
     codes, distinct = _levels(values, name)
     names: dict[str, str] = {}
     for position in np.argsort(-np.bincount(codes), kind="stable"):
@@ -192,7 +192,7 @@ def as_groups(values: pd.Series, name: str) -> pd.Categorical:
 
 
 def privileged_groups(sensitive: Mapping[str, pd.Categorical], privileged: object) -> dict[str, str]:
-    """Each attribute's privileged group. One value is the first attribute's; a list gives one for each."""
+    """Return each attribute's privileged group. A single value is the first attribute's; a list gives one for each."""
     if privileged is None:
         return {}
     if not isinstance(privileged, Mapping):
@@ -214,7 +214,7 @@ def privileged_groups(sensitive: Mapping[str, pd.Categorical], privileged: objec
 
 
 def with_intersections(sensitive: Mapping[str, pd.Categorical]) -> dict[str, pd.Categorical]:
-    """The attributes, then each pair of them, then (of four) each three, then all together."""
+    """Return the attributes and their intersections: each pair, then each triple (if there are four), then all."""
     sizes = range(2, len(sensitive) + 1) if len(sensitive) <= 4 else (2, len(sensitive))
     result = dict(sensitive)
     for joined in (names for size in sizes for names in combinations(sensitive, size)):
@@ -226,7 +226,10 @@ def with_intersections(sensitive: Mapping[str, pd.Categorical]) -> dict[str, pd.
 
 
 def intersection(attributes: Sequence[pd.Categorical]) -> pd.Categorical:
-    """The combinations of groups that occur. If two would share a name, names that hold an & get brackets."""
+    """Combine attributes into one, whose groups are the combinations that occur.
+
+    If two combinations would share a name, the names that contain an & are put in brackets.
+    """
     codes = np.zeros(len(attributes[0]), np.int64)
     for groups in attributes:
         codes = pd.factorize(codes * len(groups.categories) + groups.codes, sort=True)[0]
@@ -240,7 +243,7 @@ def intersection(attributes: Sequence[pd.Categorical]) -> pd.Categorical:
 
 
 def as_numbers(values: pd.Series, name: str, lowest: float = -np.inf) -> Array:
-    """A column of finite numbers, none of them under `lowest`."""
+    """Convert a column to finite numbers, and refuse any below `lowest`."""
     numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
     bad = ~(np.isfinite(numbers) & (numbers >= lowest))
     if bad.any():
@@ -252,7 +255,7 @@ def as_numbers(values: pd.Series, name: str, lowest: float = -np.inf) -> Array:
 
 
 def as_units(values: pd.Series, name: str) -> Array:
-    """A number for each row, which the rows of one unit share."""
+    """Number the units, such as people, and return the number of each row's unit."""
     units: Array = pd.factorize(values)[0]
     if (units < 0).any():
         raise InputError(f"{name} is missing in data row {data_row(values, units < 0):,}")
