@@ -122,7 +122,7 @@ def _ideal(ideal: float | None, ratio: bool) -> float | None:
 
 @dataclass(frozen=True)
 class Declaration:
-    """What a metric says of itself. It is stored with the results, so that reading them needs no plugin."""
+    """The declared properties of a metric. They are stored with the results, so that reading those needs no plugin."""
 
     ideal: float | None = None
     timed: bool = False
@@ -154,9 +154,9 @@ class Declaration:
         return GapBetween.PRIVILEGED_AND_REST if has_privileged else GapBetween.HIGHEST_AND_LOWEST
 
     def distance(self, values: Any) -> Array:
-        """How far values are from the ideal. This is the one meaning of "better", and so of "fairer".
+        """Return how far values are from the ideal. This is the only definition of "better", and so of "fairer".
 
-        A ratio's distance is 1 less the smaller of r and 1/r, so it does not matter which group is on top.
+        A ratio's distance is 1 minus the smaller of r and 1/r, so it does not matter which group is the numerator.
         """
         values = np.asarray(values, float)
         if self.is_ratio:
@@ -164,7 +164,7 @@ class Declaration:
         return np.asarray(np.abs(values - (self.ideal or 0.0)))
 
     def within_range(self, low: float, high: float, has_privileged: bool) -> tuple[float, float]:
-        """An interval, cut to the values that the metric can take."""
+        """Clip an interval to the values that the metric can take."""
         lowest, highest = -math.inf, math.inf
         if self.gap:
             lowest = -1.0 if self.gap == "signed" and has_privileged else 0.0
@@ -178,7 +178,7 @@ class Declaration:
 
 
 def on_each_table(of_counts: Callable[[Counts], Array], counts: Counts) -> Array:
-    """A metric of the counts on each table along their leading axes."""
+    """Evaluate a count metric on each table along the leading axes of the counts."""
     values, leading = np.asarray(of_counts(counts), float), counts.table.shape[:-3]
     if values.shape != leading:
         raise ValueError(f"it gave shape {values.shape} for tables of shape {leading}: it must keep the leading axes")
@@ -186,7 +186,7 @@ def on_each_table(of_counts: Callable[[Counts], Array], counts: Counts) -> Array
 
 
 def evaluate(function: Metric, outcome: Outcome) -> tuple[float, str | None]:
-    """A metric's value; or NaN, and the reason why it has none."""
+    """Return a metric's value, or NaN and the reason why it is undefined."""
     value = function(outcome)
     if isinstance(value, Undefined):
         return math.nan, storable(str(value.reason))

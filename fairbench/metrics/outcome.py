@@ -112,14 +112,14 @@ class Outcome:
         return self.protocol_facts.tests_the_future or bool(self.window and not self.protocol_facts.shuffled)
 
     def take(self, rows: Array | slice) -> Self:
-        """This outcome, had only these rows been tested."""
+        """Return the outcome restricted to these test rows."""
         names = ("y_true", "y_pred", "y_score", "given_weights", "rows", "units")
         taken = {name: values[rows] for name in names if (values := getattr(self, name)) is not None}
         sensitive = {name: groups[rows] for name, groups in self.sensitive.items()}
         return replace(self, **taken, sensitive=sensitive, checkpoints=())
 
     def counts_by_block(self, ends: Array) -> Counts:
-        """One table for each run of rows: up to `ends[0]`, from there up to `ends[1]`, and so on."""
+        """Return a table of counts for each block of rows: up to `ends[0]`, from there up to `ends[1]`, and so on."""
         starts = np.concatenate([[0], ends[:-1]])
         return self.counts.holding(np.stack([self._table(slice(*run)) for run in zip(starts, ends, strict=True)]))
 
@@ -127,12 +127,12 @@ class Outcome:
         return (replace(self, attribute=attribute) for attribute in self.sensitive)
 
     def at(self, checkpoint: Checkpoint) -> Self:
-        """This outcome, had the features stopped at `checkpoint`."""
+        """Return the outcome as it would be if no more features had arrived after `checkpoint`."""
         then = {name: value for name, value in vars(checkpoint).items() if name != "step"}
         return replace(self, **then, n_columns=checkpoint.step, checkpoints=(), reselections=())
 
     def places(self, rows: slice) -> Array:
-        """Where each of these rows is counted in the flattened table of counts."""
+        """Return the position at which each of these rows is counted in the flattened table of counts."""
         return self.target.places(self.groups.codes[rows], self.y_true[rows], self.y_pred[rows])
 
     def _table(self, rows: slice) -> Array:
