@@ -14,7 +14,7 @@ _SUPPLIED = ("protocol", "seeds", "stratify", "metrics")
 
 
 def blocks_of(track: Track, stated: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """One block for each task, from one that states methods. Its `datasets` may name some of the tasks."""
+    """Expand a block that states methods into one block for each task. Its `datasets` may name some of the tasks."""
     for key in _SUPPLIED:
         if key in stated:
             raise InputError(f"{track} sets the {key}, so that all results compare; leave it out")

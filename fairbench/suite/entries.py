@@ -44,7 +44,7 @@ _METHODS_NEEDED["mitigation"] = _METHODS_NEEDED["learner"]
 
 
 def count_points(raw: Any) -> int:
-    """How many parts an entry stands for, without making them."""
+    """Count the parts that an entry expands to, without making them."""
     if isinstance(raw, list | tuple):
         return math.prod(map(count_points, raw))
     if not isinstance(raw, Mapping):
@@ -57,7 +57,7 @@ def count_points(raw: Any) -> int:
 
 
 class EntryReader:
-    """Reads entries, and remembers what each name stands for."""
+    """A reader of suite entries, which remembers what each name refers to."""
 
     def __init__(self, registry: Registry, source: Source, trial_import: TrialImport = lambda module: None) -> None:
         self.registry, self.folder, self._trial_import = registry, source.folder, trial_import
@@ -67,7 +67,7 @@ class EntryReader:
         self.import_failures: dict[str, Reply] = {}
 
     def specs(self, raw: Any, kind: str | None) -> list[Spec]:
-        """One spec for each point of the entry's grid. `kind` is None for a nested entry."""
+        """Make one spec for each point of the entry's grid. `kind` is None for a nested entry."""
         entry = Entry.read(raw if isinstance(raw, Mapping) else {"use": raw})
         stated = dict(entry.model_extra or {})
         repeated = (stated.keys() & entry.params.keys()) | (entry.grid.keys() & {*stated, *entry.params})
@@ -92,7 +92,7 @@ class EntryReader:
         return [self._checked(spec, entry, kind) for spec in specs]
 
     def _with_sensitive(self, spec: Spec) -> Spec:
-        """A dataset's spec, with `sensitive` set from its `groups` option unless the suite gives it."""
+        """Set `sensitive` in a dataset's spec from its `groups` option, unless the suite gives it."""
         target = self.targets[spec.use]
         if not spec.groups or "sensitive" in spec.params or not callable(target):
             return spec
@@ -100,7 +100,7 @@ class EntryReader:
         return spec.with_setting("sensitive", names) if "sensitive" in named_parameters(target) else spec
 
     def _resolve(self, use: Any, kind: str | None) -> Spec:
-        """The spec of what `use` names, with no parameters yet."""
+        """Make the spec of what `use` names, with no parameters yet."""
         target: Any
         if kind == "protocol":
             if not isinstance(use, str) or use not in PROTOCOLS:
@@ -145,7 +145,10 @@ class EntryReader:
         return module not in self.import_failures
 
     def _refuse_if_hidden(self, module: str) -> None:
-        """Refuse a module beside the suite that another of its name hides. That folder is searched last."""
+        """Refuse a module beside the suite that is shadowed by another of the same name.
+
+        The suite's folder is searched last.
+        """
         beside, imported = self.folder / f"{module}.py", getattr(sys.modules.get(module), "__file__", None)
         if beside.is_file() and imported and beside.read_bytes() != Path(imported).read_bytes():
             raise InputError(f"the name {module!r} finds {imported}, not {beside}; rename the one beside the suite")
@@ -154,7 +157,7 @@ class EntryReader:
         return [found for value in values for found in self._values(value, key, owner)]
 
     def _values(self, raw: Any, key: str, owner: Spec | None = None) -> list[Any]:
-        """A parameter's value; several, if a nested entry has a grid."""
+        """Return a parameter's values: one, or several if a nested entry has a grid."""
         if isinstance(raw, str) and key in learner_parameters(owner and self.targets[owner.use]):
             raw = {"use": raw}
         if isinstance(raw, np.generic | range):
@@ -196,7 +199,7 @@ class EntryReader:
         return text if shown == str(text) else Private.of(shown, text, is_secret_name(key))
 
     def _checked(self, spec: Spec, entry: Entry, kind: str | None) -> Spec:
-        """The spec with its `tune`, which takes over those of nested entries."""
+        """Check the spec, and return it with its `tune`, into which the `tune` of each nested entry is merged."""
         tunes = [self._tune(entry.tune, spec)] if entry.tune is not None else []
         for key, inner in spec.params.items():
             if isinstance(inner, Spec) and inner.tune:
@@ -276,7 +279,7 @@ def _as_given(value: Any) -> Any:
 
 
 def _at_point(named: Spec, entry: Entry, point: dict[str, Any], swept: list[str]) -> Spec:
-    """The spec at one point of its grid, where a dotted name reaches into a nested entry."""
+    """Return the spec at one point of its grid. A dotted name sets a parameter of a nested entry."""
     dotted = {key: key.partition(".")[0] for key in swept if isinstance(point.get(key.partition(".")[0]), Spec)}
     dotted = {key: nested for key, nested in dotted.items() if key != nested}
     spec = replace(named, params={key: value for key, value in point.items() if key not in dotted})
@@ -307,7 +310,10 @@ def _to_check(values: list[Any] | Range) -> list[Any]:
 
 
 def joined(tunes: list[Tune]) -> Tune:
-    """Several tunes of one method as one. They are searched together, so they must share a rule."""
+    """Merge several `Tune`s of one method into one.
+
+    They are searched together, so they must choose by the same rule.
+    """
     if any(replace(tune, over={}) != replace(tunes[0], over={}) for tune in tunes):
         raise InputError(
             "the tuned parts of one method must agree on metric, accuracy_tolerance and all else but `over`"

@@ -8,7 +8,7 @@ from fairbench.methods.specs import Reference, Spec
 
 
 def grid_values(varied: Mapping[str, Any]) -> dict[str, Any]:
-    """One point of a grid as plain values. That of a nested entry's own grid has dotted names."""
+    """Return one point of a grid as plain values. The values of a nested entry's own grid get dotted names."""
     values: dict[str, Any] = {}
     for key, value in varied.items():
         if isinstance(value, Spec) and value.grid:

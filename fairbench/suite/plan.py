@@ -77,7 +77,7 @@ class Plan:
         }
 
     def import_failure(self, needer: Cell | Spec) -> Reply | None:
-        """Why a cell cannot run, or a metric be used, if a module is at fault."""
+        """Return the reason why a cell cannot run, or a metric cannot be used, if a module failed to import."""
         if not self.import_failures:
             return None
         modules = modules_of([needer.dataset, needer.method] if isinstance(needer, Cell) else needer)
@@ -211,7 +211,7 @@ def _with_groups_apart(cells: list[Cell]) -> list[Cell]:
 
 
 def _with_short_protocol_labels(cells: list[Cell]) -> list[Cell]:
-    """An unlabelled protocol shows only the settings that tell it from another of its kind on the same dataset.
+    """Shorten each unlabelled protocol's label to the settings that differ from others of its kind on that dataset.
 
     Those that change what a result means, such as noise, are always shown.
     """
@@ -234,7 +234,7 @@ def _with_short_protocol_labels(cells: list[Cell]) -> list[Cell]:
 
 
 def _without_repeats(cells: list[Cell]) -> list[Cell]:
-    """Each cell once, with all the metrics that any cross gives it. A label that stands for two things is refused."""
+    """Keep each cell once, with all the metrics that any block gives it. Refuse a label that stands for two things."""
     meanings: dict[tuple[str, ...], Any] = {}
 
     def claim(thing: Any, what: str, *where: str) -> None:

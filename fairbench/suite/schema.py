@@ -26,7 +26,7 @@ def place(name: str) -> Iterator[None]:
 
 
 def plain(value: Any) -> Any:
-    """A dict suite's ranges, arrays and NumPy numbers as what TOML would have given."""
+    """Convert the ranges, arrays and NumPy numbers in a dict suite to the types that TOML would have given."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, dict) and "use" not in value:

@@ -51,7 +51,10 @@ class Source:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], results_folder: Path) -> "Source":
-        """The suite that `stored` recorded. If its folder is gone, as on another machine, the working one is used."""
+        """Rebuild the suite that `stored` recorded.
+
+        If its folder is gone, as on another machine, use the working folder.
+        """
         try:
             folder = (results_folder.resolve() / stored.get("folder", Path.cwd())).resolve()
             content = tomllib.loads(stored["text"]) if "text" in stored else stored["content"]
@@ -69,7 +72,7 @@ def shipped_suites() -> dict[str, Path]:
 
 
 def read_suite(suite: str | Path | Mapping[str, Any]) -> Source:
-    """A path, the name of a shipped suite, or a dict with the same keys as a file."""
+    """Read a suite from a path, the name of a shipped suite, or a dict with the same keys as a file."""
     if isinstance(suite, Mapping):
         _check_depth(suite, "the suite")
         return Source(suite, Path.cwd())
