@@ -51,7 +51,7 @@ def load_datasets(
         environment: dict[str, str] = getattr(run.plan.targets.get(spec.use), "fairbench_environment", dict)()
         hiding = states[0].messages
         with pool.sandbox() as sandbox, pool.noting(f"while loading the dataset {spec.label}"):
-            sandbox.holding = None
+            sandbox.child_state = None
             arguments = spec, seed, is_first, environment, hiding
             reply = sandbox.call(tasks.load_dataset, *arguments, limits=limits, stop=pool.stopping.is_set)
         if not reply.ok:

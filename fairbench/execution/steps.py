@@ -34,14 +34,14 @@ def off_the_clock(limits: Limits) -> Limits:
 def send_dataset(sandbox: Sandbox, dataset: FrozenDataset, limits: Limits, stop: Callable[[], bool]) -> Reply | None:
     """Give the sandbox this dataset. Returns the failure, if any."""
     sandbox.start()
-    held = sandbox.holding if isinstance(sandbox.holding, _Holding) else None
+    held = sandbox.child_state if isinstance(sandbox.child_state, _Holding) else None
     if held is None or held.token != dataset.token:
         frozen = dataset.read()
-        sandbox.holding = None
+        sandbox.child_state = None
         reply = sandbox.call(tasks.hold_dataset, frozen, limits=off_the_clock(limits), stop=stop)
         if not reply.ok:
             return reply
-        sandbox.holding = replace(held, token=dataset.token) if held else _Holding(dataset.token)
+        sandbox.child_state = replace(held, token=dataset.token) if held else _Holding(dataset.token)
     return None
 
 
@@ -49,7 +49,7 @@ def run_job(
     sandbox: Sandbox, job: tasks.Job, dataset: FrozenDataset, limits: Limits, stop: Callable[[], bool]
 ) -> Reply:
     """Run a cell. The reply's value is a `tasks.Finished`."""
-    was_used = sandbox.holding is not None
+    was_used = sandbox.child_state is not None
     reply = send_dataset(sandbox, dataset, limits, stop) or _prepare_and_run(sandbox, job, limits, stop)
     if reply.out_of_memory and was_used:  # earlier cells may have left that memory behind
         return run_job(sandbox, job, dataset, limits, stop)
@@ -64,7 +64,7 @@ def run_job(
 def with_shareable_message(failure: Reply, sandbox: Sandbox, hiding: MessageFilter, stop: Callable[[], bool]) -> Reply:
     """Filter a failure's message, in the sandbox if that still holds the data. The log gets the whole message."""
     note = hiding.shareable(failure.note, None)
-    if sandbox.holding is not None:
+    if sandbox.child_state is not None:
         filtered = sandbox.call(tasks.shareable_note, failure.note, hiding, limits=Limits(SETUP_SECONDS), stop=stop)
         note = filtered.value if filtered.ok else note
     is_lost = note != failure.note and isinstance(failure.note, Quotation) and failure.note.text not in failure.output
@@ -72,7 +72,7 @@ def with_shareable_message(failure: Reply, sandbox: Sandbox, hiding: MessageFilt
 
 
 def _prepare_and_run(sandbox: Sandbox, job: tasks.Job, limits: Limits, stop: Callable[[], bool]) -> Reply:
-    held = sandbox.holding
+    held = sandbox.child_state
     assert isinstance(held, _Holding)
     if job.setup not in held.prepared:
         reply = sandbox.call(tasks.prepare, job.method, limits=off_the_clock(limits), stop=stop)

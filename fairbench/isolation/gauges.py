@@ -1,4 +1,4 @@
-"""What a sandbox prints and how much memory it holds, followed at little cost."""
+"""Cheap monitoring of what a sandbox prints and how much memory it uses."""
 
 import os
 import tempfile

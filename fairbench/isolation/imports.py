@@ -1,6 +1,6 @@
-"""A log of which module imported which, and ran which source file, kept by a worker from its first moment.
+"""A log of which module imported which, and of the source files that were run. A worker keeps it from its start.
 
-It is the ground for deciding what an outcome depends on. Nothing heavy may be imported here, or it would go unlogged.
+It is used to decide what code an outcome depends on. Nothing heavy may be imported here, or it would go unlogged.
 """
 
 import builtins
@@ -84,7 +84,10 @@ def is_in_library(path: str) -> bool:
 
 
 def _caller(frame: FrameType | None, or_library: bool) -> str | None:
-    """The nearest module up the stack that is someone's own. None if it is fairbench that is loading a part."""
+    """Find the nearest module up the call stack that is outside fairbench and the standard library.
+
+    Installed libraries count only with `or_library`. Return None if fairbench itself is loading a part.
+    """
     while frame:
         name = str(frame.f_globals.get("__name__"))
         if name.startswith(LOG.callers_of_parts):

@@ -18,7 +18,7 @@ SECONDS_TO_TIDY_UP = 2.0
 
 
 def started_by(worker: int, scratch: str) -> set[psutil.Process]:
-    """Find the live processes in a worker's session or with its mark, and their descendants. It is not among them."""
+    """Find the live processes in a worker's session or with its mark, and their descendants, but not the worker."""
     found: set[psutil.Process] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
@@ -33,7 +33,7 @@ def end_worker(worker: int, scratch: str, is_running: bool = True) -> None:
     if is_running:  # or its id may be another's by now
         with suppress(ProcessLookupError, PermissionError):
             os.kill(worker, signal.SIGKILL)
-    # They are asked first. Python's resource trackers ignore that, outlive the rest, and free their shared memory.
+    # Ask them to stop first. Python's resource trackers ignore this, outlive the rest, and free shared memory.
     for request in (signal.SIGTERM, signal.SIGKILL):
         for process in others:
             with suppress(psutil.Error):

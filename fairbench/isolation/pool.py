@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 
 def available_cores() -> int:
-    """The number of cores that this process may use, within any container's quota."""
+    """Return the number of cores that this process may use, within any container's quota."""
     from joblib import cpu_count  # slow to import
 
     return int(cpu_count())
@@ -57,7 +57,7 @@ class Pool:
 
     @contextmanager
     def noting(self, where: str) -> Iterator[None]:
-        """Say where an exception came from, if it is not kept in a sandbox."""
+        """Say where an exception came from, when no sandbox is there to catch it."""
         try:
             yield
         except Exception as error:
@@ -66,7 +66,10 @@ class Pool:
             raise
 
     def each(self, work: Callable[[Item], None], items: Sequence[Item], threads: int | None = None) -> None:
-        """Do `work` on every item. Ctrl-C or an exception stops the rest, and is raised once they have."""
+        """Run `work` on every item.
+
+        Ctrl-C or an exception stops the remaining work, and is raised once that has stopped.
+        """
         if self.in_process:  # in the main thread, where a debugger works
             for item in items:
                 work(item)

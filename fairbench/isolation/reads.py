@@ -62,7 +62,10 @@ class ReadLog:
         self._overwritten: set[str] = set()
 
     def first_stamp(self, path: str) -> Stamp:
-        """Return a file's stamp from when it was read. If Python never opened it, any change since the start counts."""
+        """Return the stamp that a file had when it was read.
+
+        If Python never opened the file, any change since the log started counts as a change.
+        """
         now = stamp(path)
         return self.stamps.get(path) or (
             () if self._started and now and self._started < now[1] <= time.time_ns() else now
@@ -79,7 +82,7 @@ class ReadLog:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Note nothing meanwhile, except what modules read while they are imported, which they do only once."""
+        """Pause the log. What a module reads while it is imported is still logged, since that happens only once."""
         self._is_paused = True
         try:
             yield
@@ -122,7 +125,10 @@ class ReadLog:
             self.written.discard(path)
 
     def _note_writing(self, path: str) -> None:
-        """Note a file as output, unless it was first read. One that is only made if absent is an input once read."""
+        """Log a file as an output, unless it was read first.
+
+        A file that is created only if it is absent counts as an input once it is read.
+        """
         if path in self._created or not self.stamps.get(path):
             (self._overwritten if stamp(path) else self._created).add(path)
             self.stamps.pop(path, None)
@@ -133,7 +139,10 @@ class ReadLog:
         self._note(self.programs, program)
 
     def _note(self, by_module: dict[str, set[Use]], what: str) -> bool:
-        """Note a use against the nearest module of each package up the stack. Return whether there was any."""
+        """Log a use under the nearest module of each package on the call stack.
+
+        Return whether there was such a module.
+        """
         callers, is_importing = _callers(sys._getframe(1))
         if not is_importing and threading.current_thread() is not threading.main_thread():
             # Work that is handed to a pool of threads has no frame of whoever waits for it.
@@ -181,7 +190,10 @@ class ReadLog:
 
 
 def _callers(frame: FrameType | None) -> tuple[list[str], bool]:
-    """List the nearest module of each package up the stack, as far as fairbench or an import; and say if an import."""
+    """List the nearest module of each package on the call stack, and tell whether an import is in progress.
+
+    The search stops at an import, or at the fairbench code that called the part.
+    """
     by_package: dict[str, str] = {}
     while frame and (module := _module_of(frame)) not in _IMPORTING and not module.startswith(LOG.callers_of_parts):
         package = module.partition(".")[0]

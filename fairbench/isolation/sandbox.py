@@ -1,4 +1,4 @@
-"""A warm child process in which strangers' code runs, and whose death harms nothing else."""
+"""A reusable child process that runs third-party code, and can crash without harming anything else."""
 
 import json
 import logging
@@ -54,9 +54,12 @@ class Sandbox:
     """A child process that starts when first needed, and again after a death. One thread uses it at a time."""
 
     def __init__(self, folder: Path, preload: str) -> None:
-        """`folder` is searched for modules. The child imports the module `preload` while it waits for a call."""
+        """Set up a sandbox that searches `folder` for modules.
+
+        The child imports `preload` while it waits for a call.
+        """
         self.folder, self._preload = folder, preload
-        self.holding: object = None
+        self.child_state: object = None
         """Whatever the caller notes of the child's state; None for a new child."""
         self._child: subprocess.Popen[bytes] | None = None
         self._is_spoiled = False
@@ -97,7 +100,7 @@ class Sandbox:
         self._selector.register(self._socket, selectors.EVENT_READ)
 
     def close(self) -> None:
-        child, self._child, self.holding = self._child, None, None
+        child, self._child, self.child_state = self._child, None, None
         if child:
             from fairbench.isolation.leftovers import end_worker  # psutil is slow to import
 
@@ -108,7 +111,7 @@ class Sandbox:
                 resource.close()
 
     def close_if_spoiled(self) -> None:
-        """Give up a child in which a part has left threads or processes running, or settings changed."""
+        """Close the child if a part has left threads or processes running in it, or has changed its settings."""
         if self._is_spoiled:
             self._is_spoiled = False
             self.close()
@@ -116,7 +119,7 @@ class Sandbox:
     def call(
         self, task: Callable[..., Any], *arguments: Any, limits: Limits, stop: Callable[[], bool] = never
     ) -> Reply:
-        """Run a module-level function in the child, within hard limits. `stop()` is asked while waiting."""
+        """Run a module-level function in the child, within hard limits. `stop()` is polled while waiting."""
         self.start()
         self._output.clear()
         try:

@@ -1,6 +1,7 @@
 """The environment variables that every worker is given."""
 
-# One thread, so that times compare and sums do not depend on the number of cores. One order of hashes, likewise.
+# Use one thread, so that times are comparable and sums do not depend on the number of cores.
+# Fix the hash seed too, so that results do not depend on the order of hashes.
 FIXED = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")} | {
     "VECLIB_MAXIMUM_THREADS": "1",
     "PYTHONHASHSEED": "0",

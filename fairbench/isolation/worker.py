@@ -42,7 +42,7 @@ def serve(preload: str, descriptor: int, log_descriptor: int) -> None:
     READS.start()
     gc.freeze()
     gc.enable()
-    sys.dont_write_bytecode = True  # it can outlive a quick edit of a local module
+    sys.dont_write_bytecode = True  # cached bytecode can miss a quick edit of a local module
     own_process, home, pristine = os.getpid(), os.getcwd(), _shared_state()  # noqa: PTH109
     while True:
         processes_before = READS.processes_started
@@ -77,7 +77,7 @@ def _has_children() -> bool:
 
 
 def _shared_state() -> tuple[Any, ...]:
-    """What one part can leave behind that would slow or break the next."""
+    """Record the process-wide state that one part could leave behind to slow or break the next."""
     settings = sys.modules["sklearn"].get_config() if hasattr(sys.modules.get("sklearn"), "get_config") else {}
     return (
         threading.active_count(),
@@ -92,7 +92,10 @@ def _shared_state() -> tuple[Any, ...]:
 
 @lru_cache(maxsize=1)
 def _thread_pools(n_modules: int) -> list[Any]:
-    """The native libraries' pools. Finding them takes milliseconds, so it is done only after an import."""
+    """Return the native libraries' thread pools.
+
+    The search takes milliseconds, so it is repeated only after an import.
+    """
     from threadpoolctl import ThreadpoolController
 
     return list(ThreadpoolController().lib_controllers)
