@@ -1,4 +1,4 @@
-"""From a spec to an object, with the learners inside it each behind the encoding that it needs."""
+"""Construction of objects from specs. Each nested learner is wrapped in the encoding that it needs."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -36,7 +36,10 @@ _CALLED = (*LEARNING_METHODS, *ANSWERING_METHODS, "predict_proba", "predict_prob
 
 @dataclass(frozen=True)
 class Context:
-    """What the harness gives to any constructor that names it, unless the suite has; and how rows will come."""
+    """The arguments that the harness offers to constructors, and whether rows will come as a batch or a stream.
+
+    A constructor gets such an argument if it names it and the suite has not set it.
+    """
 
     seed: int
     hints: Mapping[str, Any] = field(default_factory=dict)
@@ -55,7 +58,7 @@ class Context:
 
 
 def build_learner(method: Method, context: Context, outer: Handover | None = None) -> EncodedLearner:
-    """A method's learner, inside its mitigation, ready for the dataset's own columns."""
+    """Build a method's learner, inside its mitigation, ready to take the dataset's original columns."""
     spec = method.outermost
     learner = _behind_encoding(spec, context, outer)
     if context.streaming:
@@ -64,7 +67,7 @@ def build_learner(method: Method, context: Context, outer: Handover | None = Non
 
 
 def build(spec: Spec, context: Context, handover: Handover | None = None) -> Any:
-    """A new object for a spec. Learners inside it will look for its input in `handover`."""
+    """Build a new object from a spec. Learners nested in it will look up its input in `handover`."""
     target, handover = target_of(spec), handover or Handover()
     if not is_instance(target) and not callable(target):
         return target
@@ -75,7 +78,7 @@ def build(spec: Spec, context: Context, handover: Handover | None = None) -> Any
             return target
         given = {name: value for name, value in live.parameters().items() if _holds_estimator(value)} | given
         given = live.unset(context.offers) | given
-    arguments = {name: _built(value, context, handover) for name, value in given.items()}
+    arguments = {name: _build_argument(value, context, handover) for name, value in given.items()}
 
     def construct(values: Mapping[str, Any]) -> Any:
         if is_instance(target):
@@ -94,10 +97,10 @@ def _with_learners(
     context: Context,
     handover: Handover,
 ) -> Any:
-    """Construct a part whose arguments may hold learners, each of which has been built behind its encoding.
+    """Construct a part whose arguments may hold learners, each already wrapped in its encoding.
 
-    A learner is passed as itself where the part would give it all that it asks for anyway, since a wrapper may look at
-    its class. What a part gives is known only once it exists, so it may be constructed twice.
+    A learner is passed unwrapped if the part would give it everything that it needs anyway, since a wrapper may check
+    its class. What a part passes on is known only once the part exists, so it may be constructed twice.
     """
     inner: Any = arguments["estimator"] if spec.wraps_learner else None
     if inner is not None and context.streaming:
@@ -135,7 +138,7 @@ def _with_learners(
 
 
 def _with_one_coding(part: Any, arguments: dict[str, Any], context: Context) -> Any:
-    """Refuse a part that would hand its groups to a bare one, which takes them in another coding."""
+    """Refuse a part that would pass its groups to an unwrapped inner part that expects another group coding."""
     if context.coding and (inside := [describe(item) for item in contents(arguments) if is_instance(item)]):
         coding = describe(part).group_coding
         for other in inside:
@@ -167,7 +170,7 @@ def _needs_its_groups_recoded(part: Description, wrapper: Description, context: 
 
 
 def _needs_more_than_rows(part: Description) -> bool:
-    """Tell whether a learner needs its input prepared, or a seed in its calls, or weights even if there are none."""
+    """Tell whether a learner needs its input prepared, a seed in its calls, or weights even when the data has none."""
     requires_weights = any(
         WEIGHTS in part.signature(method).required for method in LEARNING_METHODS if part.has(method)
     )
@@ -187,8 +190,8 @@ def _behind_encoding(spec: Spec, context: Context, outer: Handover | None) -> En
     return EncodedLearner(partial(build, spec, context, inner), spec.input, context.seed, inner, context.coding)
 
 
-def _built(value: Any, context: Context, outer: Handover) -> Any:
-    """An argument's value. A learner comes behind its encoding."""
+def _build_argument(value: Any, context: Context, outer: Handover) -> Any:
+    """Build the value of one argument. A learner is wrapped in its encoding."""
     if isinstance(value, Live):
         value = value.thaw()
         if not is_instance(value):
@@ -206,17 +209,17 @@ def _built(value: Any, context: Context, outer: Handover) -> Any:
             return value.value
         case Location():
             return value.found
-    return _each(value, partial(_built, context=context, outer=outer))
+    return _map_items(value, partial(_build_argument, context=context, outer=outer))
 
 
 def _unwrapped(value: Any, kept: list[EncodedLearner]) -> Any:
     if isinstance(value, EncodedLearner):
         return value if value in kept else value.bare
-    return _each(value, partial(_unwrapped, kept=kept))
+    return _map_items(value, partial(_unwrapped, kept=kept))
 
 
-def _each(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A dict, list or tuple with each item changed; anything else as it is."""
+def _map_items(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply a function to each item of a dict, list or tuple. Return any other value unchanged."""
     if type(value) is dict:
         return {key.value if isinstance(key, Private) else key: change(item) for key, item in value.items()}
     return type(value)(map(change, value)) if type(value) in (list, tuple) else value
@@ -232,14 +235,14 @@ def _require_stream(learner: EncodedLearner, spec: Spec) -> None:
 
 
 def target_of(spec: Spec) -> Any:
-    """The class, function or live object that a spec names."""
+    """Return the class, function or existing object that a spec names."""
     if isinstance(spec.target, Live):
         return spec.target.thaw()
     return import_object(spec.target) if isinstance(spec.target, str) else spec.target
 
 
 def is_instance(target: Any) -> bool:
-    """Whether this is an estimator already, rather than something that makes one."""
+    """Tell whether this is an estimator object, rather than a class or function that makes one."""
     return not inspect.isclass(target) and any(callable(getattr(target, name, None)) for name in ("fit", "learn_one"))
 
 
@@ -256,7 +259,7 @@ def bind_metric(target: Any, arguments: Mapping[str, Any]) -> Metric:
 
 
 def warm_ups(specs: Any) -> list[partial[None]]:
-    """Import everything in some specs, and return the calls that compile it."""
+    """Import everything that the specs name, and return the warm-up functions that compile it."""
     calls = []
     for item in contents(specs):
         if isinstance(item, Reference):
@@ -273,4 +276,4 @@ def warm_ups(specs: Any) -> list[partial[None]]:
 
 
 def _plain_arguments(params: Mapping[str, Any]) -> Any:
-    return _unwrapped(_built(dict(params), Context(0), Handover()), [])
+    return _unwrapped(_build_argument(dict(params), Context(0), Handover()), [])

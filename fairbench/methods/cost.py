@@ -1,4 +1,4 @@
-"""The time that a method takes, on the clock and on the processor."""
+"""The wall-clock time and CPU time that a method takes."""
 
 import os
 import time
@@ -21,7 +21,7 @@ class Cost:
 
 
 class Clock:
-    """Adds up the cost of all that is done inside `with clock.running():`."""
+    """A timer that adds up the cost of everything done inside `with clock.running():`."""
 
     cost = Cost()
 

@@ -1,4 +1,4 @@
-"""Asking a method's fitted parts what a reader must know about them."""
+"""The details, caveats and uses of the groups that a method's fitted parts report."""
 
 from collections.abc import Iterator
 from typing import Any

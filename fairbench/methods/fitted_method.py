@@ -32,22 +32,22 @@ class FittedMethod:
 
     @property
     def is_two_sided(self) -> bool:
-        """Whether a part acted on privileged-or-not, where there are more groups."""
+        """Whether a part used only privileged versus unprivileged, although the dataset has more groups."""
         return self._handover.is_two_sided
 
     def fit(self, X: pd.DataFrame, y: Array, sensitive_features: Any, sample_weight: Any) -> None:
         features, given = self._selection.features(X, sensitive_features)
-        with self._handover.holding(given):
+        with self._handover.providing(given):
             self.learner.fit(features, y, sensitive_features=sensitive_features, sample_weight=sample_weight)
 
     def scores_and_predictions(self, X: pd.DataFrame, sensitive_features: Any = None) -> tuple[Array | None, Array]:
         needed = list(self._selection.needed)
         features, given = self._selection.features(X if list(X.columns) == needed else X[needed], sensitive_features)
-        with self._handover.holding(given):
+        with self._handover.providing(given):
             return self.learner.scores_and_predictions(features, sensitive_features)
 
     def predict(self, X: pd.DataFrame, sensitive_features: Any = None) -> Array:
-        """The labels for some of the dataset's rows. A method that decides by group needs their `group_codes`."""
+        """Predict labels for some of the dataset's rows. A method that decides by group needs their `group_codes`."""
         return self.scores_and_predictions(X, sensitive_features)[1]
 
     def __getattr__(self, name: str) -> Any:

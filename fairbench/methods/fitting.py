@@ -49,7 +49,7 @@ class Fitted:
 
 
 def fit_untuned(method: Method, train: Sample, test: Sample, columns: Sequence[str], seed: int) -> Fitted:
-    """The whole method at its given settings, on these columns."""
+    """Fit the whole method on these columns at its given settings, without tuning, and predict the test rows."""
     return learn_after(select(method, train, columns, seed), method, train, test, seed)
 
 
@@ -63,7 +63,7 @@ def select(method: Method, train: Sample, columns: Sequence[str], seed: int) -> 
 
 
 def learn_after(selection: Selection, method: Method, train: Sample, test: Sample, seed: int) -> Fitted:
-    """Fit the learner on what is selected. Its time is added to the selection's so far."""
+    """Fit the learner on the selected features, and predict the test rows. The cost includes the selection so far."""
     if not selection.selected:
         share = float(np.average(train.y, weights=train.relative_weights))
         y_pred, constant = np.full(len(test.rows), share > 0.5, LABEL), np.full(len(test.rows), share)

@@ -1,7 +1,7 @@
-"""Giving each part the groups in the coding that it declares: all of them, or privileged-or-not.
+"""The coding of the groups that each part declares: a number for every group, or 1 for privileged and 0 otherwise.
 
-A method is handed a number for each group. The first part on the way in that knows only two groups gets 0 and 1, and
-so does all that is inside it. A part for many groups cannot run there.
+A method is given a number for each group. Going inwards, the first part that handles only two groups gets 0 and 1, and
+so does every part nested in it. A part that needs all the groups cannot run inside such a part.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from fairbench.methods.handover import Handover
 
 @dataclass(frozen=True)
 class GroupCoding:
-    """How a dataset's two codings differ."""
+    """The mapping from a dataset's group numbers to privileged (1) or unprivileged (0)."""
 
     attribute: str
     """The one whose privileged group is told from the rest."""
@@ -31,7 +31,7 @@ class GroupCoding:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self | None:
-        """A dataset's coding, or None where every part gets the same 0 and 1."""
+        """Return a dataset's coding, or None if every part gets the same 0 and 1."""
         codes, two = dataset.group_codes, dataset.sensitive_features
         if codes is two or (two is not None and codes.name == two.name and codes.equals(two)):
             return None
@@ -42,7 +42,7 @@ class GroupCoding:
         )
 
     def admit(self, part: Description, handover: Handover) -> None:
-        """Note in a part's own handover which coding it gets, or refuse it."""
+        """Record in a part's handover which coding it gets. Raise `Unsupported` if it cannot have the one it needs."""
         handover.has_two_groups = part.group_coding == "two"
         if handover.has_two_groups and (part.fairness_aware or part.reads_group):
             if self.sides is None and self.was_asked_for:
@@ -52,7 +52,7 @@ class GroupCoding:
             raise cannot_reach(part)
 
     def for_part(self, groups: Any, handover: Handover) -> Any:
-        """The groups of some rows, or of one, for the part that was admitted with this handover."""
+        """Recode the groups of one or more rows for the part that `admit` recorded in this handover."""
         if groups is None or not handover.has_two_groups or handover.is_inside_two_groups:
             return groups
         if self.sides is None:

@@ -1,7 +1,8 @@
-"""What a wrapper was given, kept for the learners inside it while it runs.
+"""A wrapper's input, kept while the wrapper runs so that the learners inside it can use it.
 
-A wrapper gets its rows in its own form, and hands on whatever it likes. A learner that wants another form finds the
-original values here, so that nothing is encoded twice and no missing value is lost. It finds the groups here too.
+A wrapper is a part that holds other learners. It gets its rows in its own form, and may resample or rewrite them before
+it passes them on. A learner that wants another form finds the original values here, so that nothing is encoded twice
+and no missing value is lost. It finds the groups here too.
 """
 
 import os
@@ -27,7 +28,7 @@ _NOT_FOUND, _AMBIGUOUS = -1, -2
 
 @dataclass(frozen=True)
 class WrapperInput:
-    """A batch of rows as a part got them."""
+    """The original and encoded rows that were passed to a wrapper."""
 
     frame: pd.DataFrame
     encoder: Encoder
@@ -42,7 +43,11 @@ class WrapperInput:
     """For a part that takes the `sparse` form. The frames are then in the form `frame`."""
 
     def for_the_part(self, deep: bool) -> Any:
-        """The input to give the part. With `deep`, changing it leaves alone what the inner parts compare with."""
+        """Return the input for the wrapper.
+
+        With `deep` it is a full copy, so the wrapper cannot change the values that its learners' input is compared
+        with.
+        """
         if self.matrix is None:
             return self.handed.copy() if deep and self.encoder.form != "frame" else own_copy(self.handed)
         return self.matrix.copy() if deep else self.matrix
@@ -51,7 +56,7 @@ class WrapperInput:
         return self.matrix is not None and matrix.shape == self.matrix.shape and not (matrix != self.matrix).nnz
 
     def names_for(self, X: Any) -> list[str] | None:
-        """The names of an array's columns, where its values show that the part has put them in another order."""
+        """Return the names of an array's columns if its values show that the wrapper reordered them, or else None."""
         if isinstance(X, pd.DataFrame) or np.ndim(X) != 2 or np.shape(X)[1] != self.handed.shape[1]:
             return None
         frame = as_frame(X)
@@ -77,7 +82,7 @@ class WrapperInput:
         raise Unsupported(f"a wrapper hands on an array whose columns are in another order; {ADVICE}")
 
     def named(self, X: Any, names: list[str] | None = None) -> pd.DataFrame:
-        """What the part hands on, as a frame, with any names and categories that it lost by becoming an array."""
+        """Turn what the wrapper passes on into a frame, restoring any names and categories that it lost as an array."""
         if not isinstance(X, pd.DataFrame) or isinstance(X.columns, pd.RangeIndex):
             X = as_frame(X)
             X = X.set_axis(names or self.handed.columns, axis=1) if X.shape[1] == self.handed.shape[1] else X
@@ -90,7 +95,10 @@ class WrapperInput:
         return as_frame(X.astype(kinds) if kinds else X)
 
     def groups_of(self, X: pd.DataFrame) -> pd.Series | None:
-        """The groups of rows that lead back to the very same values. The part may have resampled or rewritten."""
+        """Return the groups of the rows of `X`, or None if they cannot be matched exactly to the wrapper's input.
+
+        The match is checked by value, because the wrapper may have resampled or rewritten the rows.
+        """
         if self.groups is None or not X.columns.equals(self.handed.columns):
             return None
         for rows in _alignments(X, len(self.handed)):
@@ -99,22 +107,24 @@ class WrapperInput:
         return None
 
     def restorable(self, X: pd.DataFrame) -> list[str]:
-        """The original columns that can be had back from `X`.
+        """List the original columns that can be recovered from `X`.
 
-        A wrapper's new numbers go back to their original units. A selector's are features of its own, and stay.
+        Numbers that a wrapper changed are converted back to their original units. Numbers that a selector changed are
+        new features, and are left as they are.
         """
         if self.encoder.form == "frame":
             return []
         numeric = {name for name, kind in X.dtypes.items() if kind.kind in "biuf"}
         whole = [name for name, outputs in self.encoder.outputs.items() if numeric.issuperset(outputs)]
         if self.by_selector:
-            return [name for name in whole if self._rows_behind(name, X) is not None]
+            return [name for name in whole if self._source_rows(name, X) is not None]
         return [name for name in whole if self.encoder.keys(name, X) is not None]
 
     def restored(self, X: pd.DataFrame, names: list[str], or_as_encoded: bool = False) -> pd.DataFrame:
-        """`X`, with these original columns in place of their encodings.
+        """Return `X` with these original columns in place of their encodings.
 
-        A value that cannot be traced skips the cell, unless it may stay `or_as_encoded`: imputed, or with no level.
+        If a value cannot be traced to its original, the cell is skipped. With `or_as_encoded` the value is instead kept
+        as the encoding left it: imputed, or with no category.
         """
         if not names:
             return X
@@ -128,29 +138,38 @@ class WrapperInput:
         return pd.DataFrame(columns, index=X.index)
 
     def scaling_after(self, X: pd.DataFrame, restored: list[str]) -> Scaling:
-        """How to standardise the columns of `X` without doing so twice: what is not restored stays as it is."""
+        """Return the scaling for the columns of `X`, so that none is standardised twice.
+
+        A column that was not restored to its original values is left as it is.
+        """
         if self.encoder.rules.numbers != "standardised":
             return self.scaling
         own = self.encoder.scaling
         return dict.fromkeys(X.columns, (0.0, 1.0)) | {name: own[name] for name in restored if name in own}
 
-    def _rows_behind(self, name: str, X: pd.DataFrame) -> Array | None:
-        """Where the rows of `X` stand among ours, if one column's values are all unchanged there."""
-        handed_on, known = self._both(self.encoder.outputs[name], X)
+    def _source_rows(self, name: str, X: pd.DataFrame) -> Array | None:
+        """Find the input row that each row of `X` came from, if this column's values are all unchanged.
+
+        Else return None.
+        """
+        handed_on, known = self._passed_and_received(self.encoder.outputs[name], X)
         fitting = (rows for rows in _alignments(X, len(known)) if np.array_equal(handed_on, known.to_numpy()[rows]))
         return next(fitting, None)
 
-    def _rows_in_step(self, X: pd.DataFrame) -> Array | None:
-        """Where the rows of `X` stand among ours, if any column that varies is unchanged."""
+    def _aligned_rows(self, X: pd.DataFrame) -> Array | None:
+        """Find the input row that each row of `X` came from, using any varied column that is unchanged.
+
+        Else return None.
+        """
         varied = [name for name, outputs in self.encoder.outputs.items() if set(outputs) <= set(X.columns)]
-        found = (self._rows_behind(name, X) for name in varied if _is_varied(self.frame[name]))
+        found = (self._source_rows(name, X) for name in varied if _is_varied(self.frame[name]))
         return next((rows for rows in found if rows is not None), None)
 
     def _original(self, name: str, X: pd.DataFrame, or_as_encoded: bool) -> Any:
         original, outputs = self.frame[name].array, self.encoder.outputs[name]
-        if (rows := self._rows_behind(name, X)) is not None:
+        if (rows := self._source_rows(name, X)) is not None:
             return original.take(rows)
-        handed_on, known = self._both(outputs, X)
+        handed_on, known = self._passed_and_received(outputs, X)
         keys = self.encoder.keys(name, handed_on)
         if keys is None:
             raise Unsupported(f"{name!r} was rewritten to values that are no categories of it; {ADVICE}")
@@ -159,12 +178,15 @@ class WrapperInput:
         # the rest of the row, may tell them apart.
         if self.frame[name].dtype.kind == "f":
             rows[(rows >= 0) & pd.isna(original)[np.maximum(rows, 0)]] = _AMBIGUOUS
-        if (aligned := self._rows_in_step(X)) is not None:
+        if (aligned := self._aligned_rows(X)) is not None:
             is_unchanged = (handed_on.to_numpy() == known.to_numpy()[aligned]).all(axis=1)
             rows = np.where(is_unchanged, aligned, np.maximum(rows, _NOT_FOUND))
         if (unclear := rows == _AMBIGUOUS).any():
             shared = [output for output in X.columns if output in self.encoder.sources]
-            theirs, ours = (pd.util.hash_pandas_object(part, index=False).to_numpy() for part in self._both(shared, X))
+            theirs, ours = (
+                pd.util.hash_pandas_object(part, index=False).to_numpy()
+                for part in self._passed_and_received(shared, X)
+            )
             rows[unclear] = _matches(theirs[unclear], ours, original)
             if (rows[unclear] < 0).any() and not or_as_encoded:
                 raise Unsupported(
@@ -176,8 +198,8 @@ class WrapperInput:
         decoded = pd.Series(self.encoder.decoded(name, keys))
         return found.astype(decoded.dtype).where(rows >= 0, decoded).array
 
-    def _both(self, outputs: list[str], X: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """These columns as handed on and as given, at the same precision."""
+    def _passed_and_received(self, outputs: list[str], X: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return these columns as the wrapper passed them on and as it received them, at the same precision."""
         handed_on, known = X[outputs], self.encoded[outputs]
         if (handed_on.dtypes == np.float32).all():
             known = known.astype(np.float32)
@@ -185,7 +207,7 @@ class WrapperInput:
 
 
 class Handover:
-    """Where a part's input is kept while the part runs. Every copy of a learner inside it shares the one object."""
+    """The place where a wrapper's input is kept while it runs. All copies of a learner inside it share this object."""
 
     _in_this_process: ClassVar[WeakValueDictionary[str, "Handover"]] = WeakValueDictionary()
 
@@ -202,7 +224,10 @@ class Handover:
 
     @property
     def given(self) -> WrapperInput | WrapperRow | None:
-        """The input of the nearest part that is behind an encoding. It may have started this thread."""
+        """The input of the nearest enclosing part that has an encoding.
+
+        That part may be in the thread that started this one.
+        """
         if kept := self._by_thread.copy():
             return kept.get(threading.get_ident()) or next(iter(kept.values()))
         return self.outer.given if self.outer else None
@@ -222,7 +247,8 @@ class Handover:
         return self.outer is not None and (self.outer.has_two_groups or self.outer.is_inside_two_groups)
 
     @contextmanager
-    def holding(self, given: WrapperInput | WrapperRow | None) -> Iterator[None]:
+    def providing(self, given: WrapperInput | WrapperRow | None) -> Iterator[None]:
+        """Make `given` available to the learners inside the wrapper, for the length of a `with` block."""
         thread = threading.get_ident()
         before = self._by_thread.get(thread)
         if given is not None:
@@ -251,14 +277,14 @@ def _reattached(name: str, state: dict[str, Any]) -> Handover:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    """A frame whose columns are named by text."""
+    """Convert `X` to a frame whose column names are strings."""
     if not isinstance(X, pd.DataFrame):
         X = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X).infer_objects()
     return X if X.columns.inferred_type == "string" else X.rename(columns=str)
 
 
 def same_values(first: pd.Series, second: pd.Series) -> bool:
-    """Whether two columns hold the same values in the same order, whatever their types."""
+    """Tell whether two columns hold the same values in the same order, whatever their types."""
     ours, theirs = first.to_numpy(), second.to_numpy()
     known = ~pd.isna(ours)
     return np.array_equal(known, ~pd.isna(theirs)) and bool((ours[known] == theirs[known]).all())
@@ -269,12 +295,12 @@ def _distinct(column: pd.Series) -> set[Any]:
 
 
 def _is_varied(column: pd.Series) -> bool:
-    """Whether a column varies enough that reordering its rows would almost surely change it."""
+    """Tell whether a column varies enough that reordering its rows would almost surely change it."""
     return bool(len(column) - column.value_counts(dropna=False).max() >= min(10, len(column) / 3))
 
 
 def _alignments(X: pd.DataFrame, n_rows: int) -> Iterator[Array]:
-    """Where the rows of `X` may stand among so many: by their index, or in the same order."""
+    """Yield the possible positions of the rows of `X` among `n_rows` input rows: by index, or in the same order."""
     if X.index.dtype.kind in "iu" and len(X) and 0 <= X.index.min() <= X.index.max() < n_rows:
         yield X.index.to_numpy()
     if len(X) == n_rows:
@@ -282,7 +308,7 @@ def _alignments(X: pd.DataFrame, n_rows: int) -> Iterator[Array]:
 
 
 def _matches(keys: Array, known_keys: Array, originals: Any) -> Array:
-    """For each key, a known row that has it, unless such rows differ in their original value."""
+    """Find a known row with each key. The result is `_AMBIGUOUS` where such rows differ in their original value."""
     pairs = pd.DataFrame({"key": known_keys, "original": pd.Series(originals).factorize()[0]}).drop_duplicates()
     rows = pd.Series(np.where(pairs.key.duplicated(keep=False), _AMBIGUOUS, pairs.index), pairs.key)
     return np.array(rows[~rows.index.duplicated()].reindex(keys, fill_value=_NOT_FOUND), np.intp)

@@ -1,4 +1,4 @@
-"""One part's input: from whatever it is handed to the form that it declares, encoded once."""
+"""Conversion of a part's input to the form that the part declares, without encoding anything twice."""
 
 import warnings
 from collections.abc import Mapping
@@ -30,7 +30,10 @@ class BatchInput:
         self._array_names: list[str] | None = None
 
     def encode(self, X: Any, groups: Any, wants_groups: bool = False) -> WrapperInput:
-        """The rows in this form, numbered from 0, with their groups. If none were handed on, they may be looked up."""
+        """Encode the rows, indexed from 0, with their groups.
+
+        Groups that a wrapper did not pass on may be looked up.
+        """
         outer = self.outer.given or self._first_given
         if isinstance(outer, WrapperRow):
             if outer.encoder.form not in ("frame", self.form) and not outer.encoder.rules.is_lossy_version_of(
@@ -56,7 +59,7 @@ class BatchInput:
             matrix = _as_matrix(X) if self.rules.container == "sparse" else None
             return replace(outer, handed=X.reset_index(drop=True), groups=groups, matrix=matrix)
         if outer:
-            is_lossy = outer.encoder.rules.is_lossy_version_of(self.rules)  # and its part has said what that loses
+            is_lossy = outer.encoder.rules.is_lossy_version_of(self.rules)  # the wrapper has warned of the loss
             X = outer.restored(X, self._restored, or_as_encoded=is_lossy).assign(**self._constants)
         return self._encoded(X.reset_index(drop=True), groups)
 
@@ -81,11 +84,11 @@ class BatchInput:
             self._restored = outer.restorable(X)
             self._scaling = outer.scaling_after(X, self._restored)
             rewritten = [name for name in X.columns if outer.encoder.sources.get(name) not in self._restored]
-            self._constants = _residue(X[rewritten], outer.handed)
+            self._constants = _nearly_constant_columns(X[rewritten], outer.handed)
 
 
 def _as_handed_on(X: Any, groups: Any, outer: WrapperInput) -> WrapperInput:
-    """What a wrapper makes of its sparse matrix, for a learner that takes one too."""
+    """Wrap the sparse matrix that a wrapper passes on, for a learner that also takes a sparse matrix."""
     matrix = _as_matrix(X)
     rows = pd.DataFrame(index=pd.RangeIndex(matrix.shape[0]))
     if outer.is_unchanged(matrix):
@@ -111,7 +114,7 @@ def _with_groups(X: pd.DataFrame, groups: Any, outer: WrapperInput | None, wante
         groups = outer.groups_of(X) if outer and wanted else None
         return None if groups is None else groups.reset_index(drop=True)
     if isinstance(groups, pd.Series) and X.index.is_unique and not groups.index.equals(X.index):
-        # They go by position, as labels do, unless the rows show that they were left in their old order.
+        # Match groups to rows by position, as for labels, unless the wrapper reordered the rows but not the groups.
         known = outer.groups_of(X) if outer and groups.index.sort_values().equals(X.index.sort_values()) else None
         if known is not None and np.array_equal(known, groups.loc[X.index]):
             groups = known
@@ -119,8 +122,11 @@ def _with_groups(X: pd.DataFrame, groups: Any, outer: WrapperInput | None, wante
     return pd.Series(np.asarray(groups), name=name) if np.ndim(groups) == 1 else groups
 
 
-def _residue(built: pd.DataFrame, source: pd.DataFrame) -> dict[str, float]:
-    """The columns that a part has left constant but for rounding, which would still give away what it removed."""
+def _nearly_constant_columns(built: pd.DataFrame, source: pd.DataFrame) -> dict[str, float]:
+    """Find the columns that a part has made constant up to rounding error, and return the mean of each.
+
+    The rounding error would otherwise still reveal the information that the part removed.
+    """
     built, source = (frame.select_dtypes("floating") for frame in (built, source))
     if built.empty:
         return {}
@@ -138,7 +144,7 @@ class RowInput:
         self.encoder, self.memory = RunningEncoder(form), RowMemory()
 
     def encode(self, x: calls.Row, learning: bool) -> tuple[calls.Row, WrapperRow | None]:
-        """The row in this form, and what the parts inside need to undo that, or None if this part adds nothing."""
+        """Encode a row. Also return what nested parts need to undo the encoding, or None if this part adds nothing."""
         outer = self.outer.given
         if isinstance(outer, WrapperInput) and outer.matrix is not None:
             raise Unsupported(f"a sparse matrix cannot be traced row by row; {ADVICE}")
@@ -159,6 +165,6 @@ class RowInput:
 
 
 def _restored_row(x: calls.Row, outer: WrapperInput) -> calls.Row:
-    """A batch wrapper may teach its learner a row at a time."""
+    """Restore one row's original values, for a batch wrapper that trains its learner a row at a time."""
     X = pd.DataFrame([x], index=[-1])
     return next(calls.rows(outer.restored(X, outer.restorable(X))))

@@ -1,4 +1,4 @@
-"""A learner behind the encoding that it declares."""
+"""`EncodedLearner`, which wraps a learner and encodes its input in the form that it declares."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -80,7 +80,7 @@ class EncodedLearner:
         self._is_admitted = False
 
     def coded(self, groups: Any) -> Any:
-        """The groups that this object is handed, as the learner takes them."""
+        """Convert the groups that this object is given to the coding that the learner takes."""
         if self._coding is None:
             return groups
         if not self._is_admitted:  # only now, since the wrapper around it is built after it is
@@ -89,7 +89,10 @@ class EncodedLearner:
         return self._coding.for_part(groups, self._inner)
 
     def form(self, streaming: bool) -> FormName:
-        """The form that the learner wants. One that learns only by rows encodes them itself, as they come."""
+        """Return the input form that the learner wants.
+
+        One that learns only by rows encodes them itself, as they come.
+        """
         if not streaming and not self.description.is_batch:
             return "frame"
         return self._form or self.description.input(streaming)
@@ -100,7 +103,7 @@ class EncodedLearner:
             self._form = self._form or form
 
     def settle_for(self, form: FormName) -> None:
-        """Take a wrapper's form where it is the lossy version of this learner's, so that the columns stay the same."""
+        """Use the wrapper's form if it is the lossy version of this learner's, so that the columns stay the same."""
         if form_named(form).is_lossy_version_of(form_named(self.form(streaming=False))):
             self._form = form
 
@@ -114,7 +117,7 @@ class EncodedLearner:
         return getattr(self.bare, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """A wrapper may change one of the learner's parameters by setting it."""
+        """Set the attribute on the learner if it has it, since a wrapper may change a parameter in this way."""
         is_ours = name.startswith(("_", "fairbench_")) or name in ("bare", "description", "estimator_")
         if is_ours or "description" not in vars(self) or not hasattr(self.bare, name):
             super().__setattr__(name, value)
@@ -155,7 +158,7 @@ class EncodedLearner:
         self._has_binary_labels = validation.is_binary(y)
         given = self._encoded(X, sensitive_features, "fit" if self.description.is_batch else "learn_one")
         optional = {GROUPS: given.groups, WEIGHTS: None if sample_weight is None else np.asarray(sample_weight)}
-        with self._inner.holding(given):
+        with self._inner.providing(given):
             if self.description.is_batch:
                 self._fit_batch(given.for_the_part(self._inner.is_read), np.asarray(y), optional)
             else:
@@ -192,19 +195,19 @@ class EncodedLearner:
         return np.column_stack([1 - scores, scores])
 
     def scores_and_predictions(self, X: Any, sensitive_features: Any) -> tuple[Array | None, Array]:
-        """The scores and the predictions, with the rows encoded only once."""
+        """Return the scores and the predictions, encoding the rows only once."""
         given = self._encoded(X, sensitive_features, "predict")
         return self._scores(given), self._predictions(given)
 
     def _predictions(self, given: WrapperInput) -> Array:
-        with self._inner.holding(given):
+        with self._inner.providing(given):
             if self._answers_by_rows:
                 return np.array(_each_row(self._row_stream(after=given).predict_one, given), LABEL)
             X = given.for_the_part(self._inner.is_read)
             return calls.predict(self.bare, X, sensitive_features=given.groups, random_state=self._seed)
 
     def _scores(self, given: WrapperInput) -> Array | None:
-        with self._inner.holding(given):
+        with self._inner.providing(given):
             if self._answers_by_rows:
                 scores = _each_row(self._row_stream(after=given).score_one, given)
                 return None if None in scores else np.array(scores)
@@ -213,7 +216,7 @@ class EncodedLearner:
 
     def _ask(self, method: str, X: Any, *others: Any, sensitive_features: Any = None, **keywords: Any) -> Any:
         given = self._encoded(X, sensitive_features, method)
-        with self._inner.holding(given):
+        with self._inner.providing(given):
             if method == "score":  # through this object, so that the learner's `predict` gets the groups
                 return np.average(self._predictions(given) == np.asarray(others[0]), weights=keywords.get(WEIGHTS))
             optional = {GROUPS: given.groups, "random_state": self._seed}
@@ -254,7 +257,10 @@ class EncodedLearner:
         return self.description.has("test_then_train") and self.fairbench_input == self.form(streaming=True) == "frame"
 
     def _row_stream(self, after: WrapperInput | None = None) -> calls.Stream:
-        """The driver of the learner's rows. `after` says that they have been restored already, as a frame."""
+        """Return the `Stream` that feeds rows to the learner.
+
+        `after` means that they were already restored as a frame.
+        """
         if self._stream is None:
             form = self.form(streaming=True)
             if "estimator_" in vars(self) and form != "frame":
@@ -267,7 +273,7 @@ class EncodedLearner:
         return self._stream
 
     def stream(self, delay: int) -> calls.Stream:
-        """The driver of the learner's rows, under this delay."""
+        """Return the `Stream` that feeds rows to the learner, with labels that arrive `delay` rows late."""
         stream = self._row_stream()
         if stream.delay != delay:
             stream = self._stream = calls.Stream(stream.learner, delay, self._seed)
@@ -352,7 +358,7 @@ class _RowsEncoded:
             return method(encoded, *others)
         if given:
             given.remember()
-        with self.inner.holding(given):
+        with self.inner.providing(given):
             return method(encoded, *others)
 
 

@@ -1,4 +1,4 @@
-"""What a suite points to outside itself: live objects, files and private values, each known by a digest."""
+"""The things outside a suite that it refers to: Python objects, files and private values, each identified by a hash."""
 
 import hashlib
 import io
@@ -38,7 +38,10 @@ class Live:
 
 
 class _Content(cloudpickle.Pickler):  # type: ignore[misc]
-    """A pickle for hashing only, without what differs between two runs of one script. It notes the modules."""
+    """A pickler used only for hashing.
+
+    It omits what differs between two runs of a script, and records the modules used.
+    """
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
@@ -90,7 +93,7 @@ class Private:
 
 @dataclass(frozen=True)
 class Location:
-    """A path from the suite: as it is shown, where it was found, and what it held then."""
+    """A path from the suite: how it is shown, where it was found, and what it contained at that time."""
 
     written: str
     found: str
@@ -107,7 +110,7 @@ class Location:
 
     @property
     def was_edited(self) -> bool:
-        """Whether it has been written since, even if only to put it back."""
+        """Whether it has been written since it was found, even with the same content."""
         return _stamps(Path(self.found)) != self.stamps
 
 
@@ -116,7 +119,7 @@ def _stamps(found: Path) -> tuple[Stamp, ...]:
 
 
 def _files(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """A file; or those under a folder, through links too, but not round a circle of them."""
+    """List a file, or all the files under a folder. Symbolic links are followed, but not in cycles."""
     if path.is_file():
         yield path
     elif path.is_dir() and path.resolve() not in above:

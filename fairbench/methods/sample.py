@@ -13,7 +13,7 @@ from fairbench.metrics.outcome import Outcome
 
 
 def rows_of(frame: pd.DataFrame, rows: Array) -> pd.DataFrame:
-    """A copy of these rows, numbered from 0."""
+    """Return a copy of these rows, indexed from 0."""
     # Asked for every row in order, pandas shares the data, and a categorical's codes can be changed through that.
     taken = frame.copy() if len(rows) == len(frame) and (rows[1:] > rows[:-1]).all() else frame.take(rows)
     taken.index = pd.RangeIndex(len(rows))
@@ -52,7 +52,10 @@ class Sample:
 
     @property
     def relative_weights(self) -> Array | None:
-        """The weights over their mean, for learning. Many methods count weight as rows, so scale must not matter."""
+        """The weights divided by their mean, for training.
+
+        Many methods treat weight as a row count, so scale must not matter.
+        """
         if (weights := self.weights) is None or not weights.any():
             return weights
         weights = weights / weights.max()  # first, so that equal weights become exactly 1 and no sum overflows
@@ -60,7 +63,7 @@ class Sample:
 
     @property
     def running_weights(self) -> Array | None:
-        """Each weight over the mean of those up to it, for learning along a stream."""
+        """Each weight divided by the mean of the weights so far, for training on a stream."""
         if (weights := self.weights) is None or not weights.any():
             return weights
         weights = weights / weights[(weights > 0).argmax()]
@@ -81,7 +84,7 @@ class Sample:
         return Sample(self.dataset, self.rows[positions])
 
     def outcome(self, **happened: Any) -> Outcome:
-        """The outcome of testing on these rows."""
+        """Build the outcome of testing on these rows."""
         return Outcome(
             y_true=self.y,
             sensitive={name: groups[self.rows] for name, groups in self.dataset.attributes.items()},

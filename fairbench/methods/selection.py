@@ -1,4 +1,4 @@
-"""Running a selector, and what it leaves for the learner."""
+"""Feature selection: running a selector, and preparing the features that the learner then gets."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,10 +24,10 @@ VALUES_IN_A_BLOCK = 2_000_000
 
 
 class Selection:
-    """One selector's progress through the columns. With no selector, every column is kept.
+    """The state of one selector as columns arrive. With no selector, every column is kept.
 
-    Where the selector only picks, the learner gets the original columns behind the picked ones. Where it `constructs`,
-    the learner gets its output, much as it would a wrapper's.
+    If the selector only picks columns, the learner gets the original columns that the picked ones came from. If it
+    `constructs` new features, the learner gets its output, much as it would get a wrapper's.
     """
 
     def __init__(self, spec: Spec | None, context: Context, clock: Clock) -> None:
@@ -61,7 +61,7 @@ class Selection:
         self._settle(train, columns)
 
     def add(self, train: Sample, columns: Sequence[str]) -> None:
-        """Let more columns arrive, a block at a time."""
+        """Give the selector more columns, a block at a time."""
         width = max(1, VALUES_IN_A_BLOCK // len(train.dataset))
         if self.selector is not None:
             for start in range(0, len(columns), width):
@@ -69,7 +69,10 @@ class Selection:
         self._settle(train, columns)
 
     def features(self, X: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, WrapperInput | None]:
-        """What the learner gets of the `needed` columns; and, if that is encoded, what it was made from."""
+        """Turn the `needed` columns into the learner's features.
+
+        If those are encoded, also return what they came from.
+        """
         if not self.transforms:
             return X, None
         given = replace(self._input.encode(X, self._coded(groups)), by_selector=True)
@@ -78,13 +81,13 @@ class Selection:
             return built, given
         if self._only_picked(built, given):
             return given.frame[list(self.selected)], None
-        # It left the training rows alone and changes these, as one that clips to the training range would.
+        # The selector changes these rows but not the training rows, as when it clips to the training range.
         outputs = [output for name in self.selected for output in given.encoder.outputs[name]]
         changed = given.encoded[outputs].assign(**built)
         return given.restored(changed, [] if self._form == "frame" else list(self.selected)), None
 
     def stream_features(self, X: pd.DataFrame, groups: pd.Series | None) -> pd.DataFrame:
-        """What a stream learner gets of a block of rows, if none of it depends on a later row."""
+        """Return a stream learner's features for a block of rows. Refuse a transform that depends on later rows."""
         features, _ = self.features(X, groups)
         if self.transforms and (half := len(X) // 2):
             early, _ = self.features(X[:half], None if groups is None else groups[:half])
@@ -106,7 +109,7 @@ class Selection:
             given = self._input.encode(X, groups)
             optional = {"sensitive_features": groups, "sample_weight": weights, "random_state": self._seed}
             handed = given.handed.copy() if self._inner.is_read else own_copy(given.handed)
-            with self._inner.holding(given):
+            with self._inner.providing(given):
                 calls.call(self.selector, method, handed, y, **optional)
         self._sources |= given.encoder.sources
 
@@ -139,7 +142,7 @@ class Selection:
             self._prepare_to_transform(train)
 
     def _prepare_to_transform(self, train: Sample) -> None:
-        """Encode all that has arrived as one, and see whether `transform` changes any training value."""
+        """Encode all the columns so far together, and check whether `transform` changes any training value."""
         if len(self.columns) * len(train.dataset) <= MAX_VALUES_IN_MEMORY:
             self.needed = tuple(self.columns)
         if not self.is_incremental and (self.constructs or not self.reads_rows):
@@ -155,7 +158,7 @@ class Selection:
 
     def _transformed(self, given: WrapperInput) -> pd.DataFrame:
         optional = {"sensitive_features": given.groups, "random_state": self._seed}
-        with self._inner.holding(given):
+        with self._inner.providing(given):
             built = as_frame(calls.call(self.selector, "transform", given.handed.copy(), **optional))
         if len(built) != len(given.handed):
             raise ValueError(f"transform gave {len(built):,} rows for {len(given.handed):,}")

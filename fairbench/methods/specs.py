@@ -18,7 +18,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class Range:
-    """Values to draw from: evenly, or evenly in their logarithm. They are whole if both ends are."""
+    """A range to draw values from, uniformly or log-uniformly. The values are integers if both ends are."""
 
     low: float
     high: float
@@ -66,7 +66,7 @@ class Spec:
 
     @classmethod
     def of_object(cls, estimator: object) -> Self:
-        """The spec of an estimator that is found inside a live one."""
+        """Make the spec of an estimator that is nested in an estimator object."""
         return cls(type(estimator).__name__, estimator, label=type(estimator).__name__)
 
     def with_setting(self, name: str, value: Any) -> Self:
@@ -124,7 +124,7 @@ _HOLDERS = (Spec, Method, Tune, dict, list, tuple)
 
 
 def contents(value: Any) -> Iterator[Any]:
-    """A spec and everything inside it, at any depth."""
+    """Yield a spec and everything inside it, at any depth."""
     waiting = [value]
     while waiting:
         yield (item := waiting.pop())
@@ -144,7 +144,7 @@ def _inside(value: Any) -> Any:
 
 
 def definition(value: Any) -> Any:
-    """A spec as plain values, without labels: equal exactly when the same thing would be built."""
+    """Return a spec as plain values, without labels. Two are equal exactly when they would build the same thing."""
     match value:
         case Method():
             return definition(value.parts)
@@ -175,13 +175,13 @@ def definition(value: Any) -> Any:
 
 
 def as_written(spec: Spec) -> Any:
-    """A spec's definition without what its paths hold, by which a dataset is known while its file is away."""
+    """Return a spec's definition without the contents of its files. This identifies a dataset whose file is missing."""
     paths = {name: value.written for name, value in spec.params.items() if isinstance(value, Location)}
     return definition(replace(spec, params={**spec.params, **paths}))
 
 
 def modules_of(specs: Any) -> tuple[str, ...]:
-    """The modules that some specs name."""
+    """Return the modules that the specs name."""
     modules: set[str] = set()
     for item in contents(specs):
         if isinstance(item, Spec | Live):

@@ -66,7 +66,7 @@ def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Se
 
 
 def _candidates(method: Method, trials: int | None, seed: int) -> list[tuple[Method, dict[str, Any]]]:
-    """The method at each setting, with that setting as plain values."""
+    """Give the method at each candidate setting, together with that setting as plain values."""
     axes = {(kind, name): values for kind, rule in method.tunes.items() for name, values in rule.over.items()}
     untuned = replace(method, **{kind: replace(method.parts[kind], tune=None) for kind in method.tunes})
     candidates = []
@@ -80,7 +80,7 @@ def _candidates(method: Method, trials: int | None, seed: int) -> list[tuple[Met
 
 
 def _settings(axes: list[Any], trials: int | None, random: np.random.Generator) -> list[tuple[Any, ...]]:
-    """Every combination; or so many different ones, drawn at random."""
+    """Give every combination of values, or else the requested number of distinct combinations, drawn at random."""
     if trials is None or (not any(isinstance(axis, Range) for axis in axes) and math.prod(map(len, axes)) <= trials):
         return list(product(*axes))
     drawn: dict[tuple[float, ...], None] = {}
@@ -95,7 +95,7 @@ def _settings(axes: list[Any], trials: int | None, random: np.random.Generator) 
 
 
 def _draw(axis: Any, random: np.random.Generator) -> Any:
-    """A value of a range, or a position in a list."""
+    """Draw a value from a range, or a position in a list."""
     if not isinstance(axis, Range):
         return int(random.integers(len(axis)))
     is_whole = isinstance(axis.low, int) and isinstance(axis.high, int)
@@ -113,7 +113,7 @@ def choose_setting(
     *,
     max_gap: float | None = None,
 ) -> int:
-    """The position of the setting that is nearest a metric's ideal. It is the rule that `tune` follows.
+    """Return the position of the setting that is nearest a metric's ideal. This is the rule that `tune` follows.
 
     accuracy, distance: each setting's validation accuracy, and its distance from the ideal. A NaN distance never wins.
         Ties go to the more accurate setting, then to the earlier.

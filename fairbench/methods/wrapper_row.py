@@ -1,4 +1,4 @@
-"""One row as a stream wrapper was given it, and the way back from its encoding."""
+"""One row as it was passed to a stream wrapper, and how to recover its original values from its encoding."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ ROWS_REMEMBERED = 50_000
 
 
 class RowMemory:
-    """The rows behind recent encodings. A wrapper may teach a row later, when the scale of its numbers has moved."""
+    """The original rows of recent encodings. A wrapper may train on a row later, when the running scale has changed."""
 
     def __init__(self) -> None:
         self._rows: OrderedDict[int, Row] = OrderedDict()
@@ -40,7 +40,7 @@ def _identity(encoded: Mapping[str, Any]) -> int:
 
 @dataclass(frozen=True)
 class WrapperRow:
-    """One row as a part got it."""
+    """The original and encoded values of one row that was passed to a wrapper."""
 
     row: Row
     encoder: RunningEncoder
@@ -52,7 +52,7 @@ class WrapperRow:
             self.memory.keep(self.encoded, self.row)
 
     def restored(self, x: Mapping[str, Any]) -> Row:
-        """What the part hands on, in the original columns."""
+        """Convert a row that the wrapper passes on back to the original columns."""
         if x != self.encoded and (earlier := self.memory.recall(x)) is not None:
             return earlier
         unchanged = {self.encoder.key(name, value): name for name, value in self.row.items()}
@@ -64,7 +64,7 @@ class WrapperRow:
                 continue  # the flag of a missing number
             elif key in self.encoder.ever_missing:
                 raise Unsupported(f"the missing values of {key!r} cannot be traced through a wrapper; {ADVICE}")
-            elif value != 0 or key in self.row or "=" not in key:  # a level that is switched off says nothing
+            elif value != 0 or key in self.row or "=" not in key:  # a one-hot 0 does not identify the category
                 try:
                     name, original = self.encoder.decoded(key, value)
                 except LookupError:
