@@ -1,4 +1,4 @@
-"""What every protocol states about itself, and what it gives."""
+"""The base class of protocols, and `Fit`, which they return."""
 
 import random
 from dataclasses import MISSING, dataclass, fields, replace
@@ -58,7 +58,10 @@ class Protocol:
         return {"use": type(self).__name__, **vars(self)}
 
     def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
-        """Say what it does with this dataset. The steps are stored with each cell, and captions are made from them."""
+        """List the steps that it takes on this dataset.
+
+        They are stored with each cell, and captions are made from them.
+        """
         raise NotImplementedError
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
@@ -78,6 +81,6 @@ def as_fit(fitted: Fitted, train: Sample, test: Sample, facts: ProtocolFacts, **
 
 
 def seed_globals(seed: int) -> None:
-    """For code that draws from the global generators."""
+    """Seed the global random generators, for code that draws from them."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002

@@ -32,7 +32,10 @@ Folds = Annotated[int, Ge(2)]
 
 @dataclass(frozen=True, kw_only=True)
 class _Batch(Noisy):
-    """A protocol of splits. `train_size` is a share or a number of the training rows; the test rows stay."""
+    """A protocol with a train/test split.
+
+    `train_size` limits the training rows to a share or a number. The test rows stay the same.
+    """
 
     kind = Kind.BATCH
     always_shown = ("train_size", *Noisy.always_shown)
@@ -40,7 +43,7 @@ class _Batch(Noisy):
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
         available, test = self.samples(dataset, seed, fold)
-        train, seen = self._some_of(available, seed, fold), self.as_seen(dataset, seed, fold)
+        train, seen = self._subsample(available, seed, fold), self.as_seen(dataset, seed, fold)
         fitted = fit_and_predict(method, Sample(seen, train.rows), Sample(seen, test.rows), dataset.columns, seed)
         return as_fit(fitted, train, test, ProtocolFacts(self.procedure(dataset), n_available=len(available.rows)))
 
@@ -49,15 +52,15 @@ class _Batch(Noisy):
         return self._split_step(dataset), *fewer_rows, *self.noise_steps()
 
     def samples(self, dataset: Dataset, seed: int, fold: int) -> tuple[Sample, Sample]:
-        """The training rows and the test rows."""
+        """Return the training rows and the test rows."""
         whole = Sample(dataset, np.arange(len(dataset)))
         strata = whole.strata if vars(self)["stratify"] else np.zeros(len(dataset), np.int8)
         train, test = self._split(dataset, strata, seed, fold)
         is_given = dataset.test_rows is not None
         return whole.subset(train if is_given else in_training_order(dataset, train, seed, fold)), whole.subset(test)
 
-    def _some_of(self, train: Sample, seed: int, fold: int) -> Sample:
-        """The training rows, cut to `train_size`. A larger size takes the same rows, and more."""
+    def _subsample(self, train: Sample, seed: int, fold: int) -> Sample:
+        """Subsample the training rows to `train_size`. A larger size includes all the rows of a smaller one."""
         if self.train_size is None:
             return train
         is_share = self.train_size <= 1
@@ -123,5 +126,5 @@ class KFold(_Batch):
 
 
 def in_training_order(dataset: Dataset, rows: Array, seed: int, fold: int) -> Array:
-    """The rows shuffled, since files often come sorted. Rows in time order stay in it."""
+    """Shuffle the rows, since files often come sorted. Rows that are in time order are not shuffled."""
     return rows if dataset.ordered else np.random.default_rng([seed, fold, 1]).permutation(rows)

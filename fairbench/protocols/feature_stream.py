@@ -102,9 +102,9 @@ class FeatureStream(Protocol):
 def _states(
     method: Method, train: Sample, test: Sample, columns: Sequence[str], steps: list[int], seed: int, extra: Clock
 ) -> Iterator[Fitted]:
-    """The method at each step. One that cannot take features as they come starts again on those so far.
+    """Yield the method's state at each step. A selector that is not incremental is refitted on the features so far.
 
-    `extra` gets the time of the fits that only a checkpoint needed, which is no part of the final runtime.
+    `extra` records the time of the fits that only a checkpoint needed, which is not part of the final runtime.
     """
     selection = Selection(None if method.tunes else method.selector, Context.of(train.dataset, seed), Clock())
     state = None

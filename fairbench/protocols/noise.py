@@ -1,4 +1,4 @@
-"""Wrong labels and groups. They are in the copy of a dataset that a method sees, and never in what scores it."""
+"""Label noise and group noise. They affect the copy of a dataset that a method sees, never the one used for scoring."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,10 @@ class Noisy(Protocol):
             yield GroupNoise(self.group_noise)
 
     def as_seen(self, dataset: Dataset, seed: int, fold: int) -> Dataset:
-        """The dataset for every method of one run. A higher chance changes the same rows, and more."""
+        """Return the noisy dataset that every method of one run sees.
+
+        A higher noise rate changes all the rows that a lower rate does, and more.
+        """
         seen = dataset
         if self.label_noise:
             flipped = np.random.default_rng([seed, fold, 3]).random(len(dataset)) < self._chances(dataset)
@@ -67,7 +70,7 @@ class Noisy(Protocol):
 
 
 def with_groups_of(dataset: Dataset, donors: Array) -> Dataset:
-    """The dataset in which each row has its donor's group."""
+    """Return the dataset with each row's group replaced by that of the row that `donors` gives for it."""
     names = list(dataset.grouped_by or dataset.sensitive.columns[:1])
     changes: dict[str, Any] = {"sensitive": dataset.sensitive.assign(**_taken(dataset.sensitive[names], donors))}
     columns, blocks = _taken(dataset.take([name for name in names if name in dataset.columns]), donors), dataset.blocks

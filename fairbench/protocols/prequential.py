@@ -53,7 +53,7 @@ class Prequential(Noisy):
         return not dataset.ordered if self.shuffle is None else self.shuffle
 
     def along(self, order: Array, method: Method, dataset: Dataset, seed: int) -> Fit:
-        """The run on these rows, in this order."""
+        """Run the method on the stream of these rows, in this order."""
         shuffled, n_rows = self._shuffles(dataset), len(order)
         whole = Sample(self.as_seen(dataset, seed, 0), order)
         context, clock = Context.of(dataset, seed, streaming=True), Clock()
@@ -99,7 +99,7 @@ class Prequential(Noisy):
 
 
 def stream_selection(method: Method, whole: Sample, context: Context, clock: Clock) -> Selection:
-    """The method's selector, fitted to no rows."""
+    """Return the method's selector, fitted on an empty frame."""
     if method.tunes:
         raise Unsupported("tune picks a setting from rows that a stream has not yet shown; use grid")
     selection = Selection(method.selector, context, clock)
@@ -122,6 +122,6 @@ def _blocks(whole: Sample, columns: list[str], shuffled: bool, block_rows: int) 
 
 
 def _size_history(learner: Any, sampled: list[tuple[int, float | None]]) -> tuple[tuple[int, float], ...]:
-    """The learner's own record if it keeps one, or else its size after each block."""
+    """Return the learner's own history of its size if it keeps one, or else its size after each block."""
     kept = (layer.size_history_ for layer in calls.layers(learner) if hasattr(layer, "size_history_"))
     return tuple((int(rows), float(size)) for rows, size in next(kept, sampled) if size is not None)

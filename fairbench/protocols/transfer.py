@@ -29,7 +29,7 @@ Domains = str | int | Annotated[list[str | int], MinLen(1)]
 class Transfer(Protocol):
     """Every row of the `train` domains is learned, and every row of the `test` domains tested.
 
-    The figure at home comes from a further fit, on a holdout split of the training rows.
+    The in-domain score, called "at home", comes from a further fit, on a holdout split of the training rows.
     """
 
     name = "transfer"
