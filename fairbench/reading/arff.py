@@ -1,4 +1,4 @@
-"""ARFF, dense or sparse, as Weka and MOA read it: commas and spaces both part values, and % starts a comment."""
+"""ARFF, dense or sparse, as Weka and MOA read it: commas and spaces both separate values, and % starts a comment."""
 
 import re
 from array import array
@@ -46,7 +46,7 @@ class _Attribute:
 
     @property
     def omitted(self) -> str:
-        """What a sparse row means by leaving it out."""
+        """The value that this column has in a sparse row that leaves it out."""
         if self.kind == "nominal" and self.details:
             return self.details[0]
         return "0" if self.kind == "numeric" else "?"
@@ -96,7 +96,7 @@ def read_arff(content: bytearray, wanted: Wanted) -> RawTable:
 
 
 def _tokens(line: str, number: int) -> list[str]:
-    """A line's words and braces. A quoted word keeps its quotation marks."""
+    """Split a line into words and braces. A quoted word keeps its quotation marks."""
     if not _IS_NOT_PLAIN.search(line):
         return line.replace(",", " ").split()
     tokens = [token for token in _TOKEN.findall(line) if token[0] != "%"]
@@ -112,7 +112,7 @@ def _unquoted(token: str) -> str:
 
 
 def _header(lines: Lines) -> tuple[list[_Attribute], int]:
-    """The declared columns, and the number of the @data line."""
+    """Return the declared columns, and the number of the @data line."""
     attributes: list[_Attribute] = []
     for number, line in lines:
         if line.lstrip().lower().startswith("@relation") or not (tokens := _tokens(line, number)):
@@ -159,7 +159,7 @@ def _dense_row(tokens: list[str], line: str, number: int, width: int) -> list[st
 def _sparse_row(
     tokens: list[str], number: int, width: int, slots: dict[int, int], omitted: list[str], weight: str
 ) -> list[str]:
-    """The kept values of a row such as {0 1.5, 7 yes}."""
+    """Return the values of the kept columns from a sparse row such as {0 1.5, 7 yes}."""
     positions, values = tokens[1:-1:2], tokens[2:-1:2]
     is_sound = tokens[-1] == "}" and len(positions) == len(values) and len(set(positions)) == len(positions)
     if not (is_sound and all(at.isdecimal() and len(at) < 10 and int(at) < width for at in positions)):
@@ -182,7 +182,7 @@ def _check_declared(values: Iterable[tuple[int, str]], unread: dict[int, _Attrib
 
 
 def _column(tokens: pa.Array, attribute: _Attribute, places: pd.Index) -> Values:
-    """The values as their declared type. A value that is not of it is refused."""
+    """Convert the values to their declared type, and refuse any that is not of that type."""
     encoded = tokens.dictionary_encode()
     codes, distinct = np.asarray(encoded.indices), encoded.dictionary
     if pc.any(pc.match_substring_regex(distinct, "^['\"]")).as_py():
@@ -213,5 +213,5 @@ def _column(tokens: pa.Array, attribute: _Attribute, places: pd.Index) -> Values
 
 
 def _as_strptime(java_form: str) -> str:
-    """A date format of Java's, in which quoted text stands for itself."""
+    """Convert a Java date format to a `strptime` format. Quoted text in it is literal."""
     return re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _DATE_FIELDS.get(part[0], part[0]), java_form)

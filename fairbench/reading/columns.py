@@ -18,11 +18,14 @@ from fairbench.reading.text_column import TextColumn
 
 
 def typed(table: RawTable, categorical: Collection[str], notation: Notation) -> pd.DataFrame:
-    """The table as a frame, indexed by its places. Its columns are used up, so that text is freed as it is read."""
+    """Convert the table to a frame, indexed by each row's place in the file.
+
+    The table's columns are consumed, so that their text is freed as it is read.
+    """
     result: dict[str, Any] = {}
     undecided: list[TextColumn] = []
     shown: dict[str, str] = {}  # the decimal marks that leave no doubt, and where
-    text_names, columns = {*categorical, *table.categories}, _each_once(table)
+    text_names, columns = {*categorical, *table.categories}, _distinct_columns(table)
     untyped = (name for name, values in columns.items() if name not in text_names and _is_plain_text(values))
     together = read_side_by_side({name: columns[name] for name in untyped}, len(table.places), notation)
     for name, values in _used_up(columns):
@@ -63,8 +66,8 @@ def _is_plain_text(values: Values) -> bool:
     return isinstance(values, pa.ChunkedArray) and not values.null_count
 
 
-def _each_once(table: RawTable) -> dict[str, Values]:
-    """The columns, taken out of the table. Two of one name are read as one if they agree."""
+def _distinct_columns(table: RawTable) -> dict[str, Values]:
+    """Remove the columns from the table and return them. Two with the same name become one if their values agree."""
     found: dict[str, tuple[int, Values]] = {}
     for at, (name, values) in table.columns.items():
         first_at, first = found.setdefault(name, (at, values))
@@ -88,7 +91,7 @@ def _used_up(columns: dict[str, Values]) -> Iterator[tuple[str, Values]]:
 
 
 def _checked(name: str, values: pd.Series) -> pd.Series:
-    """A Series with dates as dates. Lists and the like, which would pass for categories, are refused."""
+    """Return a Series with its dates typed as dates. Refuse lists and the like, which would pass for categories."""
     if values.dtype != object or pd.api.types.infer_dtype(values) == "string":
         return values
     present = values.dropna()

@@ -21,7 +21,7 @@ _QUOTED = rb'"(?:[^"]++|"")*+'  # a quoted value, up to its closing mark
 
 
 def read_delimited(content: bytearray, wanted: Wanted, separator: str | None) -> RawTable:
-    """The table in what `limits.read_text` gave. The content is used up."""
+    """Read the table from the content that `limits.read_text` returned. The content is consumed."""
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"separator should be one character, such as ';' or a tab, not {separator!r}")
     csv.field_size_limit(2**31 - 1)
@@ -64,7 +64,7 @@ def _records(lines: Iterable[str], separator: str, first_line: int = 1) -> Itera
 
 
 def _first_row(body: bytearray, header: list[str], separator: str, first_line: int) -> Row:
-    """The row whose width all must have. It may differ from the header's, by empty values at its end."""
+    """Find the row whose width all rows must have. It may differ from the header's by empty values at the end."""
     needed = max(at for at, name in enumerate(header) if tidy(name)) + 1
     for number, values in islice(_records(limits.lines_of(body), separator, first_line), HEADER_WITHIN):
         if not (is_blank(values) or rows.may_not_be_data(values, header)):
@@ -77,7 +77,7 @@ def _first_row(body: bytearray, header: list[str], separator: str, first_line: i
 def _split(
     body: bytearray, mark: bytes, width: int, first_line: int
 ) -> tuple[dict[int, pa.ChunkedArray], pd.Index, list[tuple[int, str]]]:
-    """The columns of the rows that have this width, their lines, and the text of the other rows."""
+    """Split the rows of this width into columns. Return those, their line numbers, and the text of the other rows."""
     n_lines = body.count(b"\n")
     if not n_lines:
         raise InputError("there are no rows under the header")
@@ -118,7 +118,7 @@ def _split(
 
 
 def _arrows_own_pool() -> pa.MemoryPool:
-    """Choose Arrow's allocator. With the system's, which workers use, each column strands a file's worth of space."""
+    """Use Arrow's own allocator. With the system's, which workers use, each column wastes a file's worth of memory."""
     return pa.mimalloc_memory_pool() if "mimalloc" in pa.supported_memory_backends() else pa.default_memory_pool()
 
 
@@ -136,7 +136,7 @@ def _start_of_value(mark: bytes) -> bytes:
 
 
 def _continued_lines(text: bytearray, mark: bytes, first_line: int, width: int | None = None) -> list[int]:
-    """The lines that begin inside a quoted value. A stray quotation mark, which would swallow rows, is refused."""
+    """Find the lines that begin inside a quoted value. Refuse a stray quotation mark, which would swallow rows."""
     value = _start_of_value(mark) + b" *" + _QUOTED + b'(?P<closed>" *(?=' + re.escape(mark) + b'|$))?"?'
     continued: list[int] = []
     line, counted_up_to = first_line, 0
@@ -157,7 +157,7 @@ def _continued_lines(text: bytearray, mark: bytes, first_line: int, width: int |
 
 
 def _may_be_rows(text: bytearray, start: int, end: int, mark: bytes, width: int) -> bool:
-    """Tell whether the lines of a quoted value would be whole rows if its marks were plain, such as ditto marks."""
+    """Tell whether the lines of a quoted value would be whole rows if its quotes were literal, such as ditto marks."""
     before, after = text[text.rfind(b"\n", 0, start) + 1 : start], text[end : text.find(b"\n", end)]
     inside = bytes(text[start:end]).strip()[1:-1]
     lines = (bytes(before) + b"x" + inside + b"x" + bytes(after)).split(b"\n")

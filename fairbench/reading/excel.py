@@ -51,7 +51,7 @@ def _padded(values: list[Any], width: int) -> list[Any]:
 
 
 def _filled_rows(sheet: Any) -> Iterator[Row]:
-    """The rows that have a value, each up to its last."""
+    """Give the rows that are not empty, each cut after its last value."""
     sheet.reset_dimensions()  # some programs record a wrong extent, and rows beyond it would be lost
     n_cells = 0
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):

@@ -1,4 +1,4 @@
-"""Making a dataset from a user's table, given the part that each column plays."""
+"""Construction of a dataset from a user's table, given the role of each column."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,9 @@ def from_frame(
     domain: str | None = None,
     missing_group: values.MissingGroup | None = None,
 ) -> Dataset:
-    """A dataset from one table. Columns given as target, drop, time, unit, split, weight or domain are not features.
+    """Make a dataset from one table.
+
+    Columns given as target, drop, time, unit, split, weight or domain are not features.
 
     frame: the table.
     target, favorable: the labels, and which is favourable (1 by default; a list for several).
@@ -190,7 +192,7 @@ def _groups(column: pd.Series, missing_group: str | None) -> pd.Categorical:
 
 
 def _cut(column: pd.Series, cutoffs: float | Sequence[float]) -> pd.Categorical:
-    """Groups between cut-offs. A value on a cut-off belongs to the lower group."""
+    """Bin numbers into groups at the cut-offs. A value on a cut-off belongs to the lower group."""
     numbers = values.as_numbers(column, f"the column {column.name!r} has cut-offs, so it")
     edges = np.unique(np.asarray(cutoffs, float))
     if not len(edges):

@@ -19,13 +19,13 @@ Row = tuple[int, list[Any]]
 
 
 def tidy(text: object) -> str:
-    """Text without stray or invisible spaces, and with accents written one way."""
+    """Remove stray and invisible spaces from text, and normalise its accents."""
     spelt = spelling(text)
     return spelt if spelt.isascii() else spelling(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", spelt)))
 
 
 def key(name: object) -> str:
-    """What is left of a column's name when case and spacing are ignored."""
+    """Normalise a column's name, so that case and spacing make no difference."""
     return tidy(name).casefold()
 
 
@@ -49,9 +49,9 @@ class Wanted:
     header: Sequence[str] | None = None
 
     def find_header(self, readings: Mapping[str, Sequence[Row]], hint: str = "") -> list[tuple[str, Row]]:
-        """The readings (sheets, or ways to split lines) with a row that holds every name, and that row.
+        """Find each reading of the file that has a row with every name, and return it with that row.
 
-        The earliest comes first, and then the widest.
+        A reading is a sheet, or a way to split lines. The earliest row comes first, and then the widest.
         """
         keys = {key(name) for name in self.names}
         rows = [(how, row) for how in readings for row in readings[how] if not is_blank(row[1])]
@@ -81,7 +81,7 @@ class Wanted:
         )
 
     def named_positions(self, header: Sequence[Any]) -> dict[int, str]:
-        """Where the columns that the user named are, each with the user's spelling."""
+        """Find the positions of the columns that the user named, each with the user's spelling."""
         spelt = [tidy(name) for name in header]
         by_key: dict[str, list[int]] = {}
         for at, name in enumerate(spelt):
@@ -97,7 +97,7 @@ class Wanted:
         return named
 
     def positions(self, header: Sequence[Any]) -> dict[int, str]:
-        """Where each column to be read is, and what to call it."""
+        """Return the position and the name of each column to be read."""
         limits.check_shape(0, len(header))
         others = {} if self.only else {at: name for at, name in enumerate(map(tidy, header)) if name}
         if len(others) > limits.MAX_COLUMNS:
@@ -107,7 +107,7 @@ class Wanted:
 
 
 def _above_the_first_row(rows: Sequence[tuple[str, Row]], names: Sequence[str]) -> tuple[str, Row]:
-    """The given names, as if they stood on the line above the first that has a value for each."""
+    """Make a header from the given names, placed just above the first line that has a value for each of them."""
     by_line = sorted(rows, key=lambda item: (item[1][0], -len(item[1][1])))
     for how, (number, values) in by_line:
         if len(values) >= len(names) and is_blank(values[len(names) :]):

@@ -1,4 +1,4 @@
-"""How far a file may expand. A small file can stand for a table that no machine holds."""
+"""Limits on how far a file may expand when it is read. A small file can unpack to a table too large for any machine."""
 
 import bz2
 import gzip
@@ -36,13 +36,13 @@ def check_shape(n_rows: int, n_columns: int) -> None:
 
 
 def open_unpacked(path: Path, mode: str, encoding: str | None = None) -> IO[Any]:
-    """Open a file, through the compression that its name gives."""
+    """Open a file, decompressing it if its name indicates a compression."""
     file: IO[Any] = COMPRESSIONS.get(path.suffix.lower(), open)(path, mode, encoding=encoding)
     return file
 
 
 def read_text(path: Path, encoding: str) -> bytearray:
-    """A text file's content as UTF-8, with every line ended by one line feed."""
+    """Return a text file's content as UTF-8, with every line ended by one line feed."""
     if path.suffix.lower() not in COMPRESSIONS:
         check_size(path.stat().st_size, "text")
     content = bytearray()
@@ -64,7 +64,7 @@ def read_text(path: Path, encoding: str) -> bytearray:
 
 
 def lines_of(content: bytearray) -> Iterator[str]:
-    """The lines of what `read_text` gave, each with its line feed."""
+    """Iterate over the lines of what `read_text` returned, each with its line feed."""
     start = 0
     while end := content.find(b"\n", start) + 1:
         yield content[start:end].decode()

@@ -53,12 +53,12 @@ class Notation:
 
     @cached_property
     def marked_numbers(self) -> Array:
-        """The markers as numbers, so that -999 also finds -999.0."""
+        """The missing-value markers as numbers, so that -999 also matches -999.0."""
         return parse(pa.array(self.markers, pa.string()), ".", None)
 
     @cached_property
     def missing_words(self) -> set[str]:
-        """What is missing among numbers, in lower case."""
+        """The words that mean "missing" in a numeric column, in lower case."""
         return {*MISSING_NUMBERS, *self.markers}
 
     @cached_property
@@ -66,7 +66,7 @@ class Notation:
         return pa.array(self.missing_words, pa.string())
 
     def finished(self, numbers: Array) -> Array:
-        """The numbers without the marked ones, and as integers if all are."""
+        """Replace the missing-value markers by NaN, and convert the numbers to integers if all of them are whole."""
         if self.markers:
             numbers = np.where(np.isin(numbers, self.marked_numbers), np.nan, numbers)
         return whole_if_possible(numbers)
@@ -81,14 +81,20 @@ def whole_if_possible(numbers: Array) -> Array:
 
 @dataclass(frozen=True)
 class PlainNumbers:
-    """A column that needs no closer look. `fraction` is a row, and its text, that shows the decimal mark."""
+    """A numeric column that needs no further parsing.
+
+    `fraction` is a row, with its text, that shows the decimal mark.
+    """
 
     numbers: Array
     fraction: tuple[int, str] | None
 
 
 def read_plain(text: pa.ChunkedArray, notation: Notation) -> PlainNumbers | None:
-    """The column, if it holds only numbers as programs write them, and missing values. Most do, and this is quick."""
+    """Read a column that holds only machine-formatted numbers and missing values.
+
+    This is the fast path for most columns.
+    """
     written = text[:_FIRST_VALUES].to_pylist()
     first = [value.strip() for value in written]
     present = [value for value in first if value.lower() not in notation.missing_words]
@@ -114,7 +120,7 @@ def read_plain(text: pa.ChunkedArray, notation: Notation) -> PlainNumbers | None
 
 
 def shows_decimal_point(value: str) -> bool:
-    """Whether this is a number such as 1.5, whose point cannot stand between thousands."""
+    """Tell whether this is a number such as 1.5, whose point cannot be a thousands separator."""
     return bool(_FRACTION.fullmatch(value)) and not _MAY_BE_THOUSANDS.fullmatch(value)
 
 
@@ -130,7 +136,7 @@ def _cast(text: pa.ChunkedArray) -> Array | None:
 
 
 def parse(text: pa.Array, decimal: str, thousands: str | None) -> Array:
-    """Each value as a number, or NaN. Thousands must be grouped soundly, so that 1,5 is never 15."""
+    """Parse each value as a number, or NaN. Thousands must be grouped correctly, so that 1,5 is never read as 15."""
     marks = thousands or ("," if decimal == "." else ".") + " '\u2019"
     point, group = re.escape(decimal), f"[{marks}]"
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}})"

@@ -31,12 +31,15 @@ class RawTable:
 
 
 def data_rows(n_rows: int) -> pd.Index:
-    """The places of rows that have no line numbers."""
+    """Number the rows of a table that has no line numbers."""
     return pd.RangeIndex(1, n_rows + 1, name="data row")
 
 
 def first_bytes(text: pa.ChunkedArray) -> Array:
-    """The first byte of each value, or 0 for an empty one. It rules most values out far sooner than a pattern does."""
+    """Return each value's first byte, or 0 if it is empty.
+
+    This rules most values out far faster than a pattern does.
+    """
     found = [np.empty(0, np.uint8)]
     for chunk in (text if text.type == pa.string() else text.cast(pa.string())).chunks:
         _, offsets, content = chunk.buffers()

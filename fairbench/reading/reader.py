@@ -62,7 +62,7 @@ def read_table(
     sheet: str | None = None,
     names: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """A CSV, TSV, Excel, ARFF, parquet, feather or Stata file as a frame of numeric and categorical columns.
+    """Read a CSV, TSV, Excel, ARFF, parquet, feather or Stata file as a frame of numeric and categorical columns.
 
     path: the file, or a folder of parquet files.
     expect: names of columns. The header is the first line that holds them, whatever their case and
@@ -103,7 +103,7 @@ def read_table(
 
 
 def _advice_on(path: Path) -> str:
-    """What to do with a file that was taken for text, and is not."""
+    """Advise the user what to do with a file that was read as text but is not text."""
     with limits.open_unpacked(path, "rb") as file:
         start = file.read(8)
     for ending, first_bytes in _FIRST_BYTES.items():

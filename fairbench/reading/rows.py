@@ -1,4 +1,7 @@
-"""Telling data from blank rows, totals and repeated headers. Whole columns are searched, and only suspects read."""
+"""Separation of data rows from blank rows, totals and repeated headers.
+
+Whole columns are searched at once, and only the suspect rows are read one by one.
+"""
 
 import re
 import warnings
@@ -22,7 +25,10 @@ Grid = Mapping[int, pa.ChunkedArray]
 
 
 def data_among(grid: Grid, places: pd.Index, header: list[str], wanted: Wanted, ragged: Sequence[Row] = ()) -> Array:
-    """Which rows of the grid are data. The `ragged` rows have another width, and are refused if they are data too."""
+    """Find the rows of the grid that are data.
+
+    The `ragged` rows have another width, and are refused if they are data.
+    """
     named = list(wanted.named_positions(header))
     is_data, may_be_total = _by_first_value(grid, len(places))
     suspects = np.flatnonzero(may_be_total | _may_be_header(grid, header, named, len(places)))
@@ -52,7 +58,7 @@ def ragged_error(row: Row, header: Sequence[str]) -> InputError:
 
 
 def may_not_be_data(values: list[str], header: list[str]) -> bool:
-    """Whether a row repeats the header, or looks like totals."""
+    """Tell whether a row repeats the header, or looks like totals."""
     return _is_header(values, header) or bool(re.match(_TOTAL, _label(values)))
 
 
@@ -69,7 +75,7 @@ def is_empty(text: pa.ChunkedArray) -> Array:
 
 
 def _by_first_value(grid: Grid, n_rows: int) -> tuple[Array, Array]:
-    """Which rows have any value, and in which the first is a word such as Total."""
+    """Find the rows that have any value, and the rows whose first value is a word such as Total."""
     is_filled, is_total = np.zeros(n_rows, bool), np.zeros(n_rows, bool)
     for column in grid.values():
         doubtful = ~is_filled & _may_start_with(column, "gst")
@@ -83,7 +89,7 @@ def _by_first_value(grid: Grid, n_rows: int) -> tuple[Array, Array]:
 
 
 def _may_start_with(text: pa.ChunkedArray, letters: str) -> Array:
-    """Which values are blank, or may start with one of these letters once case and spaces are ignored."""
+    """Find the values that are blank, or may start with one of these letters once case and spaces are ignored."""
     is_possible = np.ones(256, bool)
     is_possible[ord("!") : ord("~") + 1] = False
     is_possible[list((letters.lower() + letters.upper()).encode())] = True
@@ -91,7 +97,10 @@ def _may_start_with(text: pa.ChunkedArray, letters: str) -> Array:
 
 
 def _may_be_header(grid: Grid, header: list[str], named: list[int], n_rows: int) -> Array:
-    """Which rows hold headings in two columns. One is no sign: a column `approved` may well hold that word."""
+    """Find the rows that repeat the headings of two columns.
+
+    One column is not enough: a column named `approved` may well contain that word.
+    """
     probe = named[0] if named else next(at for at, name in enumerate(header) if tidy(name))
     if probe not in grid:
         return np.zeros(n_rows, bool)

@@ -21,7 +21,10 @@ _FIRST_VALUES = 16
 
 
 def read_side_by_side(columns: Mapping[str, pa.ChunkedArray], n_rows: int, notation: Notation) -> dict[str, Any]:
-    """Those of these columns that can be read together, each as it would be alone: `PlainNumbers`, or an array."""
+    """Read together those of these columns that allow it.
+
+    Each becomes `PlainNumbers` or an array, as it would alone.
+    """
     n_at_once = VALUES_AT_ONCE // max(n_rows, 1)
     if min(n_at_once, len(columns)) < FEWEST_COLUMNS:
         return {}
@@ -35,7 +38,7 @@ def read_side_by_side(columns: Mapping[str, pa.ChunkedArray], n_rows: int, notat
 
     found: dict[str, Any] = {}
     for names, joined in batches(lambda value: value.removeprefix("-").isdigit()):
-        # A fraction among these would settle the decimal mark for the other columns, with no word.
+        # A fraction among these would settle the decimal mark for the other columns, silently.
         if (plain := read_plain(joined, notation)) and not plain.fraction:
             found |= {name: PlainNumbers(numbers, None) for name, numbers in _each(names, plain)}
     for names, joined in batches(shows_decimal_point):
@@ -47,7 +50,7 @@ def read_side_by_side(columns: Mapping[str, pa.ChunkedArray], n_rows: int, notat
 
 
 def _first_value(text: pa.ChunkedArray, notation: Notation) -> tuple[int, str]:
-    """The first that is not missing, and its row, as a guess at what the column holds."""
+    """Return the first value that is not missing, and its row, as a guess at what the column holds."""
     values = ((row, text[row].as_py().strip()) for row in range(min(len(text), _FIRST_VALUES)))
     return next((item for item in values if item[1].lower() not in notation.missing_words), (0, ""))
 
@@ -58,7 +61,7 @@ def _each(names: list[str], joined: PlainNumbers) -> Iterator[tuple[str, Array]]
 
 
 def _words(joined: pa.ChunkedArray, n_rows: int, notation: Notation) -> Iterator[Any]:
-    """Each column as categories or truth values, or None."""
+    """Read each column as categories or booleans, or give None for it."""
     whole = TextColumn("", joined, pd.RangeIndex(len(joined)), notation)
     order = np.asarray(pc.sort_indices(whole.folded))
     order = order[~whole.absent[order]]

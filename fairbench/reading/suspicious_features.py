@@ -26,7 +26,7 @@ def holds_written_dates(column: pd.Series) -> bool:
 
 
 def suspicious_feature_reason(column: pd.Series, y: Array) -> str | None:
-    """Why this column is unlikely to be meant as a feature, if it is."""
+    """Return the reason why this column is unlikely to be meant as a feature, if there is one."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     rows, levels = len(column), len(distinct)
     if column.isna().all():

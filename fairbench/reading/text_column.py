@@ -38,7 +38,7 @@ class TextColumn:
         self.readings: dict[str, Array] = {}
 
     def example(self, among: Array) -> str:
-        """The first value that is among these distinct ones, with its place."""
+        """Return the column's first value that is among these distinct ones, with its place in the file."""
         row = int(among[self.codes].argmax())
         return f"{self.text[self.codes[row]].as_py()!r} ({self.places.name} {self.places[row]:,})"
 
@@ -46,7 +46,10 @@ class TextColumn:
         return np.where(self.absent, False, pc.match_substring_regex(self.text, pattern))
 
     def is_numeric(self) -> bool:
-        """Whether every value is a number, under some decimal mark. Refuse a column that is mostly so."""
+        """Tell whether every value is a number, under some decimal mark.
+
+        Refuse a column in which most are, but not all.
+        """
         if not (self.absent.all() or self.matches("[0-9]").any()):
             return False
         filled = ~(self.absent | np.asarray(pc.is_in(self.folded, self.notation.missing_among_numbers)))
@@ -78,7 +81,10 @@ class TextColumn:
         return np.where(np.isnan(self.stored), parse(self.text, decimal, self.notation.thousands), self.stored)
 
     def as_numbers(self, shown: dict[str, str], separator: str | None) -> Array:
-        """The numbers. `shown` has each decimal mark that some column leaves no doubt about, and where."""
+        """Return the column as numbers.
+
+        `shown` has each decimal mark that some column shows beyond doubt, and where.
+        """
         numbers, *others = self.readings.values()
         self._check_spelt_one_way(numbers)
         if others and (differ := (numbers != others[0]) & ~np.isnan(numbers)).any():
@@ -117,14 +123,17 @@ class TextColumn:
             )
 
     def as_booleans(self) -> Any:
-        """The column as truth values, or None if it holds anything else."""
+        """Return the column as booleans, or None if it holds anything else."""
         present = self.folded.filter(~self.absent)
         if len(present) > _FEW_VALUES or not set(present.to_pylist()) <= TRUTH_VALUES:
             return None
         return pd.arrays.BooleanArray(np.asarray(pc.equal(self.folded, "true")), self.absent)[self.codes]
 
     def as_categories(self, declared: Sequence[str] = ()) -> pd.Categorical:
-        """Categories, sorted or as declared. Spellings that differ in case are joined under the commonest."""
+        """Return the column as categories, sorted or as declared.
+
+        Spellings that differ in case merge under the commonest.
+        """
         spellings = pa.table({"key": self.folded, "uses": -self.counts, "text": self.text})
         order = np.asarray(pc.sort_indices(spellings, [(name, "ascending") for name in spellings.column_names]))
         order = order[~self.absent[order]]
@@ -155,7 +164,10 @@ class TextColumn:
 
 
 def _distinct_text(values: pa.ChunkedArray) -> tuple[Array, pa.Array, Array]:
-    """Each row's position among the distinct tidied values, those, and NaN for each, since none is a number yet."""
+    """Find the distinct values of a text column, after tidying.
+
+    Return each row's position among them, the values themselves, and a NaN for each, since none is a number yet.
+    """
     encoded = values.dictionary_encode().unify_dictionaries().combine_chunks()
     text = encoded.dictionary.cast(pa.string())
     if encoded.null_count:
@@ -172,7 +184,10 @@ def _distinct_text(values: pa.ChunkedArray) -> tuple[Array, pa.Array, Array]:
 
 
 def _distinct_objects(values: pd.Series) -> tuple[Array, pa.Array, Array]:
-    """The same for a Series. The last array has the numbers that it holds as such."""
+    """Do as `_distinct_text` does, for a Series.
+
+    The last array has the values that the Series already holds as numbers.
+    """
     if pd.api.types.infer_dtype(values) == "string":
         return _distinct_text(pa.chunked_array(pa.table([pa.array(values, from_pandas=True)], ["text"])["text"]))
     codes, distinct = pd.factorize(values, use_na_sentinel=False)

@@ -18,7 +18,7 @@ _SHORT_YEARS = [
 
 
 def time_order(column: pd.Series, time_format: str | None) -> Array:
-    """Row positions from the earliest to the latest. Rows of the same time keep their order."""
+    """Return row positions from the earliest to the latest. Rows with the same time keep their order."""
     if column.dtype.kind in "mM" or (column.dtype.kind in "iuf" and time_format is None):
         return np.asarray(column.argsort(kind="stable"))
     codes, distinct = pd.factorize(column)
@@ -52,7 +52,7 @@ def _read(text: pd.Series, form: str) -> pd.Series:
 
 
 def _formats(example: str) -> list[str]:
-    """Every format that this date could be in."""
+    """List every format that this date could be in."""
     if _read(pd.Series([example]), "ISO8601").notna().all():
         return ["ISO8601"]
     with warnings.catch_warnings(action="ignore"):  # pandas warns when the day cannot be where it was told

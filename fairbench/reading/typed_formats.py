@@ -16,7 +16,7 @@ from fairbench.reading.raw_table import RawTable, data_rows
 
 
 def read_arrow(path: Path, wanted: Wanted, form: str) -> RawTable:
-    """A parquet or feather file, or a folder of parquet files, whose subfolders such as year=2020 are columns."""
+    """Read a parquet or feather file, or a folder of parquet files, whose subfolders such as year=2020 are columns."""
     path.stat()  # pyarrow's own message for a missing file has no cause in it
     try:
         whole, stored = _opened(path, form)
@@ -39,7 +39,7 @@ def read_arrow(path: Path, wanted: Wanted, form: str) -> RawTable:
 
 
 def _opened(path: Path, form: str) -> tuple["pa.dataset.Dataset", pa.Schema]:
-    """The file or folder, with no rows read yet, and the columns that its parts hold."""
+    """Open the file or folder without reading any rows. Also return the columns that its files hold."""
     import pyarrow.dataset
 
     partitioning = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True) if path.is_dir() else None
@@ -55,7 +55,7 @@ def _opened(path: Path, form: str) -> tuple["pa.dataset.Dataset", pa.Schema]:
 
 
 def _table(path: Path, whole: "pa.dataset.Dataset", fields: list[pa.Field], folder_columns: list[str]) -> pa.Table:
-    """These columns' values, within the limit. Those that subfolders give are text, as written."""
+    """Read these columns, within the size limit. Columns that come from subfolder names are text, as written."""
     import pyarrow.dataset
 
     file_format = whole.format
@@ -84,7 +84,7 @@ def _column_chunks(
 
 
 def _within_limit(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Feather does not say beforehand what its batches expand to."""
+    """Check the size limit while reading, since Feather does not say beforehand how far its batches expand."""
     n_bytes = 0
     for batch in batches:
         n_bytes += batch.nbytes
@@ -117,7 +117,7 @@ def _as_series(column: pa.ChunkedArray) -> pd.Series:
 
 
 def read_stata(path: Path, wanted: Wanted) -> RawTable:
-    """A Stata file. Numbers that have value labels are categories, named by the labels."""
+    """Read a Stata file. Numbers that have value labels become categories, named by the labels."""
     with limits.open_unpacked(path, "rb") as file:
         limits.check_size(file.seek(0, 2), "binary")
         file.seek(0)
