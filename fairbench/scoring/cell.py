@@ -26,7 +26,7 @@ class Scored:
     counts: list[CountRows] = field(default_factory=list)
 
     def with_failures(self, causes: Mapping[str, Note]) -> Self:
-        """These rows, and those of metrics that could not be tried."""
+        """Return a copy with a failed score added for each metric that could not be run."""
         attributes = dict.fromkeys(row["attribute"] for row in self.groups)
         failed = [_failure(attribute, metric, cause) for attribute in attributes for metric, cause in causes.items()]
         return replace(self, scores=self.scores + failed)
@@ -39,7 +39,7 @@ def score_outcome(
     strict: bool = False,
     shareable: Callable[[Note], Note] = lambda note: note,
 ) -> Scored:
-    """Every metric on every attribute. Unless `strict`, a metric that raises loses only its own values.
+    """Score every metric on every attribute. Unless `strict`, a metric that raises loses only its own values.
 
     `shares_rows` says that other runs will be tested on these very rows. `shareable` filters what a metric says.
     """
@@ -70,11 +70,11 @@ def score_outcome(
 
 
 def uncertainty(metric: Any, test_set: TestSet, shares_rows: bool) -> dict[str, Any]:
-    """A score's interval, and its values without each block of rows, as columns of the scores table."""
+    """Compute a score's interval and its jackknife values, as columns of the scores table."""
     values: Iterable[float] | None = None
     if hasattr(metric, "of_counts"):
         values = on_each_table(metric.of_counts, test_set.without_each_block).tolist()
-    elif shares_rows and Declaration.of(metric).depends_on_rows:  # it is slow, and only then indispensable
+    elif shares_rows and Declaration.of(metric).depends_on_rows:  # slow, so done only if tests need it
         values = jackknife.values_without_each_block(metric, test_set.outcome)
     square = metric.square(test_set.outcome) if getattr(metric, "square", None) else None
     blocks = None if values is None else jackknife.as_text(values)
@@ -93,7 +93,7 @@ def _failure(attribute: str, metric: str, cause: Note) -> dict[str, Any]:
 
 
 def is_constant(outcome: Outcome) -> bool:
-    """Whether everyone gets one answer, which looks perfectly fair.
+    """Tell whether every row gets the same prediction, which looks perfectly fair.
 
     A stream learner may waver while it has seen almost nothing, so a stream's first tenth is not counted.
     """

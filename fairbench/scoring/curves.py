@@ -24,7 +24,7 @@ class Curve:
 
 
 class RowCurves:
-    """Counts up to, and in the window before, each of a stream's points."""
+    """Metric curves along a stream of rows, from the counts up to each point and in the window before it."""
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
@@ -50,7 +50,7 @@ class RowCurves:
 
 
 class FeatureCurves:
-    """The outcome at each checkpoint of a stream of features. Any other outcome has none."""
+    """Metric curves along a stream of features, from the outcome at each checkpoint. Other outcomes have no curves."""
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome, self.earlier = outcome, [outcome.at(point) for point in outcome.checkpoints]

@@ -1,4 +1,4 @@
-"""How many independent rows a test set is worth, when rows have weights or people appear many times."""
+"""Effective rows: how many independent rows a test set is worth, when rows have weights or people recur."""
 
 import math
 
@@ -9,9 +9,10 @@ from fairbench.metrics.outcome import Outcome
 
 
 def effective_rows(outcome: Outcome, codes: Array, n_groups: int) -> Array:
-    """Kish's effective number of rows in each group, as `codes` numbers them, shrunk as far as a unit's rows are alike.
+    """Compute Kish's effective sample size for each group, as `codes` numbers them.
 
-    If they are all alike, a unit counts once.
+    It shrinks as far as the rows of one unit, such as a person, are correlated. If they are all alike, a unit counts
+    once.
     """
     weights = outcome.weights / (outcome.weights.max() or 1)  # so that no square overflows, or vanishes
     variances = np.bincount(codes, weights**2, n_groups)
@@ -19,13 +20,13 @@ def effective_rows(outcome: Outcome, codes: Array, n_groups: int) -> Array:
         units = np.unique(outcome.units, return_inverse=True)[1]
         of_unit = np.bincount(units, weights)[units]
         if_all_alike = np.bincount(codes, weights * of_unit, n_groups)
-        variances += _likeness(outcome, weights, units, of_unit) * (if_all_alike - variances)
+        variances += _unit_correlation(outcome, weights, units, of_unit) * (if_all_alike - variances)
     totals = np.bincount(codes, weights, n_groups)
     return np.asarray(np.divide(totals**2, variances, out=np.zeros(n_groups), where=variances > 0))
 
 
-def _likeness(outcome: Outcome, weights: Array, units: Array, of_unit: Array) -> float:
-    """From 0 to 1: the correlation within units of being right or being granted, erring on the high side."""
+def _unit_correlation(outcome: Outcome, weights: Array, units: Array, of_unit: Array) -> float:
+    """Estimate, from 0 to 1, how correlated the predictions or their correctness are within units. It errs high."""
     groups, granted = outcome.groups.codes.astype(np.intp), outcome.y_pred
     within_label = _residuals(granted, 2 * groups + outcome.y_true, weights)
     candidates = [

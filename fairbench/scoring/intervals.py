@@ -40,7 +40,7 @@ class TestSet:
 
     @cached_property
     def sides(self) -> Counts:
-        """What a gap compares, in effective rows."""
+        """The counts of the groups that a gap compares, in effective rows."""
         counts = self.outcome.counts
         if counts.privileged is None:
             return self.groups
@@ -64,7 +64,7 @@ class TestSet:
 
 
 def interval_of(metric: Any, test_set: TestSet) -> Interval:
-    """A 95% interval for a metric of the counts. Other metrics have none, unless they give their own."""
+    """Compute a 95% interval for a metric of the counts. Other metrics have none, unless they give their own."""
     if limits := getattr(metric, "limits", None):
         low, high = limits(test_set.outcome, test_set.groups.table.sum(axis=(1, 2)))
         return Interval(*Declaration.of(metric).within_range(low, high, has_privileged=False), OWN_LIMITS)
@@ -90,7 +90,7 @@ def interval_of(metric: Any, test_set: TestSet) -> Interval:
 
 
 def interval_of_counts(metric: Any, effective: Counts, weighted: Counts | None = None) -> Interval:
-    """A 95% interval from counts in effective rows. `weighted` gives the groups' weights, if they differ from those."""
+    """Compute a 95% interval from counts in effective rows. `weighted` gives the groups' weights, if they differ."""
     declared = Declaration.of(metric)
     if declared.gap:
         return Interval(*gap_interval(effective, declared), "Newcombe")
@@ -98,12 +98,12 @@ def interval_of_counts(metric: Any, effective: Counts, weighted: Counts | None =
 
 
 def resample_counts(counts: Counts, random: np.random.Generator, resamples: int = RESAMPLES) -> Array:
-    """What reweighing the rows at random would give (Rubin's Bayesian bootstrap), drawn directly from the counts."""
+    """Draw counts as if the rows were reweighted at random (Rubin's Bayesian bootstrap), without needing the rows."""
     return random.standard_gamma(counts.table, (resamples, *counts.table.shape))
 
 
 def _resampled_limits(of_counts: OfCounts, effective: Counts, weighted: Counts) -> tuple[float, float]:
-    """Percentiles, each with one more row where it tells most against that limit.
+    """Return bootstrap percentile limits, each computed with one extra row placed where it widens that limit most.
 
     For a share of rows these are Clopper and Pearson's limits, so they hold at rates of 0 and 1 too.
     """
@@ -141,7 +141,7 @@ def _pooled(counts: Counts) -> Counts:
 
 
 def _ignores_groups(of_counts: OfCounts) -> bool:
-    """Whether a metric gives the same for two unlike groups as for their sum."""
+    """Tell whether a metric gives the same for two unlike groups as for their sum."""
     probe = Counts(np.array([[[[11.0, 3], [5, 17]], [[7, 13], [19, 2]]]]), ("one", "other"))
     try:
         return bool(np.allclose(of_counts(probe), of_counts(_pooled(probe))))

@@ -1,4 +1,4 @@
-"""How much a value owes to which rows happen to be in the data: the metric again, with each block of rows left out.
+"""A block jackknife: a metric computed again with each block of rows left out, to measure its sampling variance.
 
 A row falls in the same block in every run of every method. So the stored values can be averaged over runs and
 subtracted between methods, even after a merge, and still tell the variance between rows. For accuracy, this estimates
@@ -21,14 +21,14 @@ T_QUANTILE = 2.093
 
 
 def blocks_of(outcome: Outcome, rows: slice = slice(None)) -> Array:
-    """Find each row's block. A unit stays in one; and in time order, so do neighbours, since they are alike."""
+    """Assign each row to a block. A unit's rows share one; so do neighbours in time order, since they are alike."""
     if outcome.units is None and outcome.in_time_order:
         return np.arange(*rows.indices(len(outcome.y_true))) * BLOCKS // len(outcome.y_true)
     return hashed_blocks(outcome, rows)
 
 
 def hashed_blocks(outcome: Outcome, rows: slice) -> Array:
-    """Deal the units into blocks by a hash. Where there are no units, deal the rows by their places in the dataset."""
+    """Assign rows to blocks by a hash of their unit or, where there are no units, of their position in the dataset."""
     positions = np.arange(*rows.indices(len(outcome.y_true)))
     names = outcome.rows if outcome.units is None else outcome.units
     # SplitMix64's scrambling, so that no pattern in a file's order lines up with the blocks.
@@ -39,7 +39,7 @@ def hashed_blocks(outcome: Outcome, rows: slice) -> Array:
 
 
 def counts_without_each_block(outcome: Outcome) -> Counts:
-    """One table for each block, of all the other rows, scaled up to the whole's weight."""
+    """Return one table of counts for each block, over all the other rows, scaled up to the total weight."""
     whole = outcome.counts
     by_block = np.zeros(BLOCKS * whole.table.size)
     for start in range(0, len(outcome.y_true), ROWS_AT_ONCE):
@@ -54,7 +54,10 @@ def counts_without_each_block(outcome: Outcome) -> Counts:
 
 
 def values_without_each_block(metric: Metric, outcome: Outcome) -> Iterator[float]:
-    """The value without each block, of a metric that is no function of the counts. NaN from the first that fails."""
+    """Yield the metric's value with each block left out, for a metric that is not a function of the counts.
+
+    Once one value is undefined or fails, all the rest are NaN.
+    """
     blocks = blocks_of(outcome)
     for block in range(BLOCKS):
         try:
@@ -68,7 +71,7 @@ def values_without_each_block(metric: Metric, outcome: Outcome) -> Iterator[floa
 
 
 def variance(values: Array) -> Array:
-    """The jackknife variance, from values without each block along the last axis."""
+    """Return the jackknife variance, given the values with each block left out along the last axis."""
     return np.asarray((BLOCKS - 1) * values.var(axis=-1))
 
 
@@ -77,6 +80,6 @@ def as_text(values: Iterable[float]) -> str:
 
 
 def from_texts(texts: Iterable[object]) -> Array | None:
-    """One row for each stored text. None if any is missing."""
+    """Parse stored jackknife values into one row for each text. Return None if any text is missing."""
     rows = [json.loads(text) if isinstance(text, str) else None for text in texts]
     return None if None in rows else np.array(rows, float).reshape(-1, BLOCKS)

@@ -1,4 +1,7 @@
-"""Limits for rates and for the gaps between them, and the gap that chance alone would give."""
+"""Confidence limits for rates and for the gaps between them, and the gap that chance alone would give.
+
+A rate is `granted / total`, where `granted` counts a group's positive predictions.
+"""
 
 import math
 from dataclasses import replace
@@ -19,7 +22,7 @@ ROWS_TO_JUDGE, MOST_GROUPS_NAMED = 30, 6
 
 
 def rate_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Array]:
-    """Wilson's score interval for each rate; for a tiny group, Clopper and Pearson's."""
+    """Return Wilson's score interval for each rate; for a tiny group, Clopper and Pearson's."""
     z = NormalDist().inv_cdf(1 - alpha / 2)
     refused = np.maximum(total - granted, 0)
     centre = (granted + z * z / 2) / (total + z * z)
@@ -34,14 +37,14 @@ def rate_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Arra
 
 
 def newcombe(granted: Array, total: Array, alpha: float = ALPHA) -> tuple[Array, Array]:
-    """Newcombe's (1998, method 10) limits for every difference `rate[i] - rate[j]`."""
+    """Return Newcombe's (1998, method 10) limits for every difference `rate[i] - rate[j]`."""
     rate, (low, high) = granted / total, rate_limits(granted, total, alpha)
     difference, below, above = np.subtract.outer(rate, rate), rate - low, high - rate
     return difference - np.hypot.outer(below, above), difference + np.hypot.outer(above, below)
 
 
 def _ratio_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Array]:
-    """The same construction for every ratio `rate[i] / rate[j]` (Donner and Zou 2012)."""
+    """Return limits for every ratio `rate[i] / rate[j]`, built in the way of `newcombe` (Donner and Zou 2012)."""
     rate, (low, high) = granted / total, rate_limits(granted, total, alpha)
     both, top, bottom = np.multiply.outer(rate, rate), low * (2 * rate - low), high * (2 * rate - high)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -51,7 +54,7 @@ def _ratio_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Ar
 
 
 def gap_interval(counts: Counts, declared: Declaration) -> tuple[float, float]:
-    """Limits for a gap, built from those of the signed comparisons inside it.
+    """Return confidence limits for a gap, built from those of the signed comparisons inside it.
 
     An unsigned gap is the largest of several. Its near limit is that of the comparison most surely away from
     parity (Bonferroni-adjusted), so it reaches parity exactly when none is significant.
@@ -84,7 +87,7 @@ def gap_interval(counts: Counts, declared: Declaration) -> tuple[float, float]:
 
 
 def contenders(granted: Array, total: Array, alpha: float) -> Array:
-    """The groups worth pairing. Of very many, those are the ones with the most extreme limits."""
+    """Choose the groups to compare in pairs: all of them or, if there are very many, those with extreme limits."""
     if len(total) ** 2 <= MOST_PAIRS_AT_ONCE:
         return np.arange(len(total))
     each = math.isqrt(MOST_PAIRS_AT_ONCE) // 4
@@ -93,7 +96,7 @@ def contenders(granted: Array, total: Array, alpha: float) -> Array:
 
 
 def chance_gap(counts: Counts, declared: Declaration) -> float:
-    """The gap that 19 test sets in 20 would stay within, if being granted had nothing to do with the group."""
+    """Return the gap that 95% of test sets would stay within, if predictions were independent of the group."""
     sides, random = counts.sides(), np.random.default_rng(0)
     gaps = []
     for label in declared.among:
@@ -117,7 +120,10 @@ def chance_gap(counts: Counts, declared: Declaration) -> float:
 
 
 def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | None:
-    """Find the group that pooling "the rest" hides: the lowest of those clearly below another of the rest."""
+    """Find the unprivileged group with the lowest rate, among those clearly below another unprivileged group.
+
+    Pooling those groups as "the rest" would hide it.
+    """
     if counts.privileged is None or len(counts.groups) < 3:
         return None
     for label in among:
