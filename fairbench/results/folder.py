@@ -47,11 +47,11 @@ class Results:
         return {name: Declaration(**declared) for name, declared in self.record["metrics"].items()}
 
     def path_of(self, name: str) -> Path:
-        """Where a file is that the `outcome` or `log` column names."""
+        """Return the path of a file that the `outcome` or `log` column names."""
         return newest(self.folder, name)
 
     def outcome(self, cell: str) -> Outcome:
-        """A finished cell's stored predictions."""
+        """Read a finished cell's stored predictions."""
         finished = self.cells[self.cells.status == Status.OK]
         stored = finished.outcome[finished.cell == cell]
         if stored.empty:

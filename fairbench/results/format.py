@@ -102,7 +102,10 @@ def columns_of_notes(notes: Sequence[Note]) -> dict[str, str | None]:
 
 
 def _type_name(annotation: Any) -> str:
-    """The name of a field's type, which is "int" for both `int` and `int | None`."""
+    """Return the name of a field's type, which is "int" for both `int` and `int
+
+    None`.
+    """
     first = (get_args(annotation) or [annotation])[0]
     return getattr(first, "__name__", "")
 
@@ -149,7 +152,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    """Strict JSON, whatever a plugin has put in `value`."""
+    """Encode `value` as strict JSON, whatever a plugin has put in it."""
     return json.dumps(_plain(value), indent=indent, ensure_ascii=False)
 
 
@@ -170,7 +173,7 @@ def _plain(value: Any) -> Any:
 
 
 def as_frame(name: str, rows: pd.DataFrame | list[dict[str, Any]]) -> pd.DataFrame:
-    """Rows as one of the tables, with its types."""
+    """Convert rows to a DataFrame with the columns and types of the table called `name`."""
     if isinstance(rows, list):
         return pa.Table.from_pylist(rows, SCHEMAS[name]).to_pandas()
     typed = pa.Table.from_pandas(rows, SCHEMAS[name], preserve_index=False, nthreads=1)

@@ -7,7 +7,10 @@ from fairbench.counts import Counts
 
 
 def counts_by_cell(groups: pd.DataFrame, effective: bool = False) -> dict[tuple[str, str], Counts]:
-    """The groups table as `Counts`, by cell and attribute; if `effective`, in effective rows and not in weights."""
+    """Convert the groups table to `Counts`, by cell and attribute.
+
+    If `effective`, scale each group to its effective sample size. Otherwise the counts are sums of weights.
+    """
     table = groups[["tn", "fp", "fn", "tp"]].to_numpy(float).reshape(-1, 2, 2)
     if effective:
         weights = table.sum(axis=(1, 2), keepdims=True)

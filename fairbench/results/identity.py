@@ -30,7 +30,7 @@ def array_digest(*arrays: Any) -> str:
 
 
 def cell_name(names: Mapping[str, Any]) -> str:
-    """A cell's id: a digest of its dataset, protocol, method, seed and fold."""
+    """Compute a cell's id: a digest of its dataset, protocol, method, seed and fold."""
     return digest(names, length=16)
 
 
@@ -50,7 +50,10 @@ class Provenance:
         return digest(self.sources, self.libraries, self.built_in, length=16)
 
     def differences(self, other: "Provenance") -> Iterator[str]:
-        """How a third party's code differs. What only one has used says nothing: an import may depend on the data."""
+        """Yield the ways in which a third party's code differs between the two.
+
+        Code that only one of them has used is no evidence of a difference, since an import may depend on the data.
+        """
         for library in sorted(self.libraries.keys() & other.libraries.keys()):
             if self.libraries[library] != other.libraries[library]:
                 yield f"{library} {self.libraries[library]} and {other.libraries[library]}"
@@ -61,7 +64,7 @@ class Provenance:
 
 
 def same_definition(first: Any, second: Any, defaults: Defaults) -> bool:
-    """Whether two definitions have the same settings. A live object's content is provenance."""
+    """Tell whether two definitions have the same settings. A live object's content is provenance."""
     return json.dumps(_filled(first, defaults)) == json.dumps(_filled(second, defaults))
 
 

@@ -35,5 +35,5 @@ def is_results_file(name: str) -> bool:
 
 
 def newest(folder: Path, name: str) -> Path:
-    """Find one of a folder's files. After a stop in the midst of `writing.save`, the new one may still be pending."""
+    """Find the current copy of a file. If `writing.save` was interrupted, it may still be in the pending folder."""
     return folder / PENDING / name if (folder / PENDING / name).exists() else folder / name

@@ -1,4 +1,4 @@
-"""How much memory a stored table may take. A small parquet file can stand for more than any machine holds."""
+"""A limit on the memory that a stored table may take, since a small parquet file can unpack to a huge size."""
 
 from pathlib import Path
 

@@ -54,7 +54,10 @@ def merged(sources: Sequence[Results], folder: Path) -> Merged:
     files = _renamed_files(kept, sources)
 
     def joined(table: str, keys: list[str]) -> pd.DataFrame:
-        """One table of all the folders. A repeated cell's rows come from the first; another may add metrics."""
+        """Concatenate one table of all the folders.
+
+        A repeated cell's rows come from the first folder that has it, though a later one may add metrics.
+        """
         frames = [getattr(source, table).assign(order=at) for at, source in enumerate(sources)]
         rows = pd.concat(frames, ignore_index=True)
         first = rows.groupby(["cell", *keys], sort=False).order.transform("min")
@@ -88,7 +91,7 @@ def _files_in(folder: Path) -> set[str]:
 
 
 def _local_suites(sources: Sequence[Results], folder: Path) -> list[dict[str, Any]]:
-    """List the sources' suites, each with the way from the joined folder to its own."""
+    """List the sources' suites, each with the relative path from the merged folder to the suite's folder."""
     suites = []
     for source in sources:
         for suite in source.local_suites:
@@ -99,7 +102,7 @@ def _local_suites(sources: Sequence[Results], folder: Path) -> list[dict[str, An
 
 
 def _renamed_files(cells: pd.DataFrame, sources: Sequence[Results]) -> dict[str, Path]:
-    """Name each cell's files in `cells` so that no two folders' can clash, and return where they are now."""
+    """Rename files in `cells` where two folders' names clash, and return each file's current path by its new name."""
     files: dict[str, Path] = {}
     for column in ("outcome", "log"):
         for at, name in cells[column].dropna().items():

@@ -1,4 +1,4 @@
-"""Telling whether one label means the same method, or the same metric, in several folders; and parting them if not."""
+"""Checking that a label means the same method or metric in several folders, and renaming it where it does not."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +32,10 @@ class _Evidence:
 
 
 def with_variants_apart(sources: Sequence[Results]) -> tuple[list[Results], list[str]]:
-    """The results with each label that stands for several things renamed by folder, and notes on what was found."""
+    """Add the folder's name to each label that means different things.
+
+    Return the results, and notes on the findings.
+    """
     notes: list[str] = []
     apart = list(sources)
     for what in ("method", "metric"):
@@ -55,7 +58,7 @@ def with_variants_apart(sources: Sequence[Results]) -> tuple[list[Results], list
 def _variants(
     holders: list[int], sources: list[Results], label: str, evidence: Callable[[Results, Results, str], _Evidence]
 ) -> tuple[list[list[int]], list[str]]:
-    """The folders, grouped by what the label means in them, and the differences behind that."""
+    """Group the folders by what the label means in them. Return the groups, and the differences that were found."""
     variants: list[list[int]] = []
     said: dict[str, None] = {}
     for at in holders:
@@ -82,7 +85,7 @@ def _of_method(first: Results, second: Results, label: str) -> _Evidence:
     ours, theirs = (r.cells[(r.cells.method == label) & (r.cells.status == Status.OK)] for r in (first, second))
     shared = ours.merge(theirs, on="cell", suffixes=("", "_theirs"))
     agreements = [_same_predictions(first, second, row) for row in shared.itertuples()]
-    # One label may stand for several parts on several datasets, so like is set beside like where there is any.
+    # One label may use different code on different datasets, so compare within a dataset if the folders share any.
     pairs = (
         ours[["dataset", "code"]].drop_duplicates().merge(theirs[["dataset", "code"]].drop_duplicates(), on="dataset")
     )
@@ -104,7 +107,7 @@ def _with_code(first: Results, second: Results, codes: Iterable[tuple[str, str]]
 
 
 def _same_predictions(first: Results, second: Results, row: Any) -> bool:
-    """Whether a cell came out the same, but for the rounding of its scores on another processor."""
+    """Tell whether a cell came out the same, but for the rounding of its scores on another processor."""
     if row.predictions == row.predictions_theirs:
         return True
     has_answers = isinstance(row.answers, str) and isinstance(row.answers_theirs, str)
@@ -166,6 +169,6 @@ def _published(results: Results, key: str, label: str, name: str) -> Iterator[di
 
 
 def short_name(sources: Sequence[Results], at: int) -> str:
-    """A folder's name; with its place among the others, if one of them has that name too."""
+    """Return a folder's name, followed by its position if another of the folders has the same name."""
     names = [source.folder.resolve().name for source in sources]
     return names[at] if names.count(names[at]) == 1 else f"{names[at]} {at + 1}"

@@ -1,4 +1,4 @@
-"""Writing a results folder, so that it reads as wholly old or wholly new wherever the writing stops.
+"""Writing a results folder so that, wherever the writing stops, readers see either all old files or all new ones.
 
 New files are gathered in a draft folder. One rename makes that the pending folder, whose files readers prefer to those
 beside it. They are then moved into place, by this process or by the next. fairbench replaces or deletes only files
@@ -81,7 +81,7 @@ def save(
     copies: Mapping[str, Path] = {},
     outdated: Iterable[str] = (),
 ) -> None:
-    """Replace a claimed folder's tables and record at once. With them, `copies` come and `outdated` files go."""
+    """Replace a claimed folder's tables and record at once, adding `copies` and deleting the `outdated` files."""
     folder, draft = results.folder, results.folder / DRAFT
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()

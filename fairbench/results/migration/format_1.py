@@ -55,7 +55,7 @@ def _built_in_descriptions(record: dict[str, Any], cells: pd.DataFrame) -> dict[
 
 
 def _add_dataset_entries(record: dict[str, Any]) -> None:
-    """Give each dataset its entry from the suite, by which a rerun knows its cells while the data cannot be had."""
+    """Copy each dataset's entry from the suite, so that a rerun can recognise its cells without the data."""
     for suite in record["suites"]:
         content = tomllib.loads(suite["text"])
         for listed in (block.get("datasets", []) for block in (content, *content.get("cross", ()))):
@@ -113,7 +113,7 @@ def _provenance(definition: Any, code: str, versions: dict[str, str]) -> Provena
 
 
 def _grids(cells: pd.DataFrame, definitions: dict[str, Any]) -> pd.Series:
-    """Each cell's grid values as JSON, found as what differs between the definitions of its sweep."""
+    """Recover each cell's grid values as JSON, from what differs between the definitions of its sweep."""
     grids = pd.Series(None, cells.index, object)
     for _, sweep in cells[cells.method != cells.sweep].groupby(["dataset", "protocol", "sweep"]):
         points = {text: dict(_leaves(definitions[text])) for text in sweep.definition.unique()}

@@ -116,7 +116,7 @@ def _procedure(settings: dict[str, Any], holdout: procedure.Step) -> Iterator[pr
 
 
 def _with_gaps(results: Results) -> pd.DataFrame:
-    """Say which gap each score took. In format 2, that followed from whether a group was privileged."""
+    """Record which groups each gap compared. In format 2, that followed from whether a group was privileged."""
     scores, has_privileged = results.scores, results.groups.groupby(["cell", "attribute"]).privileged.any().to_dict()
     between = [
         None if failed else results.metrics[metric].gap_between(has_privileged[cell, attribute])

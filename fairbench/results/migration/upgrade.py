@@ -1,4 +1,4 @@
-"""The way from each earlier format to this one. A folder's files are left as they are."""
+"""Upgrading results in memory from each earlier format to this one. A folder's files are left as they are."""
 
 from pathlib import Path
 from typing import Any
