@@ -23,23 +23,26 @@ EXACT_UP_TO = 13
 
 @dataclass(frozen=True)
 class Ranking:
-    """One metric under one protocol, by each dataset's first attribute."""
+    """The methods' ranks across datasets, for one metric and protocol, using each dataset's first attribute."""
 
     protocol: str
     metric: str
     n_datasets: int
     mean_ranks: pd.Series
-    """Best first."""
+    """Each method's mean rank, best first."""
     friedman_p: float
     critical_difference: float
     """Nemenyi's: mean ranks that are further apart differ at the 5% level."""
     pairs: pd.DataFrame
     notes: list[str]
     marks: dict[str, str] = field(default_factory=dict)
-    """By method, as on the leaderboard."""
+    """Each method's footnote marks, as on the leaderboard."""
 
     def cliques(self) -> list[tuple[int, int]]:
-        """The longest runs of neighbours in rank, as positions, in which no Wilcoxon test finds a difference."""
+        """Find the longest stretches of consecutively ranked methods in which no Wilcoxon test finds a difference.
+
+        Each is given as its first and last position in `mean_ranks`.
+        """
         place = {method: at for at, method in enumerate(self.mean_ranks.index)}
         differing = self.pairs[self.pairs.p_adjusted < ALPHA]
         apart = [sorted((place[a], place[b])) for a, b in zip(differing.method, differing.other, strict=True)]
@@ -48,7 +51,7 @@ class Ranking:
 
 
 def rankings(results: Results, metric: str | None = None) -> Iterator[Ranking]:
-    """A ranking for each protocol and metric that has two or more datasets and methods."""
+    """Yield a ranking for each protocol and metric that has two or more datasets and methods."""
     board = on_shared_runs(results).leaderboard
     board = board.assign(place=ranks.distances_across_datasets(board))
     board = by_first_attribute(board)
@@ -114,5 +117,5 @@ def _wilcoxon(differences: np.ndarray) -> float:
 
 @cache
 def _every_sign(n: int) -> np.ndarray:
-    """One row for each way of giving so many values a sign."""
+    """Return a matrix with one row for each way of giving `n` values a sign, +1 or -1."""
     return 2.0 * (np.arange(2**n)[:, None] >> np.arange(n) & 1) - 1

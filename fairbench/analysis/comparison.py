@@ -70,7 +70,7 @@ def as_tests(rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 class _Side(NamedTuple):
-    """Some runs of one method, by one attribute and metric."""
+    """One method's half of a paired test: the scores of its runs, for one attribute and metric."""
 
     values: Array
     distances: Array
@@ -81,7 +81,7 @@ class _Side(NamedTuple):
 
 
 class Tester:
-    """The stored scores, made ready for many paired tests."""
+    """Paired tests on the stored scores, which are indexed once so that many tests are fast."""
 
     def __init__(self, results: Results, metric: str | None = None, corrected: bool = True) -> None:
         self.metrics, self.corrected = results.metrics, corrected
@@ -95,7 +95,7 @@ class Tester:
             self._scores[attribute, name][cell] = value, without_blocks
 
     def rows(self, pairing: Pairing) -> Iterator[dict[str, Any]]:
-        """One unadjusted test for each attribute and metric."""
+        """Yield one test, with an unadjusted p-value, for each attribute and metric."""
         for attribute, name in self.questions.get((pairing.names["dataset"], pairing.names["protocol"]), ()):
             scored = self._scores[attribute, name]
             usable = [(ours, theirs) for ours, theirs in pairing.pairs if ours.cell in scored and theirs.cell in scored]
@@ -121,13 +121,17 @@ class Tester:
         if math.isnan(p_value):
             return row | {"note": NOT_STORED if without_blocks is None else NEEDS_EVERY_ROW}
         if self.metrics[metric].gap and design.test_share:
-            # No less than a sign test's on the second largest group: were its few rows alike, they would not vary.
+            # If a small group's rows all happen to agree, the t-test sees no variance. So the p-value may not be
+            # below the smallest that a sign test could give on the second largest group.
             rows = self._second_largest_group(pairs[0][0].cell, attribute, metric) / design.test_share
             p_value = max(p_value, min(float(2 ** (1 - rows)), 1.0))
         return row | {"p_value": p_value, "design": design.name, "factor": design.factor}
 
     def _side(self, runs: Sequence[Any], attribute: str, metric: str) -> _Side:
-        """One side of a test. It is kept, since a method meets many others with the same runs."""
+        """Gather one method's scores for a test.
+
+        They are cached, since the same runs are tested against many methods.
+        """
         key = attribute, metric, *[run.cell for run in runs]
         if key not in self._sides:
             declared = self.metrics[metric]
@@ -163,7 +167,7 @@ def _constants(pairs: list[tuple[Any, Any]]) -> Iterator[str]:
 
 
 def adjusted(tests: pd.DataFrame) -> pd.DataFrame:
-    """Add Holm's adjustment over these rows, and the verdicts."""
+    """Add the p-values with Holm's adjustment over these rows, and the verdicts."""
     tests = tests.assign(p_adjusted=holm(tests.p_value.to_numpy(float)))
     return tests.assign(verdict=verdicts(tests.p_adjusted, tests.distance_difference))
 
@@ -173,7 +177,7 @@ def verdicts(p_values: pd.Series, distance_differences: pd.Series) -> Array:
 
 
 def holm(p_values: Array) -> Array:
-    """Holm's step-down adjustment. A NaN stays one, and does not count as a test."""
+    """Apply Holm's step-down adjustment. A NaN stays NaN, and does not count as a test."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     result = np.full(len(p_values), np.nan)
     result[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
@@ -195,7 +199,10 @@ def pairings(results: Results, baseline: str) -> Iterator[Pairing]:
 
 
 def questions_by_contest(results: Results, metric: str | None) -> dict[tuple[str, str], list[tuple[str, str]]]:
-    """The attributes and metrics to compare. One that ignores the groups is asked for one attribute only."""
+    """List the (attribute, metric) pairs to test, for each dataset and protocol.
+
+    A metric that ignores the groups, such as accuracy, is listed for one attribute only.
+    """
     ranked = [name for name, declared in results.metrics.items() if declared.ideal is not None]
     if metric in results.metrics and metric not in ranked:
         raise InputError(f"{metric} has no ideal value, so no method is better at it")
@@ -218,7 +225,7 @@ def questions_by_contest(results: Results, metric: str | None) -> dict[tuple[str
 
 
 def too_few_runs(tests: pd.DataFrame) -> Iterator[str]:
-    """Warnings that these tests could find nothing, or nothing but a huge difference."""
+    """Yield a warning if these tests have too few runs to detect anything, or anything but a huge difference."""
     tested = tests.dropna(subset="p_value")
     if (tests.n == 1).any():
         yield "too few runs: a single run can reject nothing; add seeds"

@@ -1,4 +1,8 @@
-"""Find the runs that methods share, so that they are compared on the same rows, and methods that changed nothing."""
+"""Find the runs that methods share, so that they are compared on the same rows, and methods that changed nothing.
+
+A "contest" is one comparison among methods: those that ran on the same dataset under the same protocol. Where scores
+are compared, the sensitive attribute and the metric are fixed too.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -13,12 +17,12 @@ Run = tuple[int, int]
 
 
 def by_first_attribute(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a table that belong to their dataset's first sensitive attribute."""
+    """Return the rows of a table that belong to their dataset's first sensitive attribute."""
     return rows[rows.attribute == rows.groupby("dataset").attribute.transform("first")]
 
 
 def shared_runs(cells: pd.DataFrame) -> dict[tuple[str, str], frozenset[Run]]:
-    """By dataset and protocol, where the methods were planned on different runs: those on which they are compared."""
+    """Find the runs on which to compare methods, for each dataset and protocol where their planned runs differ."""
     planned: dict[tuple[str, str], dict[str, set[Run]]] = defaultdict(lambda: defaultdict(set))
     keys = ["dataset", "protocol", "method"]
     has_results = (cells.status == Status.OK).groupby([cells[key] for key in keys]).transform("any")
@@ -36,7 +40,7 @@ def shared_runs(cells: pd.DataFrame) -> dict[tuple[str, str], frozenset[Run]]:
 
 
 def cells_to_compare(cells: pd.DataFrame) -> pd.Series:
-    """Which cells are left, when each method is cut to the shared runs. One that has none of them keeps its own."""
+    """Mark the cells that belong to the shared runs. A method with none of those runs keeps all its own cells."""
     shared = shared_runs(cells)
     if not shared:
         return pd.Series(True, cells.index)
@@ -50,7 +54,11 @@ def is_among(rows: pd.DataFrame, shared: dict[tuple[str, str], frozenset[Run]]) 
 
 
 def plain_twins(cells: pd.DataFrame) -> dict[tuple[str, str, str], str]:
-    """For each method that should differ from a plain learner: one that gave the same answers in every run of both."""
+    """Find the methods that predicted exactly what a plain learner did, in every run that both have.
+
+    A plain learner is not fairness-aware, and has no selector or mitigation. The result maps (dataset, protocol,
+    method) to that learner's label.
+    """
     finished = cells[cells.status == Status.OK]
     twins = {}
     for (dataset, protocol), contest in finished.groupby(["dataset", "protocol"], sort=False):

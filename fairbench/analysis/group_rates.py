@@ -12,7 +12,7 @@ KEYS = ["dataset", "protocol", "attribute", "method", "group"]
 
 
 def group_rates(results: Results) -> pd.DataFrame:
-    """By method and group: the mean rows and rates, and 95% limits for one test set of that size."""
+    """Compute each method's mean rates and row count for each group, with 95% limits for one test set of that size."""
     runs = with_rates(on_shared_runs(results).groups)
     per_weight = runs.effective_rows / runs[["tp", "fp", "tn", "fn"]].sum(axis=1)
     sizes = {f"{name}_rows": runs[hits + misses].sum(axis=1) * per_weight for name, (hits, misses) in RATES.items()}

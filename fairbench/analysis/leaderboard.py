@@ -29,7 +29,7 @@ KEYS = ["dataset", "protocol", "method", "attribute", "metric"]
 
 
 def with_leaderboard(results: Results) -> Results:
-    """The results, with their leaderboard built from the other tables.
+    """Return the results with their leaderboard built from the other tables.
 
     Each row sums up all of a method's runs. Ranks go by the runs that the methods share.
     """
@@ -45,7 +45,7 @@ def with_leaderboard(results: Results) -> Results:
 
 
 def on_shared_runs(results: Results) -> Results:
-    """The results without the runs that only some methods have. Whatever sets methods side by side starts here."""
+    """Drop the runs that only some methods have. Every side-by-side comparison of methods starts from this."""
     shared = _cut_to_shared_runs(results)
     return results if shared is results else with_leaderboard(shared)
 
@@ -154,7 +154,7 @@ def _interval(
 
 
 def _margins_of_one_test_set(scores: list[Any], design: Design) -> Array:
-    """How far a typical run's interval reaches below and above its value. NaN if that is not known."""
+    """Return how far the mean run's interval reaches below and above its value, or NaN if that is not known."""
     margins = np.array([[score.value - score.ci_low, score.ci_high - score.value] for score in scores]).mean(axis=0)
     if design.share_rows and np.isnan(margins).any():
         without_blocks = jackknife.from_texts(score.jackknife for score in scores)
@@ -164,7 +164,10 @@ def _margins_of_one_test_set(scores: list[Any], design: Design) -> Array:
 
 
 def _distances(values: Array, low: float, high: float, declared: Declaration) -> dict[str, float]:
-    """The mean distance from the ideal, with the interval folded onto distances and stretched to hold it."""
+    """Compute the mean distance from the metric's ideal value, with its standard deviation and interval.
+
+    The interval is that of the signed mean, converted to distances and widened if need be to hold the mean distance.
+    """
     distances, at_limits = declared.distance(values), declared.distance([low, high])
     distance = float(distances.mean())
     nearest = 0.0 if low <= (declared.ideal or 0.0) <= high else at_limits.min()

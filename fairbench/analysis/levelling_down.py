@@ -1,4 +1,4 @@
-"""Levelling down: how far a method's gap is closed by giving some group less."""
+"""Levelling down: how far a method closes its gap by giving some group fewer positive predictions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +19,9 @@ COLUMNS += ["fall", "ci_low", "ci_high", "n"]
 
 
 def levelling_down(results: Results, baseline: str | None) -> pd.DataFrame:
-    """For each method and rate, the largest fall of any group from the method's own learner alone, over paired runs.
+    """Find, for each method and rate, the largest fall in any group's rate, over paired runs.
+
+    The fall is measured from the method's own learner, run with no selector or mitigation.
 
     A method whose learner did not run alone is set against the `baseline`, if there is one.
     """
@@ -47,7 +49,7 @@ def _pairs(cells: pd.DataFrame, baseline: str | None) -> Iterator[tuple[dict[str
 
 
 def _largest_fall(both: Counts, label: int | None, runs: list[Any]) -> dict[str, Any] | None:
-    """The largest fall of any group's rate, with its limits; or None if no group has such rows in every run.
+    """Return the largest fall in any group's rate, with its limits; or None if no group has such rows in every run.
 
     In `both`, the method's runs and the reference's alternate.
     """

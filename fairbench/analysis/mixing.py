@@ -1,4 +1,4 @@
-"""The baseline for any fair method: replacing a random share of a model's answers with the commoner label."""
+"""Mixing, the baseline for any fair method: replacing a random share of predictions with the commoner label."""
 
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,11 @@ from fairbench.scoring.rates import ALPHA
 
 
 def mixed_accuracy(gap: Any, full_gap: Any, full_accuracy: Any, constant_accuracy: float) -> Any:
-    """Replacing a share of the answers shrinks every rate gap, and the lead over the constant, by that share."""
+    """Return the accuracy that is left when mixing shrinks a model's gap from `full_gap` to `gap`.
+
+    Replacing a share of the predictions shrinks every gap in rates, and the lead in accuracy over a constant
+    prediction, by that same share.
+    """
     return constant_accuracy + _share_kept(gap, full_gap) * (full_accuracy - constant_accuracy)
 
 
@@ -24,7 +28,10 @@ def _share_kept(gap: Any, full_gap: Any) -> Any:
 
 
 class MixingTest:
-    """Whether methods are more accurate than mixing at their own gap. Mixing itself is, by luck, half of the time."""
+    """A test of whether a method is more accurate than mixing is at the same gap.
+
+    A test is needed because mixing itself would come out ahead, by luck, half of the time.
+    """
 
     def __init__(self, results: Results, cells: pd.DataFrame, attribute: str, gap: str, constant: float) -> None:
         self.metrics, self.constant_accuracy = (defaults.PERFORMANCE, gap), constant
@@ -62,7 +69,10 @@ class MixingTest:
         return Design.of([run for run, _ in pairs]).p_value(values, without_blocks) < ALPHA
 
     def _margins(self, pairs: list[tuple[Any, Any]]) -> Array:
-        """Accuracy above the mixing line, which is taken as straight around the means. The columns are `_values`'."""
+        """Return how far each run's accuracy lies above that of mixing, with the columns of `_values`.
+
+        The accuracy of mixing is approximated as linear around the means.
+        """
         (accuracy, gap), (full_accuracy, full_gap) = (
             [self._values(runs, metric) for metric in self.metrics] for runs in zip(*pairs, strict=True)
         )
@@ -73,7 +83,7 @@ class MixingTest:
         return np.asarray(accuracy - line - slope * (gap - kept * full_gap))
 
     def _values(self, runs: tuple[Any, ...], metric: str) -> Array:
-        """For each run, the absolute value, and then that without each block of rows."""
+        """Return a row for each run: the metric's absolute value, then the same with each jackknife block left out."""
         scores = [self.scores[run.cell, metric] for run in runs]
         without_blocks = jackknife.from_texts(score.jackknife for score in scores)
         if without_blocks is None:

@@ -1,4 +1,4 @@
-"""Results cut to the methods and datasets that a user chose, so that ranks and adjustments cover those alone."""
+"""Restricting results to the methods and datasets that a user chose, so that ranks and tests cover only those."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ Names = str | Iterable[str] | None
 
 
 def narrowed(results: Results, methods: Names = None, datasets: Names = None, baseline: str | None = None) -> Results:
-    """The results cut to these methods and datasets. The `baseline` stays, even if it is not among the `methods`."""
+    """Keep only these `methods` and `datasets`. The `baseline` stays, even if it is not among the `methods`."""
     cells = results.cells
     if baseline is not None and baseline not in set(cells.method):
         raise InputError(unknown("baseline", baseline, cells.method.unique()))
@@ -38,7 +38,7 @@ def only_cells(results: Results, kept: Iterable[str]) -> Results:
 
 
 def method_labels(results: Results, methods: Names) -> list[str]:
-    """The labels of these methods, in the order given. A grid's name stands for all its settings."""
+    """Return the labels of these methods, in the order given. A grid's name stands for all its settings."""
     cells = results.cells.drop_duplicates("method")
     settings = {sweep: list(labels) for sweep, labels in cells.groupby("sweep", sort=False).method}
     settings |= {label: [label] for label in cells.method}
@@ -47,7 +47,7 @@ def method_labels(results: Results, methods: Names) -> list[str]:
 
 
 def chosen(what: str, given: Names, choices: Sequence[str] | Mapping[str, object]) -> list[str]:
-    """The names given, checked against the choices; or all the choices."""
+    """Check the `given` names against the `choices` and return them. If none is given, return all the choices."""
     known = list(dict.fromkeys(choices))
     names = list(dict.fromkeys([given] if isinstance(given, str) else () if given is None else given))
     for name in names:

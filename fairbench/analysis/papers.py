@@ -15,7 +15,7 @@ EXACT_BELOW = 25
 
 
 def wins(results: Results, baseline: str, metric: str | None = None) -> pd.DataFrame:
-    """On how many datasets each method wins, ties and loses, with no adjustment for the number of tests.
+    """Count the datasets on which each method wins, ties and loses, with no adjustment for the number of tests.
 
     Over splits, these go by the plain paired t-test, as in the SFCF paper; `valid_wins` and `valid_losses` are those
     that remain when the overlap is allowed for. Where runs share all their rows, the plain test means nothing.
@@ -40,7 +40,7 @@ def wins(results: Results, baseline: str, metric: str | None = None) -> pd.DataF
 
 
 def mcnemar(results: Results, baseline: str) -> pd.DataFrame:
-    """For each run: does the method grant the unprivileged group more or less often than the baseline?"""
+    """Test, in each run, whether a method and the baseline differ in positive predictions for the unprivileged."""
     rows: list[dict[str, Any]] = []
     for pairing in pairings(results, baseline):
         if not pairing.pairs:
@@ -62,7 +62,7 @@ def mcnemar(results: Results, baseline: str) -> pd.DataFrame:
 
 
 def mcnemar_test(gained: int, lost: int) -> dict[str, float]:
-    """McNemar's test with the continuity correction, as R computes it. It is exact where few rows disagree."""
+    """Run McNemar's test with the continuity correction, as R computes it. It is exact where few rows disagree."""
     disagree = gained + lost
     statistic = max(abs(gained - lost) - 1, 0) ** 2 / disagree if disagree else 0.0
     p_value = chdtrc(1, statistic) if disagree >= EXACT_BELOW else min(1, 2 * bdtr(min(gained, lost), disagree, 0.5))
@@ -70,7 +70,7 @@ def mcnemar_test(gained: int, lost: int) -> dict[str, float]:
 
 
 def correlations(results: Results) -> pd.DataFrame:
-    """Pearson's r between being privileged, being granted and the favourable label; the mean over runs."""
+    """Compute Pearson's r between being privileged, the prediction and the label, as the mean over runs."""
     names = results.cells.set_index("cell")[["dataset", "protocol", "method"]].to_dict("index")
     rows = []
     for (cell, attribute), counts in counts_by_cell(results.groups).items():

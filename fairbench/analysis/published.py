@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 
 def published(results: Results) -> pd.DataFrame:
-    """Each value, our signed mean with its interval, and a verdict."""
+    """Return each published value beside our signed mean, its interval, and a verdict on whether they agree."""
     stated = pd.DataFrame(results.record["published"], columns=[*_KEYS, "value", "sd", "tolerance", "source"])
     stated = stated.astype({**dict.fromkeys(_KEYS, str), "value": float, "sd": float, "tolerance": float})
     ours = results.leaderboard.drop_duplicates(_KEYS)  # by the first attribute
@@ -36,7 +36,7 @@ def published(results: Results) -> pd.DataFrame:
 
 
 def _verdict(row: Any, others: Array, runs: Array) -> str:
-    """Whether our `runs` reproduce a published figure. `others` are the paper's figures for its other methods."""
+    """Judge whether our `runs` reproduce a published value. `others` are the paper's values for its other methods."""
     tolerance = (DEFAULT_TOLERANCE if math.isnan(row.tolerance) else row.tolerance) + _ROUNDING
     rivals = others[np.abs(others - row.value) > tolerance]
     miss = abs(row.mean - row.value)
@@ -52,7 +52,7 @@ def _verdict(row: Any, others: Array, runs: Array) -> str:
 
 
 def _is_beyond_every_run(value: float, runs: Array, tolerance: float) -> bool:
-    """Whether a value is far larger than every run, where runs of both signs make the mean's interval wide."""
+    """Tell whether a value is far larger than every run, where runs of both signs make the mean's interval wide."""
     if len(runs) < 2 or runs.min() >= 0 or runs.max() <= 0:
         return False
     sizes = np.abs(runs)

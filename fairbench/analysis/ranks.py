@@ -16,12 +16,15 @@ def ranks_of(figures: pd.Series, *, highest_first: bool = False) -> pd.Series:
 
 
 def ranks_within_contests(board: pd.DataFrame) -> pd.Series:
-    """Rank the methods of a leaderboard, for each dataset, protocol, attribute and metric."""
+    """Rank the methods of a leaderboard within each contest: one dataset, protocol, attribute and metric."""
     return _distances_with_penalties(board).groupby([board[key] for key in CONTEST]).rank(method="min")
 
 
 def distances_across_datasets(board: pd.DataFrame) -> pd.Series:
-    """Give the figures by which methods are ranked across datasets, where a constant's accuracy may come first."""
+    """Return the distances by which methods are ranked across datasets.
+
+    Here, unlike on a leaderboard, a method that predicts one class for everyone may come first on accuracy.
+    """
     is_earned = board.metric.isin(defaults.PERFORMANCES) & board.complete
     return board.shared_distance.where(is_earned, _distances_with_penalties(board))
 

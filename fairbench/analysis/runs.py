@@ -1,4 +1,4 @@
-"""What a set of runs amounts to: how many of them count, and how uncertain their mean is."""
+"""Statistics over repeated runs: how many of them are distinct, and how uncertain their mean is."""
 
 import math
 from collections.abc import Sequence
@@ -34,11 +34,11 @@ MEANINGS = {
 
 @dataclass(frozen=True)
 class Design:
-    """How runs depend on each other. Their spread shows a variance of their mean of `factor` times their own.
+    """How runs depend on each other. The variance of their mean is `factor` times the variance between them.
 
-    That spread leaves out some of the luck of which rows are in the data. Runs that `share_rows` show none of it, so
-    one test set's variance is added. Stratified splits hide a part of it, so there the variance of all the rows is a
-    floor: that is one test set's, times `test_share`.
+    That variance misses some of the sampling noise in which rows are in the data. Runs that `share_rows` show none of
+    this noise, so one test set's variance is added. Stratified splits hide a part of it, so there the variance over all
+    the rows is a lower bound: it is one test set's variance, times `test_share`.
     """
 
     name: str
@@ -48,7 +48,7 @@ class Design:
 
     @classmethod
     def of(cls, runs: Sequence[Any], depends_on_rows: bool = True) -> "Design":
-        """The design of some runs, given as rows of the cells table."""
+        """Work out how some runs, given as rows of the cells table, depend on each other."""
         n, datasets = len(runs), {run.data for run in runs}
         if len(datasets) == n:
             return cls("fresh data", 1 / n, 1 / n)
@@ -61,7 +61,7 @@ class Design:
         return cls("corrected t", 1 / n + tested / trained / len(datasets), tested / (tested + trained) / len(datasets))
 
     def margin(self, values: Array, of_one_test_set: Any = 0.0, alpha: float = ALPHA) -> Array:
-        """The half-width of the interval for the mean over the first axis, given that for one test set."""
+        """Return the half-width of the interval for the mean over the first axis, given that for one test set."""
         from scipy.special import stdtrit  # slow to import, and printing stored results does not need it
 
         of_runs = stdtrit(len(values) - 1, 1 - alpha / 2) * np.sqrt(self.factor * values.var(axis=0, ddof=1))
@@ -69,7 +69,7 @@ class Design:
         return np.asarray(np.hypot(of_runs, of_rows) if self.share_rows else np.fmax(of_runs, of_rows))
 
     def p_value(self, values: Array, without_blocks: Array | None) -> float:
-        """The two-sided p-value for a mean of zero. NaN if it needs `without_blocks`, and lacks them."""
+        """Return the two-sided p-value for a mean of zero, or NaN if it needs jackknife values that are missing."""
         mean, of_runs, n = abs(values.mean()), self.factor * values.var(ddof=1), len(values)
         if not self.share_rows:
             p_value = t_test(mean, of_runs, n - 1)
@@ -87,12 +87,12 @@ class Design:
 
 
 def _rows_not_tested(run: Any) -> int:
-    """How many rows a run could train on. They set how far test sets overlap, even if `train_size` took fewer."""
+    """Count the rows that a run could train on. They set how far test sets overlap, even if `train_size` took fewer."""
     return int(run.n_train if pd.isna(run.n_available) else run.n_available)
 
 
 def t_test(mean: float, variance: float, degrees_of_freedom: float) -> float:
-    """The two-sided p-value for a mean of zero, given the variance of the mean."""
+    """Return the two-sided p-value for a mean of zero, given the variance of the mean."""
     from scipy.special import stdtr
 
     if abs(mean) < 1e-12:
@@ -101,7 +101,7 @@ def t_test(mean: float, variance: float, degrees_of_freedom: float) -> float:
 
 
 def distinct(runs: Sequence[Sequence[Any]]) -> list[int]:
-    """The positions that count, among runs (or pairs of runs) given as rows of the cells table.
+    """Return the positions of the runs (or pairs of runs) that are not repeats. Runs are rows of the cells table.
 
     Seeds that gave the same rows in the same order count once if they all gave the same predictions too. If any
     differs, the method is random, and each of them is a draw.
@@ -117,7 +117,7 @@ def distinct(runs: Sequence[Sequence[Any]]) -> list[int]:
 
 
 def runs_by_method(cells: pd.DataFrame) -> dict[tuple[str, str], dict[str, Runs]]:
-    """The cells table by dataset and protocol, and then by method."""
+    """Group the rows of the cells table by dataset and protocol, then by method, then by seed and fold."""
     found: dict[tuple[str, str], dict[str, Runs]] = {}
     for run in cells.astype(object).itertuples(index=False):
         found.setdefault((run.dataset, run.protocol), {}).setdefault(run.method, {})[run.seed, run.fold] = run
@@ -125,7 +125,7 @@ def runs_by_method(cells: pd.DataFrame) -> dict[tuple[str, str], dict[str, Runs]
 
 
 def stacked(runs: Sequence[Counts]) -> Counts:
-    """Several runs' counts along a leading axis, over every group that any of them has."""
+    """Stack several runs' counts along a leading axis, over every group that any of them has."""
     names = dict.fromkeys(name for counts in runs for name in counts.groups)
     places = {name: at for at, name in enumerate(names)}
     table = np.zeros((len(runs), len(names), 2, 2))
@@ -135,7 +135,7 @@ def stacked(runs: Sequence[Counts]) -> Counts:
 
 
 def surest_gap(runs: Counts, among: Sequence[Among], design: Design) -> float:
-    """The lower limit of an unsigned gap: 0 unless some signed difference inside it is significant.
+    """Return the lower confidence limit of an unsigned gap: 0 unless a signed difference inside it is significant.
 
     A mean of absolute values is above zero even for a fair method, so its own interval would never hold 0.
     The counts are in effective rows.

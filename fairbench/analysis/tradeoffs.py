@@ -19,7 +19,7 @@ _READING = {way.value: position for position, way in enumerate(ReadsGroup)}
 
 @dataclass(frozen=True)
 class Tradeoff:
-    """One gap metric, on one dataset, protocol and attribute."""
+    """The trade-off between accuracy and one gap metric, on one dataset, protocol and attribute."""
 
     dataset: str
     protocol: str
@@ -34,7 +34,7 @@ class Tradeoff:
 
 
 def tradeoffs(results: Results, metric: str | None = None) -> Iterator[Tradeoff]:
-    # Mixing shrinks a gap in the rates of being granted, and does not so shrink one in precision.
+    # Mixing shrinks a gap in rates of positive predictions proportionally, but not a gap in precision.
     gaps = [name for name, m in results.metrics.items() if m.gap in ("signed", "absolute") and "granted" not in m.among]
     if metric is not None and metric not in gaps:
         raise InputError(unknown("gap metric", metric, gaps))
@@ -52,11 +52,17 @@ def tradeoffs(results: Results, metric: str | None = None) -> Iterator[Tradeoff]
             if len(points):
                 constant = float(max(favorable, 1 - favorable))
                 test = MixingTest(results, cells, attribute, name, constant)
-                yield Tradeoff(dataset, protocol, attribute, name, constant, _judged(points, constant, test))
+                yield Tradeoff(
+                    dataset, protocol, attribute, name, constant, _with_pareto_and_mixing(points, constant, test)
+                )
 
 
 def describe_methods(results: Results, dataset: str, protocol: str) -> pd.DataFrame:
-    """By method: its learner and sweep, whether it is a learner alone or fairness-aware, how it reads the group."""
+    """Describe each method in one row.
+
+    The row gives its learner and sweep, whether it is a learner alone, whether it is fairness-aware, and how it reads
+    the group.
+    """
     cells = _cells(results, dataset, protocol)
     cells = cells.sort_values("reads_group", key=lambda reads: reads.map(_READING), kind="stable")
     methods = cells.drop_duplicates("method", keep="last").set_index("method")
@@ -66,7 +72,7 @@ def describe_methods(results: Results, dataset: str, protocol: str) -> pd.DataFr
 
 
 def default_baseline(results: Results, dataset: str, protocol: str) -> str | None:
-    """The most accurate learner that runs alone and is not fairness-aware; failing that, the first method.
+    """Choose the most accurate learner that runs alone and is not fairness-aware; failing that, the first method.
 
     One that lacks runs, or gives everyone the same answer, is never chosen.
     """
@@ -82,14 +88,14 @@ def default_baseline(results: Results, dataset: str, protocol: str) -> str | Non
 
 
 def _finishers(results: Results, dataset: str, protocol: str) -> pd.Index:
-    """The methods that finished as many of the shared runs as any did."""
+    """Find the methods that finished as many of the shared runs as any did."""
     cells = results.cells[(results.cells.dataset == dataset) & (results.cells.protocol == protocol)]
     finished = cells.method[cells_to_compare(cells) & (cells.status == Status.OK)].value_counts()
     return finished.index[finished == finished.max()]
 
 
 def accuracy_at_gap(results: Results, tradeoff: Tradeoff, limit: float) -> pd.DataFrame:
-    """For each sweep or lone method: its accuracy at the most accurate setting whose gap is within `limit`.
+    """Report, for each sweep or single method, the accuracy of its best setting whose gap is within `limit`.
 
     Choosing on the rows that are then reported would flatter a long sweep, so each seed's setting is chosen
     on the other seeds.
@@ -145,7 +151,7 @@ def _points(accuracy: pd.DataFrame, gap: pd.DataFrame) -> pd.DataFrame:
     return points.assign(n_missing=n_missing, complete=gap.complete & accuracy.complete)
 
 
-def _judged(points: pd.DataFrame, constant_accuracy: float, test: MixingTest) -> pd.DataFrame:
+def _with_pareto_and_mixing(points: pd.DataFrame, constant_accuracy: float, test: MixingTest) -> pd.DataFrame:
     accuracy, gap = points.accuracy.round(12).to_numpy(), points.gap.round(12).to_numpy()
     no_worse = (accuracy[:, None] >= accuracy) & (gap[:, None] <= gap)
     beats = no_worse & ~no_worse.T & points.complete.to_numpy()[:, None]

@@ -1,4 +1,4 @@
-"""Under `transfer`: a method's figure at home, and what it loses in another domain."""
+"""Under the `transfer` protocol: a method's score in its training domains ("at home"), and its loss in the target."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from fairbench.metrics.outcome import HOME_TEST_SIZE
 
 
 def beside_home(scores: list[Any], away: dict[str, Any], declared: Declaration) -> dict[str, float]:
-    """Columns of the leaderboard, from rows of the scores table and from what it has for the target so far.
+    """Compute the leaderboard's transfer columns, from rows of the scores table and the target's columns in `away`.
 
     The loss is the distance from the ideal away, less that at home. The two are tested on different rows, so their
     margins add in squares.
@@ -24,7 +24,7 @@ def beside_home(scores: list[Any], away: dict[str, Any], declared: Declaration) 
     if len(values) > 1:
         design = Design("corrected t", 1 / len(values) + HOME_TEST_SIZE / (1 - HOME_TEST_SIZE), HOME_TEST_SIZE)
         of_runs = float(design.margin(distances, margin))
-        margin = float(np.fmax(of_runs, margin)) if declared.gap else of_runs  # noise lifts a gap in every run alike
+        margin = float(np.fmax(of_runs, margin)) if declared.gap else of_runs  # noise inflates every run's gap
     loss = away["distance"] - float(distances.mean())
     return {
         "home_mean": float(values.mean()),
