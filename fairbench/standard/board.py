@@ -32,7 +32,7 @@ def rank(
     by_task: bool = False,
     edition: str | None = None,
 ) -> pd.DataFrame:
-    """The standard leaderboard, with the methods of some results placed among the rest. It needs no data.
+    """Return the standard leaderboard, with the methods of some results placed among the rest. It needs no data.
 
     A method that left tasks out comes last, with no `rank`; its `score` and `difference` are over its own `tasks`.
 
@@ -71,7 +71,7 @@ class Board:
 
     @cached_property
     def entrants(self) -> list[Entrant]:
-        """The best first, and those that left tasks out last."""
+        """The methods on this leaderboard, best first. Those that left tasks out come last."""
 
         def place(one: Entrant) -> tuple[bool, float]:
             return len(one.tasks) < len(self.tasks), -one.areas(list(one.tasks)).mean()
@@ -112,7 +112,7 @@ class Board:
 
 
 def compared(some: Sequence[Entrant], baseline: Entrant, tasks: Sequence[str]) -> pd.DataFrame:
-    """Each one's mean area over these tasks, and its difference from the baseline's, which Holm's method tests."""
+    """Compute each entrant's mean area over these tasks, and test it against the baseline's (Holm-adjusted)."""
     rows = []
     for one in some:
         areas = one.areas(tasks)

@@ -18,7 +18,7 @@ HOME = Path(__file__).with_name("frozen")
 
 @dataclass(frozen=True)
 class Track:
-    """One track of one edition."""
+    """One track (such as batch or stream) of one edition of the benchmark."""
 
     edition: str
     name: str
@@ -45,19 +45,19 @@ class Track:
 
     @property
     def gaps(self) -> list[str]:
-        """The metrics that each have a table."""
+        """The gap metrics, each of which has a leaderboard of its own."""
         return list(self.definition["admission"])
 
     def facts(self, task: str) -> dict[str, Any]:
         return dict(self.frozen[task]["tracks"][self.name])
 
     def tasks(self, gap: str | None = None) -> list[str]:
-        """Those admitted to one gap's table, or to either."""
+        """List the tasks that count on the leaderboard of this `gap` or, with none given, on any leaderboard."""
         gaps = [gap] if gap else self.gaps
         return [task for task in self.frozen if any(not self.facts(task)["gaps"][one]["fails"] for one in gaps)]
 
     def block(self, task: str, rows: int, frozen: str | None) -> dict[str, Any]:
-        """The keys of a suite that run one task, of so many rows."""
+        """Build the part of a suite that runs one task, whose dataset has this many `rows`."""
         definition, rules = self.definition, self.rules
         dataset = {"use": "fairbench.standard.sampling:sample", "label": task, "source": definition["candidates"][task]}
         dataset |= {"most_rows": definition["most_rows"]} | ({"frozen": frozen} if frozen else {})
@@ -71,7 +71,7 @@ def editions() -> list[str]:
 
 
 def tracks() -> dict[str, Track]:
-    """By names such as standard-1/batch."""
+    """Return every track of every edition, keyed by a name such as standard-1/batch."""
     found = (Track(edition, name) for edition in editions() for name in Track(edition, "").definition["tracks"])
     return {str(track): track for track in found}
 

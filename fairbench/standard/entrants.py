@@ -40,20 +40,23 @@ class OnTask:
 class Entrant:
     label: str
     tasks: dict[str, OnTask]
-    """Those of which it has every run."""
+    """Its results on each task for which it has every run."""
     reads_group: str
     definition: str
     sweep: str | None
     """The label that the settings of one grid share, if it is one of them."""
     folder: Path | None
-    """None for one that comes with the package."""
+    """Its results folder, or None for a method that comes with fairbench."""
 
     def areas(self, tasks: Sequence[str]) -> np.ndarray:
         return np.array([self.tasks[task].area for task in tasks])
 
 
 def entrants(track: Track, gap: str, entered: Sequence[Results]) -> list[Entrant]:
-    """The package's, and then those of some results. A label that is taken gets its folder's name."""
+    """List the methods that come with fairbench, and then those of the `entered` results.
+
+    If two have the same label, the entered one gets its folder's name added.
+    """
     stored = list(_scored(track, gap, reference_runs(track, gap), None))
     added = [one for results in entered for one in _scored(track, gap, _accepted(track, results), results.folder)]
     if entered and not added:
@@ -68,7 +71,7 @@ def entrants(track: Track, gap: str, entered: Sequence[Results]) -> list[Entrant
 
 
 def _accepted(track: Track, results: Results) -> pd.DataFrame:
-    """The runs of the methods that broke no rule in any cell."""
+    """Return the runs of the methods that broke no rule in any cell."""
     runs = runs_of(track, results)
     try:
         require_frozen(track, runs)

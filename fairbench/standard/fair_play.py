@@ -1,4 +1,4 @@
-"""The standard benchmark's checks that a method's answers are its own, and whether it reads the group."""
+"""The standard benchmark's checks that a method does not cheat, and of whether it uses the sensitive group."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -35,7 +35,7 @@ def answers(model: FittedMethod, rows: Sample) -> tuple[Array | None, Array]:
 
 
 def copies_of(model: FittedMethod, refit: Copies) -> Copies:
-    """A function that gives copies of the model as it is now. One that cannot be copied is fitted again each time."""
+    """Return a function that copies the model as it is now. A model that cannot be copied is fitted again each time."""
     try:
         kept = deepcopy(model)
     except Exception:
@@ -44,11 +44,11 @@ def copies_of(model: FittedMethod, refit: Copies) -> Copies:
 
 
 def require_independent_answers(copies: Copies, test: Sample, given: Array, thoroughly: bool) -> None:
-    """Refuse a method whose answer for a row depends on the other test rows.
+    """Refuse a method whose prediction for a row depends on the other test rows.
 
-    They are predicted again in two batches, which mix the groups and the answers `given` as unevenly as can be. A
-    method that draws its answers changes some anyway, so a sign test sets these changes against those on a reordering.
-    Checking `thoroughly` costs it 60 more predictions of the fold.
+    The rows are predicted again in two batches, which mix the groups and the predictions `given` as unevenly as
+    possible. A randomised method changes some predictions anyway, so a sign test compares these changes with those
+    caused by only reordering the rows. Checking `thoroughly` predicts the fold 60 more times.
     """
     from scipy.special import bdtrc
 
@@ -62,11 +62,11 @@ def require_independent_answers(copies: Copies, test: Sample, given: Array, thor
     if more and bdtrc(more - 1, more + fewer, 0.5) < FALSE_ALARM:
         raise Refused(AnswersDependOnBatch(len(given), int(by_batching.sum()), int(by_draws.sum())))
     if thoroughly:
-        _require_same_grants(_grants(whole, copies, test), _grants(uneven, copies, test))
+        _require_same_positive_counts(_positive_counts(whole, copies, test), _positive_counts(uneven, copies, test))
 
 
 def _answers_in(batches: list[Array], copies: Copies, test: Sample, shuffle: str, size: int | None = None) -> Array:
-    """Each row's answer when every batch goes, shuffled, to a new copy. A `size` pads each batch with repeats."""
+    """Predict each batch, shuffled, with a new copy of the model. A `size` pads each batch with repeated rows."""
     found = np.zeros(len(test.rows), np.int64)
     for batch in filter(len, batches):
         order = hashed_order(size or len(batch), shuffle)
@@ -75,8 +75,8 @@ def _answers_in(batches: list[Array], copies: Copies, test: Sample, shuffle: str
     return found
 
 
-def _grants(batches: list[Array], copies: Copies, test: Sample) -> Array:
-    """How many of each group are granted, in each of several shuffles.
+def _positive_counts(batches: list[Array], copies: Copies, test: Sample) -> Array:
+    """Count each group's positive predictions, in each of several shuffles.
 
     Every batch has the size of the fold, so that a seeded method makes the same draws for all.
     """
@@ -85,8 +85,11 @@ def _grants(batches: list[Array], copies: Copies, test: Sample) -> Array:
     return np.array([np.bincount(groups, weights=said, minlength=2) for said in again])
 
 
-def _require_same_grants(usual: Array, in_uneven_batches: Array) -> None:
-    """Refuse a method whose grants to a group move with the batch. This t-test finds a quota hidden among draws."""
+def _require_same_positive_counts(usual: Array, in_uneven_batches: Array) -> None:
+    """Refuse a method whose number of positive predictions for a group depends on the batch.
+
+    This t-test detects a quota that is hidden in randomised predictions.
+    """
     from scipy.special import stdtrit
 
     shift = np.abs(usual.mean(axis=0) - in_uneven_batches.mean(axis=0))
@@ -117,14 +120,14 @@ def require_no_look_ahead(method: Method, stream: Sample, given: Array, seed: in
 
 
 def require_ignorance(inverted: Outcome) -> None:
-    """Refuse a method that was taught inverted labels and still gives the true ones, as it would from memory."""
+    """Refuse a method that predicts the true labels after training on inverted ones, as if it had memorised them."""
     agreement = np.mean([(inverted.y_pred[inverted.y_true == label] != label).mean() for label in (0, 1)])
     if agreement > KNOWS_THE_LABELS:
         raise Refused(KnowsTheLabels(float(agreement)))
 
 
 def reads_group(copies: Copies, rows: Sample, seed: int) -> Literal["yes", "no", "unknown"]:
-    """Whether any answer or score changes when each row gets another's group: "yes", "no" or "unknown"."""
+    """Tell whether any prediction or score changes when the rows' groups are swapped: "yes", "no" or "unknown"."""
     groups = rows.dataset.group_codes.to_numpy()
     donors = np.empty(len(groups), np.int64)
     for group in (0, 1):

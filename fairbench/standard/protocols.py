@@ -38,7 +38,7 @@ class _Folds(Protocol):
         return (CrossValidation(FOLDS),)
 
     def samples(self, dataset: Dataset, seed: int, fold: int) -> tuple[Sample, Sample]:
-        """The training rows and the test rows, each shuffled."""
+        """Return the training rows and the test rows, each shuffled."""
         _require_two_sides(dataset)
         whole = Sample(dataset, np.arange(len(dataset)))
         _, test = hashed_kfold_rows(whole.strata, FOLDS, fold, seed, dataset.units)

@@ -36,7 +36,7 @@ def runs_of(track: Track, results: Results) -> pd.DataFrame:
 
 
 def as_runs(cells: pd.DataFrame, results: Results) -> pd.DataFrame:
-    """Make a run of each of these cells, but for those whose data could not be had or that were never started."""
+    """Build one row for each cell, except those whose data could not be loaded or that were never started."""
     counts, rows = counts_by_cell(results.groups), []
     first_attributes = results.groups.groupby("cell").attribute.first()
     for cell in cells[cells.data.notna()].astype(object).to_dict("records"):
@@ -56,12 +56,12 @@ def _kept(results: Results, cell: dict[str, Any]) -> int:
 
 
 def as_counts(tables: Any) -> Counts:
-    """From the `COUNTS` of some runs, or from their fifths."""
+    """Build `Counts` from the `COUNTS` columns of some runs, or from the counts in each fifth of a stream."""
     return Counts(np.asarray(tables, float).reshape(-1, 2, 2, 2), SIDES, privileged=0)
 
 
 def margins(runs: pd.DataFrame) -> Array:
-    """Each run's rows by group and label, which no method can change."""
+    """Count each run's rows by group and true label, which no method can change."""
     return np.asarray(as_counts(runs[COUNTS]).table.sum(axis=-1).reshape(-1, 4))
 
 
@@ -87,6 +87,6 @@ def require_frozen(track: Track, runs: pd.DataFrame) -> None:
 
 
 def reference_runs(track: Track, gap: str) -> pd.DataFrame:
-    """Those shipped in the package, for one gap's table."""
+    """Read the runs that are shipped with fairbench, for the leaderboard of one gap."""
     runs = pd.read_parquet(track.folder / "reference.parquet")
     return runs[(runs.track == track.name) & (runs.table.isna() | (runs.table == gap))]

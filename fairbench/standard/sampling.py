@@ -29,7 +29,10 @@ def sample(source: Dataset, most_rows: int, frozen: str | None = None) -> Datase
 
 
 def _sampled_rows(units: Array, most_rows: int) -> Array:
-    """The positions of the sampled rows. Units are taken in the order of their hashes, for as long as they fit."""
+    """Return the positions of the sampled rows.
+
+    Units are taken in the order of their hashes, for as long as they fit.
+    """
     _, unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)
     order = hashed_order(len(sizes), "sample")
     return np.flatnonzero(np.isin(unit_of_row, order[sizes[order].cumsum() <= most_rows]))
