@@ -16,18 +16,18 @@ _SHAPES_OUTCOMES = (
 
 @dataclass(frozen=True)
 class Code:
-    """What a method or a metric has used. A digest of None says that there was no such file or variable."""
+    """The code, files and variables that a method or metric has used. A digest of None means that one did not exist."""
 
     modules: dict[str, str]
     """Digests of source files, by their paths from a folder that is searched for modules."""
     versions: dict[str, str]
-    """Of the libraries that it imported."""
+    """The versions of the libraries that it imported."""
     absent: list[str]
     """Modules that it tried to import, and did without."""
     files: dict[str, str | None]
     """Digests of the files, patterns and folders that it read or names. See `places` for their names."""
     written: list[str]
-    """Its own output among those, which the digests leave out."""
+    """The files among those that it wrote itself, which the digests leave out."""
     variables: dict[str, str | None]
     """Digests of the environment variables that it read."""
     provenance: Provenance = field(default_factory=Provenance)

@@ -70,14 +70,17 @@ def _code(
     texts: tuple[str, ...],
     *log_size: int,
 ) -> tuple[Code, dict[str, Stamp]]:
-    """Return the record, and its files' stamps when first used. `log_size` only keys the cache."""
-    used = _reached([*modules, *plugins, *_ALWAYS], with_parents=True)
+    """Return the record, and the stamp (times and size) of each file when first used.
+
+    `log_size` only keys the cache.
+    """
+    used = _transitive_imports([*modules, *plugins, *_ALWAYS], with_parents=True)
     paths = {_relative(path): path for _, path in _files(used)}
     versions = dict(filter(None, map(_version, {_top(name) for name in used})))
     absent = {name for importer in used if not _is_library(importer) for name in _imported_by(importer)} & LOG.absent
     inputs = _inputs(modules, used, texts)
     # Who wrote it decides what a difference means, so a third party's own code is told apart from what it builds on.
-    theirs = _reached([name for name in modules if _top(name) != BUILT_IN_PACKAGE], with_parents=False)
+    theirs = _transitive_imports([name for name in modules if _top(name) != BUILT_IN_PACKAGE], with_parents=False)
     files = [found for _, found in sorted(inputs.files.items()) if found]  # without their names, which may be private
     sources = {"the files that it reads": digest(files, length=16)} if files else {}
     provenance = Provenance(
@@ -104,7 +107,7 @@ def _inputs(named: tuple[str, ...], used: list[str], texts: tuple[str, ...]) -> 
     own = {name: _file_of(name) for name in used if not _is_library(name) and _top(name) != BUILT_IN_PACKAGE}
     own = {name: path for name, path in own.items() if name in sys.modules and (path or _is_own_without_file(name))}
     libraries = [name for name in used if _top(name) in packages and name not in own]
-    awaited = [path for name in own for path in _awaited_modules(name)]
+    awaited = [path for name in own for path in _missing_module_files(name)]
     return inputs_of(own, libraries, texts if packages or own else (), awaited, _module_files(len(sys.modules)))
 
 
@@ -114,25 +117,25 @@ def _is_own_without_file(name: str) -> bool:
     return name == "__main__" or any(not is_in_library(f"{folder}{os.sep}") for folder in folders)
 
 
-def _awaited_modules(package: str) -> Iterator[str]:
+def _missing_module_files(package: str) -> Iterator[str]:
     """Yield the files that a package lacks, and that would change what is imported from it if they appeared."""
     for folder in vars(sys.modules[package]).get("__path__", ()):
-        names = [file for item in _lacking(package) for file in (f"{item}.py", f"{item}/__init__.py")]
+        names = [file for item in _missing_names(package) for file in (f"{item}.py", f"{item}/__init__.py")]
         yield from (str(Path(folder, name)) for name in (names if _file_of(package) else [*names, "__init__.py"]))
 
 
-def _lacking(package: str) -> list[str]:
-    """What has been asked of a package, and is not in it."""
+def _missing_names(package: str) -> list[str]:
+    """List the names that code has tried to import from a package, and that the package does not have."""
     imports = [entry for some in list(LOG.imported.values()) for entry in list(some)]
     asked = {item for name, taken in imports if name == package for item in taken if item != "*"}
     asked |= {name.rpartition(".")[2] for name in LOG.absent if name.rpartition(".")[0] == package}
     return sorted(asked - vars(sys.modules[package]).keys())
 
 
-def _reached(start: Iterable[str], with_parents: bool) -> list[str]:
-    """The modules that these have imported, at any remove.
+def _transitive_imports(start: Iterable[str], with_parents: bool) -> list[str]:
+    """Find the modules that these have imported, directly or indirectly.
 
-    Without parents, it is those that a third party has asked for by name, and the search ends at libraries.
+    Without parents, find only those that a third party has imported by name, and do not search inside libraries.
     """
     found, waiting = set(), list(start)
     while waiting:
@@ -154,7 +157,7 @@ def _imported_by(importer: str) -> frozenset[str]:
 
 @lru_cache(maxsize=10_000)
 def _imported_so_far(importer: str, *log_size: int) -> frozenset[str]:
-    """The modules that one has imported, submodules included. `log_size` only keys the cache."""
+    """Return the modules that one has imported, submodules included. `log_size` only keys the cache."""
     found = set()
     for name, taken in list(LOG.imported.get(importer, ())):
         names = vars(sys.modules[name]).get("__all__", ()) if taken == ("*",) and name in sys.modules else taken
@@ -163,7 +166,7 @@ def _imported_so_far(importer: str, *log_size: int) -> frozenset[str]:
 
 
 def _files(modules: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield the source files of the modules that count by content, and any that those ran by path, each with a name."""
+    """Yield the name and source file of each module that is tracked by content, and of any file that those ran."""
     own = [name for name in modules if not _is_library(name)]
     yield from ((name, path) for name in own if (path := _file_of(name)))
     ran = {path for name in own for path in LOG.ran.get(name, ())} - READS.written
@@ -183,7 +186,7 @@ def _file_of(name: str) -> str | None:
 
 
 def _relative(path: str) -> str:
-    """A path from the nearest folder that is searched for modules, so that a suite can be moved."""
+    """Make a path relative to the nearest folder that is searched for modules, so that a suite can be moved."""
     folders = (os.path.abspath(folder) for folder in LOG.search_path)  # noqa: PTH100
     inside = [os.path.relpath(path, folder) for folder in folders if Path(path).is_relative_to(folder)]
     return min(inside, key=len, default=path)
@@ -204,13 +207,16 @@ def _is_library(name: str) -> bool:
 
 @cache
 def _was_library(name: str, *were_imported: bool) -> bool:
-    """Whether a module counts by its version. `were_imported` only keys the cache, as an import changes the answer."""
+    """Tell whether a module is tracked by its version, and not by its content.
+
+    `were_imported` only keys the cache, since an import changes the answer.
+    """
     return is_in_library(_file_of(name) or _file_of(_top(name)) or "") and _is_published(_top(name))
 
 
 @cache
 def _is_published(top: str) -> bool:
-    """Whether a package's version stands for its code: it is no plugin, and did not come from a folder or a URL."""
+    """Tell whether a package's version identifies its code: it is no plugin, and is not from a folder or a URL."""
     package = _distribution(top)
     return bool(
         package and not package.read_text("direct_url.json") and not package.entry_points.select(group="fairbench")
@@ -237,7 +243,7 @@ def _distribution(top: str) -> metadata.Distribution | None:
 
 @cache
 def _distributions_by_module() -> dict[str, metadata.Distribution]:
-    """The distribution of each top-level module, ten times as fast as `packages_distributions` finds it."""
+    """Map each top-level module to its distribution, ten times as fast as `packages_distributions` does."""
     found: dict[str, metadata.Distribution] = {}
     for package in metadata.distributions():
         listed = package.read_text("top_level.txt") or package.read_text("RECORD") or ""

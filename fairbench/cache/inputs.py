@@ -1,4 +1,7 @@
-"""In a worker: the files, variables and programs that a method has used, without libraries' probes of the machine."""
+"""Recording, in a worker, the files, variables and programs that a method has used.
+
+What libraries read or run only to learn about the machine is left out.
+"""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -84,11 +87,11 @@ def inputs_of(
 def _files_read(own: Collection[str], libraries: Collection[str]) -> Iterator[str]:
     for module in (*own, *libraries):
         for path, is_direct in READS.files.get(module, ()):
-            if (is_direct and module in own) or not _is_the_machines(os.path.abspath(path)):  # noqa: PTH100
+            if (is_direct and module in own) or not _is_system_file(os.path.abspath(path)):  # noqa: PTH100
                 yield path
 
 
-def _is_the_machines(path: str) -> bool:
+def _is_system_file(path: str) -> bool:
     """Tell whether a file is one in which libraries look up the system, their settings or their caches."""
     if Path(path).is_relative_to(LOG.suite_folder) and not Path(path).is_relative_to(Path("~").expanduser() / ".cache"):
         return False
@@ -99,7 +102,7 @@ def _is_the_machines(path: str) -> bool:
 
 
 def _files_named(own: Mapping[str, str | None], parameters: Collection[str]) -> Iterator[str]:
-    """Yield what a parameter or a module's source names, since compiled code may open it unseen."""
+    """Yield the paths named in a parameter or a module's source, since compiled code may open them unobserved."""
     named = [(text, Path(LOG.suite_folder)) for text in parameters]
     for path in filter(None, own.values()):
         named += [(text, Path(path).parent) for text in places.texts_in(Path(path), stamp(path))]
@@ -115,7 +118,10 @@ def _files_named(own: Mapping[str, str | None], parameters: Collection[str]) -> 
 
 
 def _programs_started(own: Collection[str], libraries: Collection[str]) -> Iterator[Note]:
-    """Say which programs the user's code has started. A library's child process may be running that code too."""
+    """Yield a note for each program that the user's code has started.
+
+    A library's child process counts too, since it may be running the user's code.
+    """
     for module in sorted({*own, *(libraries if own else ())}):
         uses = READS.programs.get(module, ())
         started = {program for program, is_direct in uses if is_direct or program not in _PROBING_PROGRAMS}

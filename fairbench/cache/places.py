@@ -22,7 +22,7 @@ LARGEST_READ = 100_000_000
 """Bytes. A larger file counts by its size and times."""
 MOST_FILES = 100_000
 _FILE_NAME = re.compile(r"[^\n<>|{}:%]{0,250}\.[A-Za-z]\w{0,11}|[\w-]+(/[\w-]+)+|[A-Z]+([_-][A-Z]+)+")
-"""With an ending, or inside a folder, or in capitals as a flag is."""
+"""Text that looks like a file's name: it has an extension or a folder, or is in capitals like a flag file."""
 
 
 class TooManyFiles(Exception):
@@ -30,7 +30,7 @@ class TooManyFiles(Exception):
 
 
 def place_of(path: str, suite_folder: str) -> str:
-    """Name a path that is absolute, or else relative to the working folder."""
+    """Turn a path, absolute or relative to the working folder, into the name under which it is recorded."""
     path = os.path.normpath(path)
     if not Path(path).is_absolute():
         return WORKING + path
@@ -38,7 +38,7 @@ def place_of(path: str, suite_folder: str) -> str:
 
 
 def path_of(place: str, suite_folder: str | Path) -> Path:
-    """Find a place, as an absolute path."""
+    """Turn a recorded name back into an absolute path."""
     start = suite_folder if place.startswith(SUITE) else Path.cwd()
     return Path(os.path.normpath(Path(start, _without_start(place))))
 
@@ -64,7 +64,10 @@ def names_a_place(text: str, folder: Path) -> bool:
 
 
 def names_a_folder_elsewhere(text: str, folder: Path) -> bool:
-    """Tell whether some text is any other folder. One that holds `folder`, such as "." or "/", is seldom meant."""
+    """Tell whether some text names an existing folder, which may lie outside `folder`.
+
+    A folder that contains `folder`, such as "." or "/", does not count, since it is seldom meant as an input.
+    """
     path = Path(os.path.normpath(folder / text))
     is_too_wide = folder.is_relative_to(path) or len(path.parts) <= 2
     return _may_be_a_path(text) and not is_too_wide and os.path.isdir(path)  # noqa: PTH112

@@ -59,7 +59,7 @@ class Store:
         return next(name for name in names if name not in self._by_key.get(key, ()) and name not in self.superseded)
 
     def supersede(self, keys: Iterable[str]) -> None:
-        """Retire every outcome with these keys in one write, so that a stopped run cannot mix old and new."""
+        """Mark all outcomes with these keys as superseded in one write, so a stopped run cannot mix old and new."""
         self.superseded.update(name for key in keys for name in self._by_key.get(key, ()))
         write_atomically(self.folder / SUPERSEDED, json.dumps(sorted(self.superseded)))
 
@@ -69,7 +69,7 @@ class Store:
             (self.folder / SUPERSEDED).unlink(missing_ok=True)
 
     def keep(self, code: Code) -> str:
-        """Store the record of some code, and return its name."""
+        """Store the record of what some code used, and return the record's name."""
         if code.name not in self._kept:
             record = {key: getattr(code, key) for key in ("modules", "versions", "absent", "files", "written")}
             record["variables"] = {name: found and private_digest(found) for name, found in code.variables.items()}
