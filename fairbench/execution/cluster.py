@@ -86,7 +86,10 @@ class Cluster:
             self.client.close()
 
     def _check_workers(self) -> None:
-        """Compare the free workers' code with ours. If none is free, the check is what makes a cluster grow."""
+        """Compare the free workers' code with ours.
+
+        If none is free, the waiting check makes an adaptive cluster grow.
+        """
         threads, assigned = self.client.nthreads(), self.client.processing()
         self.cells_in_flight = max(FEWEST_CELLS_IN_FLIGHT, 2 * sum(threads.values()))
         free = [worker for worker, count in threads.items() if len(assigned.get(worker, ())) < count]
@@ -148,7 +151,7 @@ class Cluster:
                     raise Stopped
                 if time.monotonic() > self._last_sign + SECONDS_BETWEEN_LOOKS and self._looking.acquire(blocking=False):
                     try:
-                        self._say_what_is_awaited()
+                        self._log_wait_or_give_up()
                     finally:
                         self._looking.release()
         except BaseException:
@@ -158,8 +161,8 @@ class Cluster:
         self._last_sign = self._last_worker = time.monotonic()
         self._has_had_workers = True
 
-    def _say_what_is_awaited(self) -> None:
-        """Look at the workers, and give up once there has been none for too long."""
+    def _log_wait_or_give_up(self) -> None:
+        """Log what the run is waiting for, and give up once the cluster has had no worker for too long."""
         try:
             workers = self.client.nthreads()
             running = self.client.run(
@@ -189,7 +192,7 @@ class Cluster:
 
 
 def _files_beside(folder: Path, modules: Iterable[str], imported: Code) -> dict[str, bytes]:
-    """The files beside the suite that its methods have used, and any module there that they mention, for later."""
+    """Read the files beside the suite that its methods have used, and the modules there that they may import later."""
     read = [name.removeprefix(SUITE) for name in imported.files if name.startswith(SUITE)]
     paths = [folder / name for name in (*imported.modules, *read) if not reaches_outside(name)]
     waiting, seen = {module.partition(".")[0] for module in modules}, set[str]()

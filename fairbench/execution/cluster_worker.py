@@ -83,7 +83,7 @@ def differences_here(setup: Setup) -> list[str]:
 
 
 def _differences(setup: Setup) -> list[str]:
-    """In a sandbox: how the code here differs from the client's."""
+    """List how this worker's code differs from the client's. This runs in a sandbox."""
     problems = [] if harness_digest() == setup.harness else ["it has another version of fairbench, or of Python"]
     methods: list[Method] = pickle.loads(setup.methods)
     named = {
@@ -103,7 +103,7 @@ def _differences(setup: Setup) -> list[str]:
 
 
 def run_here(setup: Setup, job: bytes, token: str, frozen: bytes) -> Reply | None:
-    """The cell's reply, or None if the client has given it up."""
+    """Run a cell on this worker and return its reply, or None if the client has cancelled it."""
     from distributed import get_worker
 
     own, worker = _own_sandbox(setup), get_worker()

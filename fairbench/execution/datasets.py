@@ -31,9 +31,10 @@ def load_datasets(
     earlier: Earlier,
     fail: Callable[[CellState, Reply], None],
 ) -> None:
-    """Give every cell its data; or keep it from the `earlier` run, or `fail` it. A mistake of the user's stops the run.
+    """Load the data of every cell. If that fails, keep the cell from the `earlier` run, or else `fail` it.
 
-    The frozen datasets wait in `spool`, a nameless file, which leaves nothing behind however the run ends.
+    A mistake of the user's stops the run. The pickled datasets wait in `spool`, a temporary file with no name, which
+    leaves nothing behind however the run ends.
     """
     users: dict[tuple[str, int | None], list[CellState]] = {}
     first_draw: dict[str, int | None] = {}

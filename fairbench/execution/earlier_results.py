@@ -69,7 +69,7 @@ class Earlier:
         return kept
 
     def with_kept_cells(self, results: Results) -> Results:
-        """This run's tables, with the kept cells' earlier rows. A metric that is new has no values for them."""
+        """Add the kept cells' earlier rows to this run's tables. A metric that is new has no values for them."""
         if not self.kept or (earlier := self.results) is None:
             return results
         defined = earlier.record["metric_definitions"]
@@ -94,7 +94,7 @@ class Earlier:
         return replace(results, record=record, **tables)
 
     def say_what_left(self, results: Results) -> None:
-        """Name whatever had values in the earlier tables, and is not in these."""
+        """Warn of whatever had values in the earlier tables, and is not in the new ones."""
         if (earlier := self.results) is None:
             return
         gone = earlier.cells[(earlier.cells.status == Status.OK) & ~earlier.cells.cell.isin(results.cells.cell)]

@@ -10,7 +10,10 @@ log = logging.getLogger("fairbench")
 
 
 def fetch_datasets(plan: Plan) -> dict[str, str | None]:
-    """Load each dataset here, where a download shows its progress. Returns, by label, why it failed, or None."""
+    """Load each dataset in this process, where a download shows its progress.
+
+    Return, for each dataset's label, why it failed, or None.
+    """
     first_cells: dict[str, Cell] = {}
     for cell in plan.cells:
         first_cells.setdefault(cell.dataset.label, cell)

@@ -1,4 +1,4 @@
-"""Telling that a folder's tables are already what this run would write, so that nothing need be scored."""
+"""Detecting that a folder's tables are already what this run would write, so that nothing need be scored."""
 
 import json
 import zlib
@@ -33,7 +33,7 @@ def mark_tables_current(run: RunState, store: Store) -> None:
 
 
 def _digest(run: RunState, folder: Path) -> str:
-    """A digest of the tables, and of the suite, harness and outcomes behind them. Metrics' code is checked apart."""
+    """Hash the tables, and the suite, harness and outcomes behind them. The metrics' code is checked separately."""
     plan = run.plan
     specs = list({id(spec): spec for cell in plan.cells for spec in (cell.dataset, *cell.metrics)}.values())
     cells = [(s.row.cell, s.row.outcome, s.row.sweep, [spec.label for spec in s.cell.metrics]) for s in run.cells]

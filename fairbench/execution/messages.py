@@ -30,7 +30,7 @@ class MessageFilter:
         return cls(redactor, not is_built_in or any(isinstance(item, Live | Location) for item in contents(spec)))
 
     def shareable(self, note: AnyNote, dataset: Dataset | None) -> AnyNote:
-        """Filter a note's text. If the data is not at hand to compare with, only an exception's type is kept."""
+        """Remove what is private from a note. With no dataset to compare with, only an exception's type is kept."""
         if not isinstance(note, Quotation):
             return note
         text = self.redactor.shareable(note.text)

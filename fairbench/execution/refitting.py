@@ -40,7 +40,10 @@ def _suites(results: Results) -> Iterator[Source]:
 
 
 def _matching(cells: list[Cell], row: Any, results: Results) -> Cell | None:
-    """The planned cell behind a stored row. Methods are matched by definition, since `merge` may change a label."""
+    """Find the planned cell behind a stored row.
+
+    Methods are matched by definition, since `merge` may change a label.
+    """
     place, stored = (row.dataset, row.protocol, row.fold), json.loads(row.definition)
     there = (cell for cell in cells if (cell.dataset.label, cell.protocol_label, cell.fold) == place)
     same = [cell for cell in there if same_definition(definition(cell.method), stored, results.record["defaults"])]

@@ -105,7 +105,7 @@ class Run:
         return results
 
     def _load(self, spool: Any) -> list[CellState]:
-        """The cells that have all they need to run, with each dataset's together."""
+        """Load the datasets, and return the cells that are ready to run, grouped by dataset."""
         for state in self.state.cells:
             if failure := self.plan.import_failure(state.cell):
                 self._fail(state, failure)
@@ -117,7 +117,7 @@ class Run:
         return [state for states in by_data.values() for state in states]
 
     def _resume(self, ready: list[CellState]) -> list[CellState]:
-        """Score the stored outcomes. Returns the cells left to run."""
+        """Score the stored outcomes, and return the cells that are left to run."""
         stored = [state for state in ready if state.row.outcome]
 
         def score(state: CellState) -> None:
@@ -135,7 +135,7 @@ class Run:
         return waiting
 
     def _compile(self, waiting: list[CellState]) -> None:
-        """Give each kernel to one worker, so that the others find it in numba's cache."""
+        """Have one worker compile each numba function, so that the other workers find it in numba's cache."""
         kernels = {self._warm_up_of(item): item for item in contents([state.cell.method for state in waiting])}
         kernels.pop(None, None)
 
@@ -187,7 +187,7 @@ class Run:
             warnings.warn(f"{state.row.method}: {in_words(state.doubts)}", stacklevel=1)
 
     def _why_not_reusable(self, state: CellState, code: Code) -> tuple[Note, ...]:
-        """Say why a later run could not trust this cell's outcome, if it could not."""
+        """Return the reasons, if any, why a later run could not trust this cell's outcome."""
         used = (code.modules | code.files).items()
         changed = [name for name, digest in used if self._files_used.setdefault(name, digest) != digest]
         named = [item.written for item in contents(state.cell.method) if isinstance(item, Location) and item.was_edited]

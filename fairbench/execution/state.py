@@ -1,4 +1,4 @@
-"""What a run has found so far, and the results that it makes of that."""
+"""The state of a run in progress, and the results tables that are built from it."""
 
 import json
 import os
@@ -94,7 +94,7 @@ class RunState:
             self.metric_code.setdefault(label, {})[code.name] = code
 
     def results(self, folder: Path) -> Results:
-        """The tables, but for the leaderboard."""
+        """Build the results with every table except the leaderboard."""
         cells = as_frame("cells", [vars(state.row) for state in self.cells])
         scores, groups = (self._table(name, cells) for name in ("scores", "groups"))
         curves, record = self._curves(cells), self._record(cells)
@@ -134,7 +134,7 @@ class RunState:
 
     @staticmethod
     def _specs(things: list[Any]) -> list[Any]:
-        """The `use` of each spec among these, once."""
+        """List the distinct `use` values of the specs inside these objects."""
         distinct = list({id(thing): thing for thing in things}.values())
         return list(dict.fromkeys(item.use for item in contents(distinct) if isinstance(item, Spec)))
 
@@ -168,6 +168,6 @@ class RunState:
 
 
 def _names(cells: pd.DataFrame, repeats: list[int]) -> dict[str, Any]:
-    """The columns that name a cell, each cell's repeated so many times."""
+    """Return the columns that identify a cell, with each cell's row repeated as often as `repeats` says."""
     names = cells[["cell", "dataset", "protocol", "method", "seed", "fold"]]
     return dict(names.take(np.repeat(np.arange(len(cells)), repeats)).reset_index(drop=True).items())

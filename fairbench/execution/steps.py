@@ -27,12 +27,12 @@ class _Holding:
 
 
 def off_the_clock(limits: Limits) -> Limits:
-    """The limits for loading, compiling and scoring. Those are not the method's time, so they get longer."""
+    """Return the limits for loading, compiling and scoring, which get longer since they are not the method's time."""
     return replace(limits, seconds=limits.seconds and max(limits.seconds, SETUP_SECONDS))
 
 
 def send_dataset(sandbox: Sandbox, dataset: FrozenDataset, limits: Limits, stop: Callable[[], bool]) -> Reply | None:
-    """Give the sandbox this dataset. Returns the failure, if any."""
+    """Send the dataset to the sandbox, unless it has it already. Return the failure, if any."""
     sandbox.start()
     held = sandbox.child_state if isinstance(sandbox.child_state, _Holding) else None
     if held is None or held.token != dataset.token:

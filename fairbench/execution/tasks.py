@@ -143,7 +143,7 @@ def import_parts(specs: Any) -> Code:
 
 
 def prepare(specs: Method | Spec) -> None:
-    """Import and compile, off the clock."""
+    """Import and compile what these specs need, before the method's time is measured."""
     for warm_up in warm_ups(specs):
         if repr(warm_up) not in _warmed:
             with warnings.catch_warnings(action="ignore"):
@@ -182,7 +182,7 @@ def _shareable_outcome(outcome: Outcome, hiding: MessageFilter) -> Outcome:
 def score_cell(
     path: Path, metrics: tuple[Spec, ...], is_drawn: bool, strict: bool, hiding: MessageFilter
 ) -> Assessed | str:
-    """A stored outcome's findings and scores; or else how the file is damaged.
+    """Score a stored outcome. If its file is damaged, return a description of the damage instead.
 
     `is_drawn` says that each seed has data of its own. If `strict`, a metric may raise.
     """
@@ -206,7 +206,7 @@ def score_cell(
 
 @cache
 def machine() -> str:
-    """The processor and the system. Times compare where these agree, whatever the host is called."""
+    """Describe the processor and operating system. Runtimes are comparable where these agree, on whatever host."""
     processor, listing = platform.machine(), Path("/proc/cpuinfo")
     if listing.exists():
         models = (line for line in listing.read_text().splitlines() if line.startswith(("model name", "CPU part")))

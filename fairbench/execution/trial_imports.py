@@ -1,4 +1,4 @@
-"""Importing a stranger's module in a sandbox first, so that one that hangs or crashes cannot take the run with it."""
+"""Importing a third party's module in a sandbox first, so that a hang or crash there cannot end the run."""
 
 import logging
 import sys
@@ -19,7 +19,10 @@ _TRUSTED = (BUILT_IN_PACKAGE, "fairbench", "sklearn")
 
 
 def import_failure(pool: Pool, limits: Limits, module: str) -> Reply | None:
-    """How importing a module hangs or kills its process. An exception is left to the import that follows."""
+    """Try an import in a sandbox, and return the failure if it hangs or crashes.
+
+    An ordinary exception is ignored here, since the real import that follows reports it.
+    """
     if pool.in_process or module in sys.modules or module.partition(".")[0] in _TRUSTED:
         return None
     seconds = max(limits.seconds, LEAST_SECONDS) if limits.seconds else SECONDS
