@@ -37,7 +37,7 @@ def table(
     columns: Literal[1, 2] | None = None,
     decimals: int | None = None,
 ) -> str:
-    """A paper's main table, with methods as rows, and datasets by metrics as columns.
+    """Write a paper's main table, with methods as rows, and datasets by metrics as columns.
 
     As LaTeX it fits a two-column article at 7 points or more. If it cannot, the error says what to drop.
 
@@ -127,7 +127,10 @@ def _check_columns(columns: int | None) -> None:
 
 
 def _the_one(charts: list[Chart], needed: Mapping[str, str | None], optional: Mapping[str, str | None]) -> Chart:
-    """The chart with these facets. One that is `needed` must be given where the charts differ in it."""
+    """Pick the chart with these facets, such as a dataset.
+
+    A `needed` facet must be given if the charts differ in it.
+    """
     wanted = {**needed, **optional}
     for facet, given in sorted(wanted.items(), key=lambda item: item[1] is None):
         choices = list(dict.fromkeys(chart.facets[facet] for chart in charts if facet in chart.facets))

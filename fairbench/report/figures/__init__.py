@@ -1,1 +1,1 @@
-"""Figures. `kinds` says what each shows, as a `Chart`. `drawing` sets one for print; the page draws it on screen."""
+"""Figures. `kinds` builds each as a `Chart`. `drawing` draws one for print, and the page draws it on screen."""

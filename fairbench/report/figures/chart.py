@@ -18,18 +18,18 @@ _MARKER = np.array([0.034, 0.044])
 class Axis:
     label: str = ""
     limits: Span | None = None
-    """With None, they follow the series that are shown."""
+    """If None, the limits fit the series that are shown."""
     log: bool = False
     names: Sequence[str] | None = None
-    """Of the places 0, 1, 2 and on, if they are not numbers. A vertical axis lists them downwards."""
+    """For a categorical axis, the names at positions 0, 1, 2 and so on. A vertical axis lists them downwards."""
 
 
 @dataclass(frozen=True)
 class Series:
-    """One method or grid; or with no `methods`, a guide to the eye."""
+    """The points of one method or grid. With no `methods`, it is a reference line or only an entry of the legend."""
 
     name: str
-    """As the key gives it. An empty one is left out of the key."""
+    """Its name in the legend. A series with an empty name is left out of the legend."""
     look: Look
     x: Sequence[float]
     y: Sequence[float]
@@ -76,7 +76,7 @@ class Saved:
 
 
 def padded(values: Iterable[float], least_span: float) -> Span:
-    """Limits that hold the values, with some room around them."""
+    """Return axis limits that hold the values, with some room around them."""
     finite = [value for value in values if math.isfinite(value)]
     low, high = min(finite, default=0), max(finite, default=0)
     room = max(0.09 * (high - low), (least_span - (high - low)) / 2)
@@ -103,7 +103,7 @@ def with_markers_apart(series: list[Series], x: Span, y: Span) -> list[Series]:
 
 
 def _spiral() -> Iterator[Span]:
-    """The place itself, then rings around it, in markers' widths."""
+    """Yield offsets at which to try a marker, in marker widths: first none, then ever wider rings."""
     yield 0, 0
     for radius in (1.5, 2.4, 3.3, 4.2, 5.1):
         count = round(5 * radius)

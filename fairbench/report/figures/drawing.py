@@ -39,7 +39,7 @@ class PrintFigure(Figure):
 
 
 def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callable[..., Figure] = PrintFigure) -> Axes:
-    """The chart on a `new` figure, one or two `columns` wide. By default it takes two only for a long key."""
+    """Draw the chart on a `new` figure, one or two `columns` wide. By default it takes two only for a long legend."""
     keyed = [labels.of(series.name, _IN_THE_KEY) for series in chart.series if series.name]
     columns = columns or (2 if len(keyed) > MOST_KEYED_IN_ONE_COLUMN else 1)
     names = [labels.of(name, _DOWN_THE_SIDE[columns]) for name in chart.y.names or ()]
@@ -76,7 +76,7 @@ def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callabl
 
 
 def draw_with_key(chart: Chart, labels: Labels, axes: Axes) -> None:
-    """The chart on someone else's axes, in their text size."""
+    """Draw the chart and its legend on the caller's axes, in the caller's text size."""
     draw(chart, labels, axes, _IN_THE_KEY)
     _key(axes, chart, labels)
 
@@ -106,7 +106,7 @@ def _plot(axes: Axes, series: Series) -> None:
 
 
 def _thin_lines(axes: Axes, every: list[Series]) -> None:
-    """The whiskers, and the lines that lead from a moved marker to its point."""
+    """Draw the error bars, and the lines that lead from a moved marker to its point."""
     whiskers, colours, leads = [], [], []
     for series in every:
         own = [[(low, y), (high, y)] for (low, high), y in zip(series.x_spans, series.y, strict=False)]
@@ -178,13 +178,13 @@ def _key(owner: Any, chart: Chart, labels: Labels, **placement: Any) -> None:
 
 
 def _most_columns(widths: list[float], room: float) -> int:
-    """How many columns of the key fit side by side. They are filled one after another."""
+    """Count how many columns of the legend fit side by side. They are filled one after another."""
     counts = range(1, len(widths) + 1)
     return max((n for n in counts if sum(part.max() for part in np.array_split(widths, n)) <= room), default=1)
 
 
 def _broken_to_fit(label: str, room: float) -> str:
-    """The label in lines that are no wider than the `room`."""
+    """Break the label into lines that are no wider than `room`."""
     tries = ("\n".join(broken(label, characters)) for characters in range(len(label), 0, -1))
     return next((lines for lines in tries if _width(lines) <= room), label)
 
@@ -195,7 +195,7 @@ def _width(label: str) -> float:
 
 @lru_cache(maxsize=1000)
 def _width_in(font_file: str, label: str) -> float:
-    """The width of a label in today's font. `font_file` only keys the cache."""
+    """Measure the width of a label in the current font. `font_file` only keys the cache."""
     font = FontProperties(size=TEXT)
     widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in label.split("\n") if line)
     return float(math.ceil(max(widths, default=0)))

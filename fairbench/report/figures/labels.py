@@ -1,4 +1,4 @@
-"""Users' labels as a figure can set them."""
+"""Users' labels, made fit for matplotlib to draw."""
 
 import re
 import textwrap
@@ -12,7 +12,7 @@ from fairbench.report.words import text
 
 
 class Labels:
-    """Renames labels, and gives a stand-in such as [1] for any text that matplotlib's fonts cannot set.
+    """Labels as they are drawn: renamed, and with a stand-in such as [1] for text that matplotlib's fonts lack.
 
     The `known` labels get theirs first, so that every figure of some results has the same ones.
     """
@@ -28,19 +28,19 @@ class Labels:
         self.used.clear()
 
     def of(self, label: str, width: int | None = None) -> str:
-        """With a `width`, in lines of at most so many characters."""
+        """Return the label as it is drawn. With a `width`, break it into lines of at most that many characters."""
         runs = groupby(text.visible(self._renamed(label)), key=self._can_set)
         shown = "".join("".join(run) if can_set else self._stand_in("".join(run)) for can_set, run in runs)
         return shown if width is None else "\n".join(broken(shown, width))
 
     def key(self) -> str:
-        """What the stand-ins mean that were given since it was last asked for."""
+        """Explain the stand-ins, such as [1], that were given out since the last call."""
         said = ", ".join(f"{stand_in} stands for {original}" for stand_in, original in self.used.items())
         self.used.clear()
         return said
 
     def _renamed(self, label: str) -> str:
-        """A label may open a longer text, as in "faht (runs missing)"."""
+        """Rename a label, also where it starts a longer text, as in "faht (runs missing)"."""
         opening = [old for old in self._rename if re.match(rf"{re.escape(old)}($|[ ,])", label)]
         old = max(opening, key=len, default=None)
         return label if old is None else self._rename[old] + label[len(old) :]
@@ -55,7 +55,7 @@ class Labels:
 
 
 def broken(label: str, width: int) -> list[str]:
-    """A label in lines, broken after a space, a plus or a bracket where there is one."""
+    """Break a label into lines, after a space, a plus or a bracket where there is one."""
     lines = [""]
     for piece in re.split(r"(?<=[ +(])", label):
         for part in textwrap.wrap(piece, width, drop_whitespace=False):

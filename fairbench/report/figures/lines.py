@@ -48,7 +48,7 @@ def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Ma
                 (*title_parts((dataset, protocol, attribute)), "along the stream", f"{display.heading}{suffix}"),
                 "The mean over runs." + (" Dotted lines are where the stream changes." if changes else ""),
                 Axis(f"{unit} seen"),
-                Axis(display.heading + suffix, log=_is_lopsided(series)),
+                Axis(display.heading + suffix, log=_needs_log_scale(series)),
                 series + guides,
                 changes,
                 facets_of((dataset, protocol, attribute), metric) | {"scope": scope},
@@ -57,7 +57,7 @@ def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Ma
 
 
 def _with_every_marker_seen(chart: Chart) -> Chart:
-    """For curves of a few points, where the markers of identical ones would lie on each other."""
+    """Move overlapping markers apart. On curves of few points, identical curves would otherwise hide each other."""
     if chart.x.log or chart.y.log:
         return chart
     x = padded([value for one in chart.series for value in one.x], 0.01)
@@ -79,8 +79,8 @@ def _curves(points: pd.DataFrame, looks: Mapping[str, Look]) -> list[Series]:
     return series
 
 
-def _is_lopsided(series: list[Series]) -> bool:
-    """Whether one large model would flatten all the others."""
+def _needs_log_scale(series: list[Series]) -> bool:
+    """Tell whether one series is so large that a linear axis would flatten all the others."""
     peaks = [max(one.y) for one in series]
     return bool(min(min(one.y) for one in series) > 0 and max(peaks) > 8 * np.median(peaks) > 16)
 
@@ -110,7 +110,10 @@ def condition_charts(
 
 
 def _grids(cells: pd.DataFrame) -> Iterator[tuple[str, str, str, dict[str, float]]]:
-    """A dataset, a condition, the other settings in words, and the place of each protocol that differs only in it."""
+    """Find the sets of protocols that differ in only one condition, such as the label noise.
+
+    Yield the dataset, the condition, the other settings in words, and each protocol's value of the condition.
+    """
     for dataset, of_dataset in cells.groupby("dataset", sort=False):
         for condition in _CONDITIONS:
             grids: dict[tuple[str, str], dict[str, float]] = {}

@@ -1,4 +1,4 @@
-"""Figures with a list down their side: of groups, of features or of methods."""
+"""Figures whose vertical axis is a list of groups, features or methods."""
 
 import json
 import math
@@ -22,7 +22,7 @@ MOST_LISTED = 30
 
 
 def group_charts(rates: pd.DataFrame, looks: Mapping[str, Look]) -> Iterator[Chart]:
-    """From the table of `group_rates`."""
+    """Yield a chart for each rate by group, from the table that `group_rates` returns."""
     for contest, rows in rates.groupby(CONTEST, sort=False):
         sizes = rows.groupby("group", sort=False).rows.mean().sort_values(ascending=False, kind="stable")
         cut = f" These are the {MOST_LISTED} largest of {len(sizes):,} groups." if len(sizes) > MOST_LISTED else ""
@@ -83,7 +83,10 @@ def selection_charts(results: Results, looks: Mapping[str, Look]) -> Iterator[Ch
 
 
 def _shares_selected(cells: pd.DataFrame, all_columns: list[str]) -> pd.DataFrame:
-    """Features by methods, the commonest first. No selection is stored where every column was kept."""
+    """Compute the share of runs in which each method (column) kept each feature (row), the commonest first.
+
+    A run that kept every column stores no selection.
+    """
     shares = {}
     for method, runs in cells.groupby("method", sort=False):
         kept = (all_columns if pd.isna(selected) else json.loads(selected) for selected in runs.selected)
@@ -117,7 +120,7 @@ def runtime_charts(results: Results, looks: Mapping[str, Look]) -> Iterator[Char
 
 
 def rank_chart(ranking: Ranking, looks: Mapping[str, Look]) -> Chart:
-    """Demšar's critical-difference diagram, set upright so that long names have room."""
+    """Build Demšar's critical-difference diagram, set upright so that long names have room."""
     ranks = ranking.mean_ranks
     # A bar stands just before the best rank that it joins, where no marker can be.
     step = 0.025 * len(ranks)

@@ -31,7 +31,10 @@ class Look:
 
 
 def looks(cells: "pd.DataFrame") -> dict[str, Look]:
-    """By method. A grid's settings share a colour and a marker, and differ in their dashes. Constants are grey."""
+    """Assign each method its colour, marker and dashes.
+
+    A grid's settings share a colour and a marker, and differ in their dashes. Constant predictors are grey.
+    """
     finished = cells[cells.status == Status.OK]
     is_constant = finished.constant.eq(True).groupby(finished.sweep).all()
     methods, found = finished.drop_duplicates("method"), {}
@@ -45,7 +48,7 @@ def looks(cells: "pd.DataFrame") -> dict[str, Look]:
 
 
 def marker_outlines() -> dict[str, list[list[float]]]:
-    """Each marker as a polygon of width 1, for the page to draw."""
+    """Return each marker as a polygon of width 1, for the page to draw."""
     from matplotlib.markers import MarkerStyle  # slow to import
     from matplotlib.transforms import Affine2D
 

@@ -20,7 +20,10 @@ SMALL, LARGE = 0.65, 1.25
 
 
 def rows_by(column: str, table: pd.DataFrame) -> dict[str, list[Any]]:
-    """Named tuples, in the table's order. For small groups it is far quicker than `groupby`."""
+    """Group the rows by a column, as named tuples in the table's order.
+
+    For small groups it is faster than `groupby`.
+    """
     found: dict[str, list[Any]] = {}
     for key, row in zip(table[column], table.astype(object).itertuples(), strict=True):
         found.setdefault(key, []).append(row)
@@ -58,7 +61,7 @@ def tradeoff_chart(tradeoff: Tradeoff, looks: Mapping[str, Look]) -> Chart:
 
 
 def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look]) -> Series:
-    """A lone method; or a grid, whose markers grow from its first setting to its last."""
+    """Build the series of a single method, or of a grid, whose markers grow from its first setting to its last."""
     name = sweep
     if len(points) > 1:
         first, last = (text.settings(json.loads(point.grid)) for point in (points[0], points[-1]))
@@ -87,12 +90,12 @@ def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look]) -> Serie
 def transfer_charts(
     board: pd.DataFrame, shown: Mapping[str, MetricDisplay], looks: Mapping[str, Look]
 ) -> Iterator[Chart]:
-    """From rows of the leaderboard."""
+    """Yield charts of each method's move from its training domains to the target, from rows of the leaderboard."""
     for contest, rows in board.dropna(subset="loss").groupby(["dataset", "protocol", "attribute"], sort=False):
         accuracies = {row.method: row for row in rows.itertuples() if row.metric == defaults.PERFORMANCE}
         for metric in (name for name in rows.metric.unique() if shown[name].declared.gap and accuracies):
             gaps = [row for row in rows.itertuples() if row.metric == metric and row.method in accuracies]
-            series = [_journey(shown[metric], gap, accuracies[gap.method], looks[gap.method]) for gap in gaps]
+            series = [_transfer_series(shown[metric], gap, accuracies[gap.method], looks[gap.method]) for gap in gaps]
             x = padded([shown[metric].declared.ideal or 0, *(value for one in series for value in one.x)], 0.04)
             y = padded([value for one in series for value in one.y], 0.02)
             yield Chart(
@@ -106,7 +109,7 @@ def transfer_charts(
             )
 
 
-def _journey(display: MetricDisplay, gap: Any, accuracy: Any, look: Look) -> Series:
+def _transfer_series(display: MetricDisplay, gap: Any, accuracy: Any, look: Look) -> Series:
     home_gap, (away_gap, _, low, high) = display.at_home(gap), display.of_row(gap)
     away_accuracy = text.with_interval(accuracy.mean, accuracy.ci_low, accuracy.ci_high)
     return Series(

@@ -10,9 +10,9 @@ ROWS_ON_A_PAGE, CHARACTERS_IN_AN_ARTICLE = 50, 84
 
 
 def as_latex(table: Table, for_an_article: bool = False) -> str:
-    """Floats of booktabs tables: one, unless the rows are too many for a page.
+    """Write a table as a booktabs float, or as several if its rows are too many for a page.
 
-    They fit a page with narrow margins. `for_an_article`, they fit the usual ones, and span its columns.
+    They fit a page with narrow margins. With `for_an_article`, they fit the usual margins and span all its columns.
     """
     kind, size = ("table*", "scriptsize") if for_an_article else ("table", "footnotesize")
     panels = list(table.panels(CHARACTERS_IN_AN_ARTICLE if for_an_article else WIDTH)) if table.rows else []

@@ -1,4 +1,4 @@
-"""Users' text as LaTeX that pdflatex sets as it reads, with no package but booktabs."""
+"""Escaping users' text so that pdflatex prints it as written, with no package but booktabs."""
 
 import re
 from functools import cache

@@ -19,7 +19,7 @@ from fairbench.report.words import text
 WIDTHS, HEIGHT = {1: 221, 2: 452}, 550
 PADDING, CAPTION_LINE = 3, 12
 _WIDENING = {9: 1.03, 8: 1.07, 7: 1.14}
-"""Smaller type is cut wider, by so much."""
+"""By font size: how much wider the letters are, relative to their size, than at 10 points."""
 _BOLD = 1.15
 _EMS = dict.fromkeys(".,:;'!|il", 0.28) | dict.fromkeys(" -fjrst()[]/I", 0.4) | dict.fromkeys("0123456789*†◦•↑↓", 0.5)
 _EMS |= dict.fromkeys("+=<>&±wABCDEFGHJKLNOPQRSTUVXYZ", 0.78) | dict.fromkeys("m%#@MW", 1.03)
@@ -28,7 +28,7 @@ _EMS |= dict.fromkeys("+=<>&±wABCDEFGHJKLNOPQRSTUVXYZ", 0.78) | dict.fromkeys("
 @dataclass(frozen=True)
 class Layout:
     columns: int
-    """Of the article, that it spans."""
+    """How many of the article's columns the table spans."""
     size: int
     stacked: bool
     """Whether each spread stands under its mean, and not beside it."""
@@ -39,7 +39,7 @@ class Layout:
 
 
 def as_main_latex(table: MainTable, columns: int | None = None) -> str:
-    """The table as LaTeX, over `columns` of the article: by default one, if it fits there with spreads inline."""
+    """Write the table as LaTeX, over `columns` of the article: by default one, if it fits there with spreads inline."""
     beside = [Layout(width, size, False) for width in ([columns] if columns else WIDTHS) for size in _WIDENING]
     beside = [layout for layout in beside if columns or layout != Layout(1, 7, False)]
     layouts = beside + [Layout(columns or 2, size, True) for size in _WIDENING]
@@ -106,7 +106,7 @@ def _stack(lines: list[str]) -> str:
 
 
 def _metric_lines(heading: str) -> list[str]:
-    """A metric's heading in lines, with its arrow kept beside the last word."""
+    """Break a metric's heading into lines, keeping its arrow beside the last word."""
     lines = textwrap.wrap(heading.replace(" ↑", "↑").replace(" ↓", "↓"), 10, break_long_words=False)
     return lines or [""]
 
@@ -124,7 +124,7 @@ def _fits(table: MainTable, layout: Layout) -> bool:
 
 
 def _widths(table: MainTable, layout: Layout) -> list[float]:
-    """The width of the column of names, and then that of each dataset's columns."""
+    """Estimate the width of the column of names, and then that of each dataset's columns."""
     span = len(table.metrics)
     widths = [max(layout.width_of(name) for name in ("Method", *(str(row[0]) for row in table.rows))) + PADDING]
     for number, dataset in enumerate(table.datasets):

@@ -13,7 +13,7 @@ def as_csv(records: pd.DataFrame) -> str:
 
 
 def records_of(table: Table) -> pd.DataFrame:
-    """A table's numbers unrounded, with its spreads and marks in columns of their own."""
+    """Return a table's numbers unrounded, with its spreads and marks in columns of their own."""
     columns: list[pd.Series] = []
     for at, heading in enumerate(table.headings):
         entries = [row[at] for row in table.rows]
@@ -28,5 +28,5 @@ def records_of(table: Table) -> pd.DataFrame:
 
 
 def _not_a_formula(value: Any) -> Any:
-    """The value, with a leading apostrophe if a spreadsheet would otherwise run it as a formula."""
+    """Put an apostrophe before a value that a spreadsheet would otherwise run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ")[:1] in tuple("=+-@\t\r") else value

@@ -1,4 +1,4 @@
-"""The numbers from which the page answers its reader: who is within a gap, and how two methods compare."""
+"""The data for the page's interactive parts: which methods are within a gap, and how two methods compare."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -15,7 +15,7 @@ MOST_METHODS_PAIRED = 40
 
 
 def page_data(contents: Contents) -> dict[str, Any]:
-    """The data for the page's script. A method is keyed by its place in `methods`, and a test by two places."""
+    """Build the data for the page's script. A method is keyed by its index in `methods`, and a test by two indices."""
     results, shown = contents.results, contents.figures.metric_displays
     places = {method: at for at, method in enumerate(contents.methods)}
     tasks: dict[tuple[str, ...], dict[str, Any]] = {}
@@ -45,7 +45,7 @@ def page_data(contents: Contents) -> dict[str, Any]:
 
 
 def _opening_pair(contents: Contents) -> list[str]:
-    """The method with the smallest gap on the first task, and that task's baseline."""
+    """Choose the two methods that the page compares at first: the first task's fairest, and that task's baseline."""
     board, baseline = contents.results.leaderboard, next(iter(contents.baselines.values()), None)
     if baseline is None:
         return [contents.methods[-1], contents.methods[0]]
@@ -55,7 +55,7 @@ def _opening_pair(contents: Contents) -> list[str]:
 
 
 def _tests(contents: Contents) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each test, with the method that it is against."""
+    """Yield each paired test, with the method that it is against."""
     for task, runs in runs_by_method(contents.results.cells).items():
         for ours, theirs in combinations(runs, 2):
             if len(runs) <= MOST_METHODS_PAIRED or contents.baselines.get(task) in (ours, theirs):

@@ -41,14 +41,14 @@ class Alternatives:
     charts: list[Chart]
 
     def names(self) -> list[str]:
-        """What tells each from the others."""
+        """Name each chart by the parts of its title that the charts do not all share."""
         shared = set.intersection(*(set(chart.title_parts) for chart in self.charts))
         return [" · ".join(part for part in chart.title_parts if part not in shared) for chart in self.charts]
 
 
 @dataclass(frozen=True)
 class Folded:
-    """Shown on request."""
+    """A collapsed part of the page, which the reader can open."""
 
     title: str
     items: list["Item"]
@@ -82,12 +82,12 @@ class Contents:
         return list(summaries(self.figures.shared, self.figures.metric_displays, self.gap))
 
     def parts(self) -> dict[str, list[Part]]:
-        """What each method is made of."""
+        """List the selector, mitigation and learner of each method."""
         cells = self.results.cells.drop_duplicates("method")
         return {method: parts_of(self.results, one) for method, one in zip(cells.method, cells.definition, strict=True)}
 
     def sections(self, made: list[tuple[str, Chart]]) -> list[Section]:
-        """The sections that have anything in them. `made` is what `charts` gave."""
+        """Build the sections that are not empty. `made` is what `charts` yielded."""
         results, tables = self.results, self._tables()
         charts = {kind: [chart for own, chart in made if own == kind] for kind in NEEDS}
         statuses = [
@@ -110,7 +110,7 @@ class Contents:
         return [section for section in found if section.items]
 
     def charts(self) -> Iterator[tuple[str, Chart]]:
-        """Every figure and its kind, as it is made."""
+        """Yield each figure's kind and chart, one at a time."""
         for kind in NEEDS:
             charts = group_charts(self._rates, self.figures.looks) if kind == "groups" else self.figures.of_kind(kind)
             yield from ((kind, chart) for chart in charts)

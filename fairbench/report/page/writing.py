@@ -108,10 +108,10 @@ def _write(contents: Contents) -> Path:
 
 
 class Writer:
-    """Writes each item's own files, and gathers what a page needs to show it."""
+    """A writer of the files of each table and figure, which also gathers what the page needs to show them."""
 
     def __init__(self, folder: Path, drawn: dict[int, Saved]) -> None:
-        """`drawn` is by each chart's `id`."""
+        """Start a report in `folder`. `drawn` holds each chart's files, keyed by the chart's `id`."""
         self.files, self.drawn = ReportFiles(folder), drawn
         self.charts: list[Chart] = []
 
@@ -135,7 +135,7 @@ class Writer:
         return Download(label, Path(name).name, content)
 
     def as_script(self, data: dict[str, Any]) -> str:
-        """The data and the charts as JSON, in which no label can end the page's script."""
+        """Encode the data and the charts as JSON, escaped so that no label can close the page's script element."""
         charts = [
             vars(chart) | {"title": chart.title, "x": vars(chart.x), "y": vars(chart.y), "series": _series(chart)}
             for chart in self.charts

@@ -1,4 +1,4 @@
-"""The answer across datasets, with which the report opens."""
+"""The summary across datasets, with which the report opens. A "task" is a dataset under one protocol."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -38,7 +38,7 @@ class _Family(NamedTuple):
 
 
 def headline_metrics(results: Results) -> list[str]:
-    """Accuracy and the usual gap; or for want of either, the first metric of its kind."""
+    """Choose accuracy and the default gap. If either was not scored, take the first metric of its kind instead."""
     scored = list(results.leaderboard.metric.unique())
     gaps = [name for name in scored if results.metrics[name].gap]
     others = [name for name in scored if name not in gaps]
@@ -47,7 +47,7 @@ def headline_metrics(results: Results) -> list[str]:
 
 
 def summaries(results: Results, shown: Mapping[str, MetricDisplay], limit: float) -> Iterator[Summary]:
-    """A summary of each family of tasks. `results` are cut to the shared runs."""
+    """Yield a summary of each family of tasks. `results` must hold only the runs that the methods share."""
     board = by_first_attribute(results.leaderboard)
     marks = method_marks(results.cells)
     for kind, tasks, methods in _families(results.cells):
@@ -80,7 +80,10 @@ def _families(cells: pd.DataFrame) -> list[_Family]:
 
 
 def _across(rows: pd.DataFrame, display: MetricDisplay) -> pd.DataFrame:
-    """By method, for those with a value on every task that has any: the mean, the worst, and the tasks won."""
+    """Compute each method's mean, worst distance and number of wins over the tasks.
+
+    A method is left out if it lacks a value on a task where another method has one.
+    """
     rows = rows[rows.metric == display.metric].dropna(subset="mean")
     rows = rows.assign(value=[display.of_row(row)[0] for row in rows.itertuples()], is_first=rows["rank"] == 1)
     rows = rows[rows.groupby("method").value.transform("size") == len(rows.drop_duplicates(TASK))]

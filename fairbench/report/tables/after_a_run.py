@@ -25,7 +25,7 @@ def tables_after_a_run(results: Results) -> list[Table]:
 
 
 def _many_groups(results: Results) -> Iterator[Table]:
-    """Each group's share, where a task's gap is between more than two."""
+    """Yield tables of each group's rate of positive predictions, where a gap is between more than two groups."""
     first = by_first_attribute(results.groups).groupby("dataset")
     many = first.group.nunique().gt(2) & ~first.privileged.any()
     if many.any():

@@ -13,7 +13,10 @@ from fairbench.results.folder import Results
 
 
 def failure_tables(results: Results, is_for_sharing: bool = False) -> Iterator[Table]:
-    """List every cell that did not finish and every metric that raised, by cause. What is shared names no folder."""
+    """List every cell that did not finish and every metric that raised, by cause.
+
+    With `is_for_sharing`, the paths of logs leave out the results folder.
+    """
     folder = Path() if is_for_sharing else results.folder
     if (results.cells.status == Status.OK).all() and not results.failed:
         return

@@ -1,4 +1,4 @@
-"""What a reader must know about the runs behind a dataset's tables."""
+"""Footnotes about the runs behind a dataset's tables. A "contest" here is a dataset under one protocol."""
 
 import textwrap
 from collections import defaultdict
@@ -21,7 +21,7 @@ _KEYS = ["dataset", "protocol"]
 
 
 def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str], str] = str) -> Notes:
-    """The notes to print under each dataset and protocol's tables.
+    """Collect the notes to print under the tables of each dataset and protocol.
 
     `shared_runs_only` says that the table leaves out runs that some method lacks. `name` renames methods.
     """
@@ -44,7 +44,7 @@ def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str
 
 
 def advice(results: Results) -> Notes:
-    """What the author may want to mend: the methods' own warnings, and a split that ignores time."""
+    """Collect what the user may want to fix: the methods' own warnings, and a split that ignores time."""
     found: Notes = defaultdict(list)
     for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
         if cells.trains_on_later_rows.eq(True).any():

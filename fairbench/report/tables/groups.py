@@ -1,4 +1,4 @@
-"""Tables by group: each one's rates, and who is levelled down."""
+"""Tables by group: each group's rates, and which groups a method leaves worse off (levelling down)."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ RATE_NAMES |= {"false_positive_rate": "false-positive rate", "accuracy": "accura
 
 
 def rate_tables(rates: pd.DataFrame, names: Sequence[str] = tuple(RATES)) -> Iterator[Table]:
-    """For each contest and rate, methods by groups."""
+    """Yield a table of methods by groups, for each dataset, protocol, attribute and rate."""
     for contest, rows in rates.groupby(CONTEST, sort=False):
         sizes = rows.groupby("group", sort=False).rows.mean()
         if len(sizes) > MOST_GROUPS_SHOWN:

@@ -1,4 +1,4 @@
-"""The leaderboard as tables to read."""
+"""The leaderboard as tables to read: one for each "contest", which is a dataset, a protocol and an attribute."""
 
 import math
 from collections import defaultdict
@@ -43,7 +43,7 @@ MOST_GROUPS_NAMED = 8
 
 @dataclass
 class _Standing:
-    """One method in one contest."""
+    """One method's leaderboard rows, counts and marks in one contest."""
 
     rows: dict[str, Any]
     counts: Counts | None
@@ -62,7 +62,7 @@ def title_of(contest: Contest) -> str:
 def leaderboard_tables(
     results: Results, significance: Mapping[tuple[str, ...], str] | None = None
 ) -> dict[Contest, Table]:
-    """One table for each contest. `significance` holds marks by contest, method and metric."""
+    """Build one table for each contest. `significance` holds marks by contest, method and metric."""
     of_contests, shown, results = caveats(results), metric_displays(results), on_shared_runs(results)
     cells, runs = results.cells, defaultdict(list)
     marks, names = method_marks(cells), {run.cell: run for run in cells[["cell", *KEYS[:3]]].itertuples()}
@@ -156,7 +156,10 @@ def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Ite
 
 
 def _changes_sides(standing: _Standing, gap: str) -> bool:
-    """Whether much of a gap, and more than chance would give, cancels in its signed mean."""
+    """Tell whether the favoured group changes between runs.
+
+    That is so if the absolute gap is more than chance would give, and much of it cancels in the signed mean.
+    """
     row = standing.rows.get(gap)
     return row is not None and row.distance > row.chance_gap and row.distance > 1.5 * abs(row.mean)
 
@@ -164,7 +167,7 @@ def _changes_sides(standing: _Standing, gap: str) -> bool:
 def metric_column(
     display: MetricDisplay, rows: list[Any], marks: list[str], decimals: int | None = None
 ) -> list[Entry]:
-    """One metric's entries, from rows of the leaderboard. A row is None for a method that has none."""
+    """Build one metric's entries, from rows of the leaderboard. A row is None for a method that has none."""
     declared = display.declared
     largest = max((abs(display.of_row(row)[0]) for row in rows if row is not None and row.n), default=0)
     usual = (3 if largest < 100 else 1) if declared.timed else text.decimals_for(largest)
@@ -203,7 +206,7 @@ def _beside_home(display: MetricDisplay, rows: list[Any]) -> dict[str, list[Entr
 
 
 def _worst_of_rest(standings: list[_Standing], gaps: list[str]) -> dict[str, list[Entry]]:
-    """A column for the groups that a gap's pooling of the rest hides, if there are any."""
+    """Build a column for groups whose low rates are hidden by pooling all unprivileged groups, if there are any."""
     entries = []
     for standing in standings:
         found = [
@@ -215,7 +218,10 @@ def _worst_of_rest(standings: list[_Standing], gaps: list[str]) -> dict[str, lis
 
 
 def _granted(counts: list[Counts | None]) -> dict[str, list[Entry]]:
-    """The share granted on each side of the gap, since a gap also closes when the worse-off get less."""
+    """Build columns for the rate of positive predictions on each side of the gap.
+
+    They are shown because a gap also closes when a group simply gets fewer positive predictions.
+    """
     rates = [np.full(2, np.nan) if runs is None else _mean_rates(runs) for runs in counts]
     first = next(filter(None, counts))
     sides = first.sides().groups if first.privileged is not None else ("highest", "lowest")

@@ -40,7 +40,7 @@ _MARKS = {
 
 @dataclass(frozen=True)
 class Choice:
-    """What the author chose. `fairbench.table` explains each."""
+    """The options of the main table. `fairbench.table` explains each."""
 
     methods: Names = None
     datasets: Names = None
@@ -85,7 +85,7 @@ def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> Mai
     shared, shown, tests = on_shared_runs(results), metric_displays(whole), _tests(results, contests, metrics, baseline)
     board = {tuple(row[:5]): row for row in shared.leaderboard.astype(object).itertuples(index=False)}
     marks, flaws = significance_marks(tests) if len(tests) else {}, method_marks(shared.cells)
-    columns = [[Entry(names.of(method), mark=_flaws(flaws, contests, method)) for method in methods]]
+    columns = [[Entry(names.of(method), mark=_marks_of(flaws, contests, method)) for method in methods]]
     for dataset, protocol, attribute in contests:
         for metric in metrics:
             rows = [board.get((dataset, protocol, method, attribute, metric)) for method in methods]
@@ -111,7 +111,7 @@ def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> Mai
 
 @dataclass(frozen=True)
 class _Names:
-    """The author's names, where there are any."""
+    """The names to print: the user's new name for a label if there is one, and otherwise the label."""
 
     rename: Mapping[str, str]
 
@@ -141,14 +141,14 @@ def _metrics(results: Results, given: Names) -> list[str]:
 
 
 def _common_baseline(results: Results, contests: list[Contest]) -> str | None:
-    """The first table's default baseline, if it ran everywhere."""
+    """Return the default baseline of the first dataset and protocol, if it also ran on all the others."""
     baseline, cells = default_baseline(results, *contests[0][:2]), results.cells
     ran = set(cells[cells.method == baseline][KEYS[:2]].itertuples(index=False, name=None))
     return baseline if all(contest[:2] in ran for contest in contests) else None
 
 
 def _tests(results: Results, contests: list[Contest], metrics: list[str], baseline: str | None) -> pd.DataFrame:
-    """The tests against the baseline for the table's own entries, and no others."""
+    """Run the tests against the baseline, and keep only those of the table's own entries."""
     ranked = [name for name in metrics if results.metrics[name].ideal is not None and not results.metrics[name].timed]
     if baseline is None or not ranked:
         return pd.DataFrame()
@@ -157,13 +157,13 @@ def _tests(results: Results, contests: list[Contest], metrics: list[str], baseli
     return tests[is_shown & tests.metric.isin(ranked)]
 
 
-def _flaws(marks: Mapping[tuple[str, str, str], str], contests: list[Contest], method: str) -> str:
+def _marks_of(marks: Mapping[tuple[str, str, str], str], contests: list[Contest], method: str) -> str:
     found = "".join(marks.get((dataset, protocol, method), "") for dataset, protocol, _ in contests)
     return "".join(mark for mark in _MARKS if mark in found)
 
 
 def _headings(contests: list[Contest], names: _Names) -> dict[Contest, str]:
-    """Each dataset's name, with its protocol and attribute where the table has it under several."""
+    """Name each dataset, adding its protocol and attribute where the table has it under several."""
     headings = {}
     for dataset, protocol, attribute in contests:
         _, protocols, attributes = map(set, zip(*(other for other in contests if other[0] == dataset), strict=True))
@@ -177,7 +177,7 @@ def _headings(contests: list[Contest], names: _Names) -> dict[Contest, str]:
 
 
 def _runs(results: Results, headings: Mapping[Contest, str], rows: Sequence[Any]) -> str:
-    """The caption's sentences on the protocols, the number of runs and the attributes."""
+    """Write the caption's sentences on the protocols, the number of runs and the attributes."""
     cells = results.cells.groupby(KEYS[:2])
     ways: dict[str, list[str]] = {}
     attributes: dict[str, list[str]] = {}
@@ -196,7 +196,7 @@ def _by_heading(said: Mapping[str, list[str]]) -> str:
 
 
 def _meaning(display: MetricDisplay, names: _Names, headings: Mapping[Contest, str], rows: Sequence[Any]) -> str:
-    """Write the caption's sentence on one metric, with the gap that it took under each heading."""
+    """Write the caption's sentence on one metric, saying which groups its gap compares under each heading."""
     if display.metric == defaults.PERFORMANCE:
         return ""
     said = [display.summary[0].lower() + display.summary[1:].rstrip(".")] if display.summary else []

@@ -24,7 +24,7 @@ class StoredSuite:
 
 
 def suites(results: Results) -> Iterator[StoredSuite]:
-    """Each stored suite, with a command that runs it again. A suite that held live objects is not stored."""
+    """Yield each stored suite, with a command that runs it again. A suite that held live objects is not stored."""
     seeds = {tuple(sorted(some)) for some in results.cells.groupby(["dataset", "protocol", "method"]).seed.unique()}
     # The command may have overridden the suite's seeds, but only with one count for every method.
     common = min(seeds) if len(seeds) == 1 else ()

@@ -9,7 +9,7 @@ BETTER, WORSE = "◦", "•"
 
 
 def significance_marks(tests: pd.DataFrame) -> dict[tuple[str, ...], str]:
-    """A mark for each dataset, protocol, attribute, method and metric, Holm-adjusted over these tests."""
+    """Return the mark for each dataset, protocol, attribute, method and metric, Holm-adjusted over these tests."""
     marks: dict[tuple[str, ...], str] = {}
     for row in adjusted(tests).itertuples():
         is_earned = not row.constant or row.metric in defaults.PERFORMANCES

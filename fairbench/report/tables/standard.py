@@ -28,7 +28,7 @@ _READS_GROUP = (
 
 
 def tables_of(board: Board) -> list[Table]:
-    """A partial run's comparison comes first, since the leaderboard has no row for it."""
+    """Build a leaderboard's tables. Methods that left tasks out come first, since the ranking has no row for them."""
     by_tasks: dict[frozenset[str], list[Entrant]] = {}
     for one in board.partial:
         by_tasks.setdefault(frozenset(one.tasks), []).append(one)
@@ -62,7 +62,7 @@ def leaderboard(board: Board) -> Table:
 
 
 def _on_shared_tasks(board: Board, partial: list[Entrant]) -> Table:
-    """For some that ran the same tasks, the best first."""
+    """Compare methods that ran the same subset of tasks with the ranked ones. `partial` has the best first."""
     best, tasks = partial[0], [task for task in board.tasks if task in partial[0].tasks]
     some = sorted([*partial, *board.ranked], key=lambda one: -one.areas(tasks).mean())
     rows = compared(some, best, tasks).itertuples()
@@ -128,7 +128,7 @@ def _grids(board: Board) -> Iterator[str]:
 
 
 def _reruns(board: Board) -> Iterator[str]:
-    """Whether two runs of the same method agree, which is how an entry is verified."""
+    """Yield a note on whether two entries with the same settings agree, which is how an entry is verified."""
     for first, second in combinations(board.ranked, 2):
         if first.definition == second.definition and first.folder != second.folder:
             moved = np.abs(first.areas(board.tasks) - second.areas(board.tasks)).max()

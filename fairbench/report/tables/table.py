@@ -1,4 +1,4 @@
-"""A table for people to read, and its forms for the terminal and in Markdown."""
+"""A table for people to read, independent of any output format, and helpers to lay out its columns."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -60,7 +60,7 @@ class Table:
         return any(row[column].value is not None for row in self.rows)
 
     def panels(self, width: int = WIDTH) -> Iterator["Table"]:
-        """The table cut into runs of columns that fit the width. Each repeats the first column."""
+        """Cut the table into panels of adjacent columns that fit the width. Each repeats the first column."""
         widths = column_widths(self)
         runs: list[list[int]] = []
         for column in range(1, len(widths)):
@@ -78,7 +78,7 @@ class Table:
 
 
 def table_of(frame: pd.DataFrame, title: str, notes: Sequence[str] = (), subtitle: str = "") -> Table:
-    """A frame as it stands, without the columns that are empty."""
+    """Turn a DataFrame into a `Table`, leaving out the columns that are empty."""
     kept = {name: column.tolist() for name, column in frame.items() if frame.empty or column.count()}
     columns = [[_entry(name, value) for value in values] for name, values in kept.items()]
     rows = [list(row) for row in zip(*columns, strict=True)]
@@ -102,7 +102,7 @@ def compact_text(entry: Entry) -> str:
 
 
 def column_widths(table: Table) -> list[int]:
-    """Each column's width in the terminal. Headings wrap between words, and long text wraps anywhere."""
+    """Compute each column's width in the terminal. Headings wrap between words, and long text wraps anywhere."""
     widths = []
     for column, heading in enumerate(table.headings):
         pieces = [

@@ -31,12 +31,12 @@ class Part:
 
 
 def described(results: Results, definition: Mapping[str, Any]) -> dict[str, str]:
-    """The `summary` and `citation` of what a stored definition uses."""
+    """Look up the `summary` and `citation` of the plugin that a stored definition uses."""
     return dict(results.record["about"].get(_use(definition), {"summary": "", "citation": ""}))
 
 
 def parts_of(results: Results, definition: str) -> list[Part]:
-    """A method's parts, from the `definition` column of the cells table."""
+    """List a method's parts, from the `definition` column of the cells table."""
     return [part for role, stated in json.loads(definition).items() for part in _parts(results, role, stated)]
 
 

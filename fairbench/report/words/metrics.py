@@ -13,7 +13,11 @@ from fairbench.results.folder import Results
 
 @dataclass(frozen=True, eq=False)
 class MetricDisplay:
-    """One metric's way of being shown. Where runs on both sides of the ideal would cancel, each is `folded` first."""
+    """How one metric is shown.
+
+    If values on both sides of the ideal would cancel in a mean, the metric is `folded`: each run's value is first
+    turned into its distance from the ideal.
+    """
 
     metric: str
     declared: Declaration
@@ -25,7 +29,7 @@ class MetricDisplay:
     """The rates that it compared in these results, if it is a gap."""
 
     def among(self, rows: Iterable[Any]) -> "MetricDisplay":
-        """Narrow it to some rows of the leaderboard, so that it defines only the gap that they took."""
+        """Return a copy whose definition names only the kinds of gap that these rows of the leaderboard used."""
         taken = {row.gap_between for row in rows if row.metric == self.metric}
         return replace(self, gaps_between=tuple(between for between in GapBetween if between in taken))
 
@@ -78,18 +82,18 @@ class MetricDisplay:
         return self._of_distance(self.declared.distance(values)) if self.folded else values
 
     def of_row(self, row: Any) -> tuple[float, float, float, float]:
-        """From a row of the leaderboard: the mean, the standard deviation and the two limits."""
+        """Return the mean, standard deviation and two confidence limits to show for a row of the leaderboard."""
         if not self.folded:
             return row.mean, row.std, row.ci_low, row.ci_high
         low, high = sorted(map(self._of_distance, (row.distance_low, row.distance_high)))
         return self._of_distance(row.distance), row.distance_std, low, high
 
     def at_home(self, row: Any) -> float:
-        """The figure in the training domains, from a row of the leaderboard under `transfer`."""
+        """Return the figure in the training domains, from a row of the leaderboard under `transfer`."""
         return float(self._of_distance(row.home_distance) if self.folded else row.home_mean)
 
     def difference(self, row: Any) -> float:
-        """From a row of a comparison: how far the method's figure is above the baseline's."""
+        """Return how far the method's value is above the baseline's, for a row of a comparison."""
         if not self.folded:
             return float(row.difference)
         return float(-row.distance_difference if self.declared.is_ratio else row.distance_difference)

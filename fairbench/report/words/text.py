@@ -1,4 +1,4 @@
-"""Numbers as text, and users' text kept as text in each kind of output."""
+"""Formatting numbers, names and lists as text."""
 
 import math
 import re
@@ -9,7 +9,7 @@ MISSING = "–"
 
 
 def visible(text: str) -> str:
-    """The text with its control characters written out, since a terminal would obey them."""
+    """Escape the control characters in some text, since a terminal would obey them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -30,7 +30,7 @@ def p_value(value: float) -> str:
 
 
 def words(name: str) -> str:
-    """A metric or column name as a heading."""
+    """Turn a metric's or column's name into a heading."""
     return name.replace("_", " ")
 
 
@@ -44,7 +44,7 @@ def few(names: Iterable[str], most: int = 4, between: str = ", ") -> str:
 
 
 def sized(group: str, rows: float) -> str:
-    """A group's name and size, kept apart, since a name may end in a number."""
+    """Write a group's name with its size in brackets, since a name may itself end in a number."""
     return f"{group} (n = {rows:,.0f})"
 
 
@@ -57,12 +57,12 @@ def with_interval(value: float, low: float, high: float) -> str:
 
 
 def slug(title: str) -> str:
-    """A title as part of a file's name or of a LaTeX label."""
+    """Turn a title into part of a file's name or of a LaTeX label."""
     return re.sub("[^a-z0-9]+", "-", title.lower()).strip("-")[:120]
 
 
 def joined(names: Iterable[str]) -> str:
-    """Names as in a sentence: a, b and c."""
+    """Join names as in a sentence: a, b and c."""
     *others, last = dict.fromkeys(names)
     return f"{', '.join(others)} and {last}" if others else last
 
