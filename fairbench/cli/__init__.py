@@ -48,7 +48,7 @@ def main() -> None:
 
 
 class _ToStandardError(logging.Handler):
-    """Looks the stream up each time, since a progress bar stands in for it while it runs."""
+    """A log handler that looks up `sys.stderr` for each message, since a progress bar replaces it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(spelt_out(record.getMessage()), file=sys.stderr, flush=True)

@@ -16,7 +16,7 @@ _FILLED_BY_THE_HARNESS = ("random_state", "seed", "dataset_columns")
 
 
 def describe(what: str | None) -> str:
-    """Everything, one kind, or one name. Only the last imports anything."""
+    """Describe all that is installed, one kind of entry, or one entry. Only the last imports a plugin."""
     registry = Registry()
     registry.warn_of_broken()
     kind = what and what.removesuffix("s")

@@ -9,5 +9,5 @@ def print_answer(text: str) -> None:
 
 
 def spelt_out(text: str) -> str:
-    """Write out each control character but the line feed."""
+    """Escape every control character except the line feed."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -10,7 +10,7 @@ SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal; in a log, a line now and then."""
+    """Yield a callback that shows progress: as a bar on a terminal, and otherwise as an occasional line."""
     if not sys.stderr.isatty():
         last = time.monotonic()
 

@@ -93,7 +93,7 @@ def table(
 
 
 def _old_and_new(pair: str, labels: set[str]) -> tuple[str, str]:
-    """Either name may hold an equals sign of its own, as in cart(depth=3)."""
+    """Split OLD=NEW into its two names. Either may hold an equals sign of its own, as in cart(depth=3)."""
     old = max((label for label in labels if pair.startswith(f"{label}=")), key=len, default=pair.rpartition("=")[0])
     if not old or not pair[len(old) + 1 :]:
         raise InputError(f"--rename takes OLD=NEW, not {pair!r}")
