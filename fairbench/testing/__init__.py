@@ -46,7 +46,7 @@ class Check:
 
 
 def checks(use: Any, /, **params: Any) -> list[Check]:
-    """The conformance checks that suit a dataset, a part of a method, or a metric.
+    """List the conformance checks that suit a dataset, a part of a method, or a metric.
 
     use: a registered name, `module:Class`, a class or an estimator.
     params: its parameters.

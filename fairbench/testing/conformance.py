@@ -125,7 +125,7 @@ def many_groups(subject: Subject) -> None:
 
 
 def group_first_met_when_predicting(subject: Subject) -> None:
-    """It may answer for such rows, or skip the cell with a reason."""
+    """Check a group that was absent in training: the plugin may predict for it, or skip the cell with a reason."""
     for absent in (1, 3):
         with suppress(Unsupported):
             _require_finite(_answers(subject, in_many_groups(table(), absent), in_many_groups(table(1))))
@@ -173,7 +173,7 @@ def predicting_before_learning(subject: Subject) -> None:
 
 
 def stream_of_many_groups(subject: Subject) -> None:
-    """The highest group comes late. Blocks must still give what rows do."""
+    """Check that learning in blocks matches learning row by row, when the group with the highest code arrives late."""
     early, late = in_many_groups(table(), absent=3), in_many_groups(table(1))
     answers = []
     for by_row in (False, True):
@@ -202,7 +202,7 @@ def block_path_equals_row_path(subject: Subject) -> None:
 
 
 def no_label_before_its_prediction(subject: Subject) -> None:
-    """Change every label that has not arrived by some row, and every later row: nothing up to it may change."""
+    """Check that no prediction up to some row changes when later rows, and labels not yet revealed, are changed."""
     rows, other = table(), table(1)
     for delay in _delays(subject):
         honest = _run(subject.stream(delay), rows)
@@ -246,7 +246,10 @@ def metric_survives_one_group_and_one_class(subject: Subject) -> None:
 
 
 def metric_gives_curves_and_intervals(subject: Subject) -> None:
-    """Along a stream it gives a value for each point, and a metric of the counts ends at its value for the whole."""
+    """Check that a metric gives a curve along a stream.
+
+    For a metric of the counts, it must end at the overall value.
+    """
     metric, stream = build_metric(subject.part), replace(_outcome(table(), table(1).y), window=N_ROWS // 5)
     scored = score_outcome(stream, {"metric": metric}, strict=True)
     ends = [curve.values[-1] for curve in scored.curves if curve.scope == "cumulative" and hasattr(metric, "of_counts")]

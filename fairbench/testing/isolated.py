@@ -25,7 +25,10 @@ class Verdict:
 
 
 def check_all(names: Sequence[str] | None) -> Iterator[tuple[str, list[Verdict]]]:
-    """Each name with its verdicts. By default, everything installed but the built-in datasets, which may download."""
+    """Check each name, and yield it with its verdicts.
+
+    By default, check everything installed except the built-in datasets, which may need a download.
+    """
     with Pool(1, Path.cwd(), TASKS) as pool:
         yield from _check_each(names, pool)
 

@@ -49,7 +49,7 @@ def table(seed: int = 0, missing: bool = False, unseen: bool = False) -> Rows:
 
 
 def in_many_groups(rows: Rows, absent: int | None = None) -> Rows:
-    """The same rows in four groups. Those of an `absent` group join the first."""
+    """Split the same rows into four groups. The rows of an `absent` group join the first."""
     codes = (2 * rows.groups + (rows.X.age > 45)).astype(LABEL).rename("sex & age")
     return rows._replace(groups=codes.where(codes != absent, 0))
 
@@ -105,7 +105,7 @@ class Subject:
         return Context.of(Dataset(*table()), 0, self.streaming)
 
     def bare(self) -> Any:
-        """The plugin's own object, with no encoding around it."""
+        """Build the plugin's own object, with no encoding around it."""
         return build(self.method.outermost if self.kind == "mitigation" else self.part, self.context)
 
     @property
@@ -133,7 +133,7 @@ class Trained:
         return own._replace(X=self.encoder.transform(own.X))
 
     def answers(self, rows: Rows) -> list[Any]:
-        """Its scores and predictions, or a selector's names and values, for rows that are encoded already."""
+        """Return its scores and predictions, or a selector's names and values, for rows that are encoded already."""
         given = {"sensitive_features": rows.groups, "random_state": 0}
         if self.is_selector:
             values = calls.call(self.estimator, "transform", rows.X, **given)
