@@ -1,4 +1,7 @@
-"""Metrics that look at every group. Noise in small groups pushes each one way, so each gives its own limits."""
+"""Metrics that look at every group.
+
+Sampling noise in small groups biases each of these metrics, so each computes its own confidence limits.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,12 +18,12 @@ ONE_GROUP = Undefined("the rows hold one group only")
 
 
 def _z(n_tests: float = 1) -> float:
-    """The two-sided normal quantile, with Bonferroni's allowance."""
+    """Return the two-sided normal quantile, with Bonferroni's correction for `n_tests` tests."""
     return NormalDist().inv_cdf(1 - ALPHA / 2 / n_tests)
 
 
 def _rows_by_group(codes: Array, weights: Array) -> Iterator[tuple[int, Array]]:
-    """Each group that has any weight, and its rows."""
+    """Yield the code and the row positions of each group that has any weight."""
     order = np.argsort(codes, kind="stable")
     for code, rows in enumerate(np.split(order, np.bincount(codes).cumsum()[:-1])):
         if weights[rows].any():
@@ -28,13 +31,16 @@ def _rows_by_group(codes: Array, weights: Array) -> Iterator[tuple[int, Array]]:
 
 
 def _accuracies(counts: Counts) -> Array:
-    """Each group's accuracy. It is infinite for a group with no rows."""
+    """Return each group's accuracy. It is infinite for a group with no rows."""
     rows, right = counts.table.sum(axis=(-2, -1)), counts.table[..., 0, 0] + counts.table[..., 1, 1]
     return np.where(rows > 0, right / np.where(rows > 0, rows, 1), np.inf)
 
 
 def _worst_accuracy_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
-    """The lowest of the groups' Clopper-Pearson limits. Any group may be unlucky, so the upper allows for them all."""
+    """Return the lowest of the groups' Clopper-Pearson limits for accuracy.
+
+    Any group may come out lowest by chance, so the upper limit is corrected for the number of groups.
+    """
     from scipy.special import betaincinv  # slow to import
 
     accuracies = _accuracies(outcome.counts)[rows > 0]
@@ -52,7 +58,7 @@ def worst_group_accuracy(counts: Counts) -> Array:
 
 
 def _by_bin(outcome: Outcome, values: Array) -> Array:
-    """The weighted sum of some values for each group and bin of scores, over the group's weight."""
+    """Sum the weighted `values` for each group and bin of scores, and divide by the group's total weight."""
     assert outcome.y_score is not None
     bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], outcome.y_score)
     totals = outcome.counts.table.sum(axis=(1, 2))
@@ -61,7 +67,10 @@ def _by_bin(outcome: Outcome, values: Array) -> Array:
 
 
 def _calibration_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
-    """Limits for `calibration_error`. Noise adds at most its own size to a bin: on average √(2/π) deviations."""
+    """Return confidence limits for `calibration_error`.
+
+    Noise raises a bin's error by at most the size of the noise, which is √(2/π) standard deviations on average.
+    """
     assert outcome.y_score is not None
     residuals, present = outcome.y_true - outcome.y_score, rows > 0
     errors = np.abs(_by_bin(outcome, residuals)).sum(axis=1)[present]
@@ -82,7 +91,7 @@ def calibration_error(outcome: Outcome) -> float | Undefined:
 
 
 def _aucs(outcome: Outcome) -> dict[int, float] | Undefined:
-    """The AUC within each side that a gap compares, by the side's position."""
+    """Compute the AUC within each group that a gap compares, keyed by its position in `Counts.sides`."""
     counts, codes = outcome.counts, outcome.groups.codes
     sides = codes if counts.privileged is None else (codes != counts.privileged).astype(np.int8)
     names, found = counts.sides().groups, {}
@@ -97,7 +106,10 @@ def _aucs(outcome: Outcome) -> dict[int, float] | Undefined:
 
 
 def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
-    """Limits from Hanley and McNeil's (1982) variance of each AUC, taken a little toward ½ so that it is never 0."""
+    """Return confidence limits for `auc_gap`, from Hanley and McNeil's (1982) variance of each AUC.
+
+    Each AUC is first moved a little toward ½, so that its variance is never 0.
+    """
     found, counts = _aucs(outcome), outcome.counts
     assert isinstance(found, dict)
     totals = counts.table.sum(axis=(1, 2))
@@ -126,13 +138,17 @@ def auc_gap(outcome: Outcome) -> float | Undefined:
 
 
 def _shares_and_rates(outcome: Outcome) -> tuple[Array, Array, Array]:
-    """Which groups have any weight; and for those, their shares of it and their rates of being granted."""
+    """Return a mask of the groups that have any weight, their shares of the weight, and their positive rates."""
     granted, total = outcome.counts.trials()
     return total > 0, total[total > 0] / total.sum(), granted[total > 0] / total[total > 0]
 
 
 def _variance_of_rates(outcome: Outcome) -> float:
-    """V = Σ w (r − r̄)² − Σ w (1 − w) r (1 − r) / (n − 1), which is unbiased. Under weights n is Kish's."""
+    """Estimate the variance of the groups' rates of positive predictions, without bias.
+
+    V = Σ w (r − r̄)² − Σ w (1 − w) r (1 − r) / (n − 1), where w is a group's share, r its rate and n its number of
+    rows. If rows have weights, n is Kish's effective sample size.
+    """
     present, shares, rates = _shares_and_rates(outcome)
     weights = outcome.weights / outcome.weights.max()
     sums, squares = (np.bincount(outcome.groups.codes, weights**power, len(present))[present] for power in (1, 2))
@@ -143,7 +159,10 @@ def _variance_of_rates(outcome: Outcome) -> float:
 
 
 def _spread_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
-    """Limits by Scheffé's bound: the plain spread is a norm of the rates, so it errs by at most that of the noise."""
+    """Return confidence limits for `parity_spread`, by Scheffé's bound.
+
+    The uncorrected spread is a norm of the rates, so its error is at most the same norm of the noise.
+    """
     from scipy.special import chdtri  # slow to import
 
     present, shares, rates = _shares_and_rates(outcome)

@@ -1,4 +1,8 @@
-"""Gaps between groups: the privileged one against the rest or, with none declared, highest against lowest."""
+"""Gaps between groups.
+
+A gap compares the privileged group with the rest or, if none is declared, the highest group with the lowest. A row is
+"granted" if it gets a positive prediction, that is, the favourable label.
+"""
 
 import numpy as np
 
@@ -9,7 +13,7 @@ _ROWS = {None: "rows", 0: "unfavourable labels", 1: "favourable labels", "grante
 
 
 def compared_rates(counts: Counts, label: Among = None) -> tuple[Array, Array]:
-    """The two rates of being granted that a gap compares, among the rows with `label` if one is given."""
+    """Return the two rates of positive predictions that a gap compares, among the rows with `label` if given."""
     sides = counts.sides()
     present = sides.trials()[1] > 0
     granted, total = sides.trials(label)

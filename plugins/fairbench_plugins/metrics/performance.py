@@ -50,7 +50,7 @@ def roc_auc(outcome: Outcome) -> float | Undefined:
 
 
 def _in_order(outcome: Outcome, label: int) -> tuple[Array, Array]:
-    """The scores of one label's rows, rising, and their weights."""
+    """Return the scores of the rows with this label in ascending order, and their weights."""
     assert outcome.y_score is not None
     rows = outcome.y_true == label
     scores = outcome.y_score[rows]
