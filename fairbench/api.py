@@ -70,7 +70,7 @@ def run(
     limits = Limits(timeout, None if memory is None else _bytes(memory))
     source = read_suite(suite)
     with Pool(jobs, source.folder, TASKS, in_process=debug) as pool:
-        # Imported only now, so that the first worker does the same meanwhile.
+        # Imported only now, so that the first worker makes its own imports at the same time.
         from fairbench import opening
         from fairbench.execution.runner import Run
         from fairbench.execution.trial_imports import import_failure

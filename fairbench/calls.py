@@ -43,7 +43,7 @@ NO_GROUPS = "needs the groups: no privileged value is declared, or its wrapper d
 
 
 def is_stream_learner(estimator: Any) -> bool:
-    """Whether an estimator can learn and predict one row at a time.
+    """Tell whether an estimator can learn and predict one row at a time.
 
     estimator: any learner.
 
@@ -68,7 +68,7 @@ def require_groups(estimator: Any, sensitive_features: Any) -> Any:
 
 
 def fresh_copy(estimator: Any) -> Any:
-    """A copy of an estimator that has not been fitted, made as its library makes one.
+    """Return an unfitted copy of an estimator, made in the way that its library makes one.
 
     estimator: any learner. One that follows no library's convention is copied as it stands.
 
@@ -131,7 +131,7 @@ def fit(
 
 
 def predict(estimator: Any, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
-    """A batch learner's predictions, as 0 and 1.
+    """Return a batch learner's predictions, as 0 and 1.
 
     estimator, X: the fitted learner and the rows.
     sensitive_features, random_state: passed on if it takes them.
@@ -144,7 +144,7 @@ def predict(estimator: Any, X: Any, *, sensitive_features: Any = None, random_st
 
 
 def scores(estimator: Any, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array | None:
-    """A batch learner's probability of the label 1; failing that its decision function; failing that None.
+    """Return a batch learner's probability of the label 1; failing that its decision function; failing that None.
 
     estimator, X: the fitted learner and the rows.
     sensitive_features, random_state: passed on if it takes them.
@@ -204,7 +204,7 @@ def logistic_regression(
 
 
 def layers(estimator: Any) -> Iterator[Any]:
-    """An estimator, then the one that it keeps as `estimator_`, and so on inwards.
+    """List an estimator, then the one that it keeps as `estimator_`, and so on inwards.
 
     estimator: any fitted learner.
 
@@ -218,7 +218,7 @@ def layers(estimator: Any) -> Iterator[Any]:
 
 
 def model_size(estimator: Any) -> float | None:
-    """The size of an estimator, or of the one inside it: nodes or coefficients. None if it is unknown.
+    """Return the size of an estimator, or of the one inside it, in nodes or coefficients. Return None if it is unknown.
 
     estimator: any fitted learner.
 
@@ -232,7 +232,7 @@ def model_size(estimator: Any) -> float | None:
 
 
 def rows(X: pd.DataFrame) -> Iterator[Row]:
-    """A frame's rows as stream learners get them: a missing category is None, and a missing number NaN.
+    """Iterate over a frame's rows as stream learners get them: a missing category is None, and a missing number NaN.
 
     X: a frame.
 
@@ -274,7 +274,7 @@ class Stream:
         self._waiting: deque[tuple[Row, int, int | None, float | None]] = deque()
 
     def score_one(self, x: Row, sensitive_features: int | None = None) -> float | None:
-        """The probability of the label 1 (0 before anything is learned), or None if the learner gives none."""
+        """Return the probability of the label 1 (0 before anything is learned), or None if the learner gives none."""
         if not self.gives_scores:
             return None
         try:
@@ -287,7 +287,10 @@ class Stream:
         return float((answer or {}).get(1, 0.0))
 
     def predict_one(self, x: Row, sensitive_features: int | None = None) -> int:
-        """One row's label. No answer counts as unfavourable, so that all learners are scored on the same rows."""
+        """Predict one row's label.
+
+        No answer counts as unfavourable, so that all learners are scored on the same rows.
+        """
         label = self._call("predict_one", x, (), sensitive_features)
         if label is not None and label not in (0, 1):
             raise ValueError(f"{self._part.name} predicted {label!r}, not a label 0 or 1")
@@ -318,7 +321,7 @@ class Stream:
     def row_by_row(
         self, X: pd.DataFrame, y: Array, *, sensitive_features: Any = None, sample_weight: Any = None
     ) -> tuple[Array, Array | None]:
-        """What `test_then_train` gives, always through the learner's methods for one row."""
+        """Do what `test_then_train` does, but always through the learner's methods for one row."""
         predictions, found = [], []
         columns = (_listed(values, len(X)) for values in (y, sensitive_features, sample_weight))
         for x, label, group, weight in zip(rows(X), *columns, strict=True):
@@ -348,7 +351,7 @@ class Stream:
 
 
 def _keywords(part: Description, method: str, optional: Mapping[str, Any], unit_weights: Any) -> dict[str, Any]:
-    """The optional arguments under the names that the method has for them."""
+    """Return the optional arguments under the names that the method has for them."""
     signature = part.signature(method)
     given = {name: value for name, value in optional.items() if value is not None}
     if WEIGHTS in given and WEIGHTS not in signature.keywords:
@@ -362,7 +365,7 @@ def _keywords(part: Description, method: str, optional: Mapping[str, Any], unit_
 
 
 def _in_row_order(answer: Any, X: Any) -> Any:
-    """A pandas answer that has the rows of `X` in another order, as after a sort, is put back by its index."""
+    """Reorder a pandas result by its index if it has the rows of `X` in another order, as after a sort."""
     if not (isinstance(answer, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame)):
         return answer
     if isinstance(answer.index, pd.RangeIndex) and answer.index.step == 1:  # relabelled, as by pd.Series(array)

@@ -11,7 +11,7 @@ __all__ = ["Array", "Counts", "UndefinedValue"]
 Array = NDArray[Any]
 Among = int | Literal["granted"] | None
 MAX_GROUPS = 100
-LABEL = np.int32  # in one byte, a plugin's `sum(y)` or `y @ y` would overflow without a word
+LABEL = np.int32  # in one byte, a plugin's `sum(y)` or `y @ y` would overflow silently
 
 
 class UndefinedValue(ArithmeticError):
@@ -43,7 +43,7 @@ class Counts:
     privileged: int | None = None
 
     def holding(self, table: Array) -> Self:
-        """Another table over the same groups."""
+        """Return the counts of another table, with the same groups."""
         return replace(self, table=table)
 
     @property
@@ -52,7 +52,10 @@ class Counts:
         return np.asarray(self.table.sum(axis=-3))
 
     def sides(self) -> Self:
-        """What a gap compares: the privileged group and then the rest; with none declared, every group."""
+        """Return the counts that a gap compares: the privileged group, then the rest pooled.
+
+        If no group is privileged, return the counts of every group.
+        """
         if self.privileged is None:
             return self
         others = [name for position, name in enumerate(self.groups) if position != self.privileged]
@@ -62,9 +65,9 @@ class Counts:
         return replace(self, table=table, groups=names, privileged=0)
 
     def trials(self, label: Among = None) -> tuple[Array, Array]:
-        """For each group, how many were granted and out of how many; among rows with `label`, if given.
+        """Return each group's positive predictions and its number of rows, among the rows with `label` if it is given.
 
-        With "granted" it is the other way round: how many of those granted have the favourable label.
+        With "granted", return its true positives and its positive predictions instead, whose ratio is the precision.
         """
         if label == "granted":
             pairs = self.table[..., 1]
@@ -73,11 +76,14 @@ class Counts:
         return pairs[..., 1], pairs[..., 0] + pairs[..., 1]
 
     def only_where(self, defined: Array, values: Array, reason: str) -> Array:
-        """`values`, with NaN where not `defined`. For a single table, that ends the metric with `reason`."""
+        """Return `values`, with NaN where not `defined`.
+
+        For a single table, raise `UndefinedValue` with `reason` instead.
+        """
         if self.table.ndim == 3 and not defined:
             raise UndefinedValue(reason)
         return np.where(defined, values, np.nan)
 
     def divide(self, numerator: Array, denominator: Array, reason: str) -> Array:
-        """A ratio that is undefined, for `reason`, where the denominator is zero."""
+        """Divide, leaving the ratio undefined, for `reason`, where the denominator is zero."""
         return self.only_where(denominator != 0, numerator / np.where(denominator == 0, 1, denominator), reason)

@@ -58,7 +58,7 @@ hookimpl = pluggy.HookimplMarker("fairbench")
 
 @hookspec
 def fairbench_datasets() -> Mapping[str, object] | None:
-    """Callables that return a `fairbench.Dataset`.
+    """Return the plugin's datasets: callables that return a `fairbench.Dataset`.
 
     One that names `random_state` is called once for each seed; any other once for the run. Its attribute
     `fairbench_environment` may be a function, called in the user's process, that gives environment variables to set
@@ -72,7 +72,7 @@ def fairbench_datasets() -> Mapping[str, object] | None:
 
 @hookspec
 def fairbench_learners() -> Mapping[str, object] | None:
-    """Batch learners, stream learners, or classes that are both.
+    """Return the plugin's learners: batch learners, stream learners, or classes that are both.
 
     Batch: `fit(X, y)`, `predict(X)` and optionally `predict_proba(X)`.
 
@@ -94,7 +94,7 @@ def fairbench_learners() -> Mapping[str, object] | None:
 
 @hookspec
 def fairbench_selectors() -> Mapping[str, object] | None:
-    """Feature selectors: `fit(X, y)`, `transform(X)` and `get_feature_names_out()`.
+    """Return the plugin's feature selectors, which have `fit(X, y)`, `transform(X)` and `get_feature_names_out()`.
 
     The learner gets the original columns behind the selected names. A selector that changes values or
     builds new columns hands on its `transform`, and may name the columns that it used in `source_columns_`.
@@ -112,7 +112,7 @@ def fairbench_selectors() -> Mapping[str, object] | None:
 
 @hookspec
 def fairbench_mitigations() -> Mapping[str, object] | None:
-    """Learners that are built around another one, which arrives as the `estimator` argument.
+    """Return the plugin's mitigations: learners that wrap another one, which they get as the `estimator` argument.
 
     In a batch, that learner can be cloned, takes `sensitive_features` in `fit` and `predict`, and names
     `sample_weight` if it can use weights, whatever library it is from. Hand it the rows in the form in which they
@@ -129,7 +129,7 @@ def fairbench_mitigations() -> Mapping[str, object] | None:
 
 @hookspec
 def fairbench_metrics() -> Mapping[str, object] | None:
-    """Functions of a `fairbench.Outcome` that return a float or `fairbench.Undefined(reason)`.
+    """Return the metrics: functions of a `fairbench.Outcome` that give a float or `fairbench.Undefined(reason)`.
 
     The attribute `ideal` is the best value; without it the metric is not ranked. `fairbench.metric` sets
     it, and `fairbench.count_metric` also gives curves and intervals to a function of the counts.

@@ -19,7 +19,7 @@ __all__ = ["column", "delay", "groups", "is_binary", "labels", "row", "two_class
 
 
 def column(values: Any, X: Any, name: str) -> Array:
-    """An array with one value for each row.
+    """Check that there is one value for each row, and return the values as an array.
 
     values: a list, an array or a Series. A Series with the index of X in another order is refused.
     X: the rows.
@@ -40,7 +40,7 @@ def column(values: Any, X: Any, name: str) -> Array:
 
 
 def is_binary(values: Any) -> bool:
-    """Whether values are one column of 0 and 1, of any type.
+    """Tell whether values are one column of 0 and 1, of any type.
 
     values: a list, an array or a Series.
 
@@ -52,7 +52,7 @@ def is_binary(values: Any) -> bool:
 
 
 def labels(y: Any, X: Any) -> Array:
-    """The labels as an array of 0 and 1 (favourable).
+    """Check the labels, and return them as an array of 0 and 1 (favourable).
 
     y: 0 or 1 for each row, as numbers or booleans.
     X: the rows.
@@ -64,7 +64,7 @@ def labels(y: Any, X: Any) -> Array:
 
 
 def groups(sensitive_features: Any, X: Any, *, many: bool = False) -> pd.Series:
-    """The groups as a Series of 0 and 1 (privileged), which keeps its name.
+    """Check the groups, and return them as a Series of 0 and 1 (privileged), which keeps its name.
 
     sensitive_features: 0 or 1 for each row, as numbers or booleans.
     X: the rows. The Series gets their index, if they have one.
@@ -82,7 +82,7 @@ def groups(sensitive_features: Any, X: Any, *, many: bool = False) -> pd.Series:
 
 
 def weights(sample_weight: Any, X: Any) -> Array:
-    """The weights as an array of floats, finite and at least 0.
+    """Check that the weights are finite and at least 0, and return them as an array of floats.
 
     sample_weight: a number for each row; or None, for ones.
     X: the rows.
@@ -101,7 +101,7 @@ def weights(sample_weight: Any, X: Any) -> Array:
 
 
 def two_classes(values: Any, X: Any, name: str = "y") -> tuple[Array, Array]:
-    """The sorted classes of a column that has at most two, and each row's position among them.
+    """Return the sorted classes of a column that has at most two, and each row's position among them.
 
     It is for a method to which it does not matter which class is favourable.
 
@@ -124,7 +124,7 @@ def two_classes(values: Any, X: Any, name: str = "y") -> tuple[Array, Array]:
 def row(
     y: Any, sensitive_features: Any = None, sample_weight: Any = None, *, many: bool = False
 ) -> tuple[int, int | None, float]:
-    """One row's label, group and weight.
+    """Check and return one row's label, group and weight.
 
     y: 0 or 1.
     sensitive_features, many: 0, 1 or None; with `many`, any whole number from 0.
@@ -147,7 +147,7 @@ def row(
 
 
 def delay(rows: Any) -> int:
-    """The number of rows by which labels are late.
+    """Check and return the number of rows by which labels are late.
 
     rows: a whole number of at least 0.
 
