@@ -31,12 +31,12 @@ def code_of(specs: Any) -> Code:
     items = list(contents(specs))
     parts = [item for item in items if isinstance(item, Spec)]
     plugins = tuple(sorted({part.plugin for part in parts if part.plugin}))
-    private = [item for item in items if isinstance(item, Private) and not item.is_secret]
+    private = [item for item in items if isinstance(item, Private) and item.source != "secret"]
     given = [(item.name, item.digest) for item in items if isinstance(item, Live)]
-    given += [(item.shown, item.digest) for item in private if _is_variable(item)]
+    given += [(item.shown, item.digest) for item in private if item.source == "variable"]
     values = [
         *(item for part in parts for item in _plain_values(part.params)),
-        *(item.value for item in private if not _is_variable(item) or _exists(item.value)),
+        *(item.value for item in private if item.source == "path" or _exists(item.value)),
     ]
     texts = tuple(sorted({str(value) for value in values if isinstance(value, str | Path)}))
     code, stamps = _code(
@@ -44,10 +44,6 @@ def code_of(specs: Any) -> Code:
     )
     edited = [path for path, first in stamps.items() if stamp(path) != first]
     return replace(code, edited=tuple(edited)) if edited else code
-
-
-def _is_variable(item: Private) -> bool:
-    return item.shown.startswith("$")
 
 
 def _exists(path: object) -> bool:

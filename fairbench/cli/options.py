@@ -1,13 +1,15 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
+from fairbench.report import formats
+
 Suite = Annotated[str, Argument(metavar="SUITE", help="A suite file, or the name of a shipped suite.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
-Format = Annotated[Literal["table", "markdown", "latex", "csv", "json"], Option("--format", help="How to print.")]
+Format = Annotated[formats.Format, Option("--format", help="How to print.")]
 Baseline = Annotated[str | None, Option(metavar="METHOD", help="The method to compare the others with.")]
 Column = Annotated[str, Option(metavar="COL")]
 Methods = Annotated[list[str] | None, Option("--method", metavar="M", help="Only this method; may be repeated.")]

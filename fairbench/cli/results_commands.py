@@ -10,6 +10,7 @@ from typer import Argument, Option
 from fairbench.cli.options import Baseline, Datasets, Folder, Format, Methods
 from fairbench.cli.printing import print_answer
 from fairbench.core.errors import InputError
+from fairbench.report import formats
 
 log = logging.getLogger("fairbench")
 
@@ -111,9 +112,7 @@ def rank(
     edition: Annotated[
         str | None, Option(metavar="NAME", help="By default that of the results, or the newest.")
     ] = None,
-    form: Annotated[
-        Literal["table", "markdown", "latex", "csv", "json", "html"], Option("--format", help="How to print.")
-    ] = "table",
+    form: Annotated[Literal[formats.Format, "html"], Option("--format", help="How to print.")] = "table",
 ) -> None:
     """Print the standard leaderboard, with the methods of any results placed among the rest."""
     from fairbench.report.formats.latex import as_latex

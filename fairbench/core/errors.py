@@ -11,7 +11,7 @@ class InputError(ValueError):
 
     >>> fairbench.create("fhat")
     Traceback (most recent call last):
-    fairbench.errors.InputError: unknown name 'fhat'; did you mean 'faht'?
+    fairbench.core.errors.InputError: unknown name 'fhat'; did you mean 'faht'?
     """
 
 
@@ -31,7 +31,7 @@ class Unsupported(ValueError):
 
     >>> raise fairbench.Unsupported("this method needs at least 100 rows")
     Traceback (most recent call last):
-    fairbench.errors.Unsupported: this method needs at least 100 rows
+    fairbench.core.errors.Unsupported: this method needs at least 100 rows
     """
 
 

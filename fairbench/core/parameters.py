@@ -92,7 +92,7 @@ def check_parameters(estimator: object) -> None:
     ...         self.depth = depth
     >>> fairbench.check_parameters(Stump("deep"))
     Traceback (most recent call last):
-    fairbench.errors.InputError: depth should be a valid integer, not 'deep'
+    fairbench.core.errors.InputError: depth should be a valid integer, not 'deep'
     """
     kind: Any = type(estimator)
     for name in named_parameters(kind):

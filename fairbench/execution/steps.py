@@ -21,7 +21,7 @@ class FrozenDataset:
 
 
 @dataclass
-class _Holding:
+class _ChildState:
     token: str
     prepared: set[str] = field(default_factory=set)
 
@@ -34,14 +34,14 @@ def off_the_clock(limits: Limits) -> Limits:
 def send_dataset(sandbox: Sandbox, dataset: FrozenDataset, limits: Limits, stop: Callable[[], bool]) -> Reply | None:
     """Send the dataset to the sandbox, unless it has it already. Return the failure, if any."""
     sandbox.start()
-    held = sandbox.child_state if isinstance(sandbox.child_state, _Holding) else None
+    held = sandbox.child_state if isinstance(sandbox.child_state, _ChildState) else None
     if held is None or held.token != dataset.token:
         frozen = dataset.read()
         sandbox.child_state = None
         reply = sandbox.call(tasks.hold_dataset, frozen, limits=off_the_clock(limits), stop=stop)
         if not reply.ok:
             return reply
-        sandbox.child_state = replace(held, token=dataset.token) if held else _Holding(dataset.token)
+        sandbox.child_state = replace(held, token=dataset.token) if held else _ChildState(dataset.token)
     return None
 
 
@@ -73,7 +73,7 @@ def with_shareable_message(failure: Reply, sandbox: Sandbox, hiding: MessageFilt
 
 def _prepare_and_run(sandbox: Sandbox, job: tasks.Job, limits: Limits, stop: Callable[[], bool]) -> Reply:
     held = sandbox.child_state
-    assert isinstance(held, _Holding)
+    assert isinstance(held, _ChildState)
     if job.setup not in held.prepared:
         reply = sandbox.call(tasks.prepare, job.method, limits=off_the_clock(limits), stop=stop)
         if not reply.ok:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import cloudpickle
 
@@ -81,11 +81,11 @@ class Private:
     value: Any = field(repr=False)
     digest: str
     """It changes with the value, but only this user can work it out."""
-    is_secret: bool
+    source: Literal["secret", "variable", "path"]
 
     @classmethod
-    def of(cls, shown: str, value: Any, is_secret: bool) -> Self:
-        return cls(shown, value, private_digest(value), is_secret)
+    def of(cls, shown: str, value: Any, source: Literal["secret", "variable", "path"]) -> Self:
+        return cls(shown, value, private_digest(value), source)
 
     def __str__(self) -> str:
         return self.shown

@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from fairbench.analysis.loading import loaded
 from fairbench.analysis.narrowing import Names, chosen, narrowed
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.report.figures.chart import Chart
+from fairbench.report.formats import Format
 from fairbench.report.formats.main_table_latex import as_main_latex
 from fairbench.report.formats.records import records_of
 from fairbench.report.formats.rendering import render
@@ -19,7 +20,7 @@ from fairbench.results.folder import Results
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMATS = ("latex", "markdown", "csv", "json", "table")
+FORMATS = get_args(Format)
 MOST_DECIMALS = 8
 
 

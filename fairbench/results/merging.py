@@ -186,7 +186,7 @@ def _record(sources: Sequence[Results], notes: list[str]) -> dict[str, Any]:
         for label, declared in record["metrics"].items():
             metrics[label] = metrics.get(label, {}) | declared  # a later release may declare more
     published = {json.dumps(row, sort_keys=True): row for record in records for row in record["published"]}
-    suites = [{key: suite[key] for key in suite if key != "folder"} for record in records for suite in record["suites"]]
+    suites = [suite for record in records for suite in record["suites"]]
     return {
         "format": FORMAT,
         "id": uuid.uuid4().hex,

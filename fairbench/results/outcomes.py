@@ -34,7 +34,7 @@ _ARRAYS = {
 }
 _PLAIN = ("privileged", "n_columns", "seconds", "cpu_seconds", "model_size", "window", "details")
 SHORT, LONG = 1000, 1_000_000
-_OUTCOME_KEY, _CHECKSUM_KEY = b"fairbench.metrics.outcome", b"fairbench.checksum"
+_OUTCOME_KEY, _CHECKSUM_KEY = b"fairbench.outcome", b"fairbench.checksum"
 
 
 class DamagedOutcome(Exception):

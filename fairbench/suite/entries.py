@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import date, time
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -174,7 +174,11 @@ class EntryReader:
             if raw.keys() == {"env"}:
                 value = from_environment(raw["env"], key, owner and self.targets[owner.use])
                 shown = f"${raw['env']}"
-                return [self._text(value, key, shown) if isinstance(value, str) else Private.of(shown, value, False)]
+                return [
+                    self._text(value, key, shown, "variable")
+                    if isinstance(value, str)
+                    else Private.of(shown, value, "variable")
+                ]
             if raw.keys() == {"ref"}:
                 if self._can_import(str(raw["ref"]).partition(":")[0]):
                     import_object(str(raw["ref"]))
@@ -189,14 +193,14 @@ class EntryReader:
         ]
         return [dict(zip(names, values, strict=True)) for values in each]
 
-    def _text(self, text: str | Path, key: str, shown: str) -> Any:
+    def _text(self, text: str | Path, key: str, shown: str, source: Literal["variable", "path"] = "path") -> Any:
         """Read text as a path if its key says that it is one, and as private if something else is `shown` for it."""
         if isinstance(text, Path) or key.rpartition("_")[2] in ("path", "file"):
             beside = self.folder / Path(text).expanduser()
             found = beside if beside.exists() or not Path(text).exists() else Path(text).resolve()
             if found.exists() or key == "path":
                 return Location.of(shown, found)
-        return text if shown == str(text) else Private.of(shown, text, is_secret_name(key))
+        return text if shown == str(text) else Private.of(shown, text, "secret" if is_secret_name(key) else source)
 
     def _checked(self, spec: Spec, entry: Entry, kind: str | None) -> Spec:
         """Check the spec, and return it with its `tune`, into which the `tune` of each nested entry is merged."""

@@ -119,8 +119,8 @@ class _Names:
         return self.rename.get(label, label)
 
     def of_metric(self, display: MetricDisplay) -> str:
-        is_absolute = display.heading == f"absolute {text.words(display.metric)}"  # which the caption says
-        return self.rename.get(display.metric, text.words(display.metric) if is_absolute else display.heading)
+        name = text.words(display.metric) if display.is_absolute_value else display.heading  # the caption says so
+        return self.rename.get(display.metric, name)
 
 
 def _contests(results: Results, choice: Choice) -> list[Contest]:

@@ -44,13 +44,17 @@ class MetricDisplay:
         return ratio if self.declared.is_ratio else difference
 
     @property
+    def is_absolute_value(self) -> bool:
+        return self.folded and not self.declared.is_ratio and not self.declared.ideal
+
+    @property
     def heading(self) -> str:
         name = text.words(self.metric)
         if not self.folded:
             return f"{name} ({self.declared.unit})" if self.declared.unit else name
         if self.declared.is_ratio:
             return f"symmetric {name}"
-        return f"{name} away from {self.declared.ideal:g}" if self.declared.ideal else f"absolute {name}"
+        return f"absolute {name}" if self.is_absolute_value else f"{name} away from {self.declared.ideal:g}"
 
     @property
     def notes(self) -> list[str]:
