@@ -36,7 +36,7 @@ pip wheel --quiet --no-deps "$checkout"
 wheel=$(echo ./*.whl)
 
 # First what a user gets from `pip install .`, with none of the tests' packages.
-pip install --quiet --no-compile "$wheel"
+pip install --quiet "$wheel"
 python --version
 pip freeze
 fairbench run streaming
@@ -46,7 +46,7 @@ cells = fairbench.load("results/streaming").cells
 print(cells.status.value_counts().to_string())
 sys.exit(0 if set(cells.status) == {"ok"} else "Every cell should be ok.")'
 
-pip install --quiet --no-compile --prefer-binary "$wheel[test]"
+pip install --quiet --prefer-binary "$wheel[test]"
 # Workers import the learners that the tests define. This link lets them, and keeps the source out of reach.
 ln -s "$checkout/tests" tests
 chosen=()
@@ -55,10 +55,11 @@ for path in "$@"; do
 done
 if [ $# -eq 0 ]; then
   chosen=("$checkout/tests")
-  # These spend their time starting one run after another. Leaving them out keeps the whole to about five minutes.
-  for name in analysis/test_leaderboard cache/test_reuse execution/test_{debugging,resume} methods/test_wrappers \
-    results/test_{merging,untrusted_folders,writing} standard/test_board; do
-    chosen+=("--ignore=$checkout/tests/$name.py")
+  # These are slow, and test our own logic more than our use of libraries.
+  for name in analysis/test_leaderboard.py cache execution/test_{debugging,resume}.py isolation/test_failures.py \
+    methods/test_{nested_parts,wrappers}.py protocols/test_shift_and_noise.py results/test_{merging,untrusted_folders,writing}.py \
+    standard/test_{board,editions}.py plugins/test_{acs,adaptive_trees,cart_splits,chunks,online_groups}.py; do
+    chosen+=("--ignore=$checkout/tests/$name")
   done
 fi
 FAIRBENCH_TEST_NEWEST=1 PYTHONPATH=$PWD pytest --numprocesses 2 -m "not slow" "${chosen[@]}"

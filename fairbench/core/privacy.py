@@ -23,7 +23,7 @@ _PATH = re.compile(
     r"""(?<=["'])/[^/"'\n]+/[^"'\n]+(?=["'])"""  # in quotes, where it may hold anything
     rf"""|(?:file://|(?<=:///)|(?<![\w./~$)\]}}-]))/[\w.-]+/"""
     # A folder's name may hold a few spaces, commas and brackets, if a slash follows with no space before it.
-    r"""(?:[^\s/"'`;:=<>]++(?: [^\s/"'`;:=<>]++){0,3}/)*"""
+    r"""(?:[^\s/"'`;:=<>]++(?: (?![(\[]/)[^\s/"'`;:=<>]++){0,3}/)*"""
     rf"""{_PART}*(?<!\.)"""
 )
 

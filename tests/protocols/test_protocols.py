@@ -339,7 +339,8 @@ def test_runtime_holds_selection_and_tuning_but_not_fetching_rows(monkeypatch, s
     fetches, fetch = [], Sample.X
     monkeypatch.setattr(Sample, "X", lambda *given: fetches.append(1) or fetch(*given))
     monkeypatch.setattr(
-        "fairbench.methods.cost.time", SimpleNamespace(perf_counter=lambda: len(spy) + 1000 * len(fetches))
+        "fairbench.methods.cost.time",
+        SimpleNamespace(perf_counter=lambda: len(spy) + 1000 * len(fetches), process_time=float),
     )
     learner = {"use": "toys:Spy", "tune": {"over": {"setting": [0, 1]}}}
     assert outcomes(as_dataset(people()), selectors="toys:Spy", learners=learner)[0].seconds == len(spy) == 9
