@@ -51,7 +51,7 @@ class Model(NamedTuple):
 
 
 def new_model(n_columns: int, n_trees: int, depth: int, random: np.random.Generator) -> Model:
-    """A model with room for no input yet."""
+    """Return a model with room for no input yet."""
     totals, scales = np.zeros(1, TOTALS), np.zeros(n_columns, SCALE)
     totals["inputs"] = 1
     scales["least"] = scales["low"] = math.inf
@@ -64,7 +64,10 @@ def new_model(n_columns: int, n_trees: int, depth: int, random: np.random.Genera
 
 
 def with_room(model: Model, n_inputs: int, n_codes: int, random: np.random.Generator) -> Model:
-    """The model, enlarged if need be. Weights are drawn input by input, so it does not matter how often."""
+    """Return the model with room for this many inputs and codes.
+
+    Starting weights are drawn one input at a time, so they do not depend on how often the model is enlarged.
+    """
     _, room, n_nodes = model.gates.shape
     if n_inputs > room:
         gates = np.pad(model.gates, [(0, 0), (0, n_inputs - room), (0, 0)])
@@ -106,15 +109,15 @@ def score_then_learn(
     for row in range(first, len(codes) + 1):
         while learned < row - delay:
             if weights[learned] > 0:
-                _note(numbers[learned], codes[learned], total, scales, places)
-                _inputs(numbers[learned], codes[learned], scaled, scales, places, x)
+                _take_in_row(numbers[learned], codes[learned], total, scales, places)
+                _fill_inputs(numbers[learned], codes[learned], scaled, scales, places, x)
                 score = forward(x, gates, leaves, left, reach, outputs)
                 # A weight counts by its ratio to the mean so far, so that its scale cannot outweigh the penalty.
-                count = _relative(weights[learned], BOTH, total)
+                count = _relative_weight(weights[learned], BOTH, total)
                 backward(labels[learned], count, score, left, reach, outputs, by_gate, by_leaf)
                 if penalty > 0:
                     group = groups[learned]
-                    share = _relative(weights[learned], group, total) / total.rows[group]
+                    share = _relative_weight(weights[learned], group, total) / total.rows[group]
                     _update_means(x[: total.inputs], left, share, left_rates[group], gates[SLOPE + group])
                 if penalty == 0 or (total.rows[0] > 0 and total.rows[1] > 0):
                     total.steps += 1
@@ -123,7 +126,7 @@ def score_then_learn(
                     _step_leaves(by_leaf, size, leaves)
             learned += 1
         if row < len(codes):
-            _inputs(numbers[row], codes[row], scaled, scales, places, x)
+            _fill_inputs(numbers[row], codes[row], scaled, scales, places, x)
             scores[row - first] = forward(x, gates, leaves, left, reach, outputs) if total.rows[BOTH] else 0.5
     n_swamped = 0
     for scale in scales:
@@ -133,7 +136,7 @@ def score_then_learn(
 
 @fairbench.compiled(error_model="numpy")
 def forward(x: Array, gates: Array, leaves: Array, left: Array, reach: Array, outputs: Array) -> float:
-    """The score. Fills in each inner node's chance of turning left, and each node's reach and output."""
+    """Return the row's score. Fill in each inner node's chance of turning left, and each node's reach and output."""
     n_trees, n_leaves = leaves.shape[1:]
     n_inner = n_leaves - 1
     for node in range(len(left)):
@@ -206,7 +209,10 @@ def _step_gates(x: Array, by_gate: Array, penalty: float, left_rates: Array, siz
 
 @fairbench.compiled()
 def _step_leaves(by_leaf: Array, size: float, leaves: Array) -> None:
-    """A leaf's two logits have opposite gradients, so their difference moves by two steps."""
+    """Take one Adam step on the leaves.
+
+    A leaf's two logits have opposite gradients, so their difference moves twice.
+    """
     _adam(by_leaf.ravel(), 2 * size, leaves[WEIGHT].ravel(), leaves[MOMENT].ravel(), leaves[SQUARE].ravel())
 
 
@@ -221,7 +227,7 @@ def _adam(gradient: Array, size: float, values: Array, moments: Array, squares: 
 
 
 @fairbench.compiled(error_model="numpy")
-def _relative(weight: float, among: int, total: Any) -> float:
+def _relative_weight(weight: float, among: int, total: Any) -> float:
     """Count a row in one group, or in `BOTH`. Returns its weight over the mean there."""
     total.rows[among] += 1
     total.mean_weight[among] += (weight - total.mean_weight[among]) / total.rows[among]
@@ -229,8 +235,8 @@ def _relative(weight: float, among: int, total: Any) -> float:
 
 
 @fairbench.compiled(error_model="numpy")
-def _inputs(numbers: Array, codes: Array, scaled: bool, scales: Array, places: Array, x: Array) -> None:
-    """Fill x for one row. What no learned row has shown has no input."""
+def _fill_inputs(numbers: Array, codes: Array, scaled: bool, scales: Array, places: Array, x: Array) -> None:
+    """Fill `x` with one row's inputs. A column or level that no learned row has shown gets none."""
     for i in range(len(x)):
         x[i] = 0.0
     x[0] = 1.0
@@ -248,7 +254,7 @@ def _inputs(numbers: Array, codes: Array, scaled: bool, scales: Array, places: A
 
 
 @fairbench.compiled(error_model="numpy")
-def _note(numbers: Array, codes: Array, total: Any, scales: Array, places: Array) -> None:
+def _take_in_row(numbers: Array, codes: Array, total: Any, scales: Array, places: Array) -> None:
     """Give an input to whatever is new in a row that is about to be learned, and take in its numbers."""
     for column in range(len(codes)):
         code = codes[column]
@@ -256,13 +262,13 @@ def _note(numbers: Array, codes: Array, total: Any, scales: Array, places: Array
             places[column, code] = total.inputs
             total.inputs += 1
         if code == NUMBER:
-            _rescale(scales[column], numbers[column] / 4)
-            _watch(scales[column], numbers[column] / 4)
+            _update_scale(scales[column], numbers[column] / 4)
+            _track_outliers(scales[column], numbers[column] / 4)
 
 
 @fairbench.compiled(error_model="numpy")
-def _rescale(scale: Any, quarter: float) -> None:
-    """Welford's update, with no square taken: those of huge and tiny numbers are out of range."""
+def _update_scale(scale: Any, quarter: float) -> None:
+    """Update a column's mean and deviation by Welford's method. Squares are avoided, because they can overflow."""
     scale.seen += 1
     if scale.seen == 1:
         scale.origin = quarter
@@ -272,7 +278,7 @@ def _rescale(scale: Any, quarter: float) -> None:
 
 
 @fairbench.compiled()
-def _watch(scale: Any, quarter: float) -> None:
+def _track_outliers(scale: Any, quarter: float) -> None:
     """Keep the two least and two greatest distinct values, and note whether either end is far from the rest."""
     if quarter < scale.low and quarter != scale.least:
         scale.least, scale.low = min(quarter, scale.least), max(quarter, scale.least)

@@ -109,7 +109,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
     def learn_one(
         self, x: calls.Row, y: int, *, sensitive_features: int | None = None, sample_weight: float | None = None
     ) -> None:
-        label, group, weight = validation.row(y, self._checked(sensitive_features), sample_weight)
+        label, group, weight = validation.row(y, self._required_groups(sensitive_features), sample_weight)
         self._prepare(x, delay=0)
         facts = np.array([label], LABEL), np.array([group or 0], LABEL), np.array([weight])
         self._run(Rows(*self._columns.read_row(x, labelled=True), *facts), n_scored=0, delay=0)
@@ -128,7 +128,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
     ) -> tuple[Array, Array]:
         """Predict each row, and learn it once `delay` more have been predicted."""
         X, delay = _as_frame(X), validation.delay(delay)
-        facts = self._facts(X, y, sensitive_features, sample_weight)
+        facts = self._labels_groups_weights(X, y, sensitive_features, sample_weight)
         self._prepare(X.columns, delay)
         rows = Rows(*self._columns.read_frame(X, labelled=True), *facts)
         if self._waiting:
@@ -141,7 +141,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh and learn each row once, in a shuffled order, since tables are often sorted."""
         X = _as_frame(X)
-        labels, groups, weights = self._facts(X, y, sensitive_features, sample_weight)
+        labels, groups, weights = self._labels_groups_weights(X, y, sensitive_features, sample_weight)
         if not weights.any():
             raise InputError("there are no rows to learn from, or all their weights are zero")
         if self.penalty != 0 and np.ptp(groups[weights > 0]) == 0:
@@ -162,11 +162,11 @@ class Aranyani(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         return (self.predict_proba(X)[:, 1] > 0.5).astype(LABEL)
 
-    def _checked(self, groups: Any) -> Any:
+    def _required_groups(self, groups: Any) -> Any:
         return groups if self.penalty == 0 else calls.require_groups(self, groups)
 
-    def _facts(self, X: pd.DataFrame, y: Any, groups: Any, weights: Any) -> tuple[Array, Array, Array]:
-        groups = np.zeros(len(X)) if self._checked(groups) is None else validation.groups(groups, X)
+    def _labels_groups_weights(self, X: pd.DataFrame, y: Any, groups: Any, weights: Any) -> tuple[Array, Array, Array]:
+        groups = np.zeros(len(X)) if self._required_groups(groups) is None else validation.groups(groups, X)
         return validation.labels(y, X), np.array(groups, LABEL), validation.weights(weights, X)
 
     def _prepare(self, names: Iterable[Any], delay: int) -> None:

@@ -36,7 +36,7 @@ class NewtonLogistic(ClassifierMixin, BaseEstimator):
         coefficients = None
         if len(self.classes_) == 2 and weights.any():
             with np.errstate(all="ignore"), warnings.catch_warnings(action="error", category=LinAlgWarning):
-                coefficients = self._descend(_canonical(X), y == self.classes_[1], weights)
+                coefficients = self._descend(_as_sorted_floats(X), y == self.classes_[1], weights)
         if coefficients is None:
             fallback = calls.logistic_regression(**self.get_params(), solver="newton-cholesky").fit(X, y, sample_weight)
             self.coef_, self.intercept_ = fallback.coef_, fallback.intercept_
@@ -62,7 +62,7 @@ class NewtonLogistic(ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - chances, chances])
 
     def _descend(self, X: Any, labels: Array, weights: Array) -> Array | None:
-        """The coefficients, with the intercept last; or None if it does not converge."""
+        """Return the coefficients, with the intercept last; or None if it does not converge."""
         penalty = np.append(np.full(X.shape[1], 1 / (self.C * weights.sum())), 0)
         weights = weights / weights.sum()
 
@@ -95,14 +95,14 @@ class NewtonLogistic(ClassifierMixin, BaseEstimator):
         return None
 
 
-def _canonical(X: Any) -> Any:
-    """Floats, and if sparse with each row's columns in order."""
+def _as_sorted_floats(X: Any) -> Any:
+    """Return the matrix as floats. A sparse one also gets each row's entries sorted by column."""
     X = X.astype(float, copy=False)
     return X.tocoo().tocsr() if issparse(X) and not X.has_canonical_format else X
 
 
 def _lower_hessian(X: Any, curvatures: Array) -> Array:
-    """The Hessian of the loss, with the intercept last. Only its lower half need be filled in."""
+    """Return the Hessian of the loss, with the intercept last. Only its lower half need be filled in."""
     total = np.zeros((X.shape[1] + 1, X.shape[1] + 1))
     if issparse(X):
         _add_sparse_rows(X.indptr, X.indices, X.data, curvatures, total)

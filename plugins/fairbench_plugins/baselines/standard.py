@@ -69,12 +69,12 @@ class _Standard(ClassifierMixin, BaseEstimator):
     def _build(self, X: Any) -> Any:
         raise NotImplementedError
 
-    def _stored(self, X: Any, training: bool) -> Any:
-        """The rows in the form that suits the model."""
+    def _model_input(self, X: Any, training: bool) -> Any:
+        """Return the rows in the form that suits the model."""
         raise NotImplementedError
 
     def _weights(self, y: Array, weights: Any) -> Any:
-        """The weights that the model is given."""
+        """Return the weights that the model is given."""
         return weights
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
@@ -83,7 +83,7 @@ class _Standard(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         is_constant = len(self.classes_) == 1
-        X = self._stored(X, training=True)
+        X = self._model_input(X, training=True)
         self.estimator_ = DummyClassifier(strategy="prior") if is_constant else self._build(X)
         if sample_weight is not None and np.array_equal(np.asarray(sample_weight), np.ones(len(y))):
             sample_weight = None  # or a forest would draw its rows in another way
@@ -97,16 +97,16 @@ class _Standard(ClassifierMixin, BaseEstimator):
         return calls.model_size(self.estimator_.fit(X, y, sample_weight=weights))
 
     def predict(self, X: Any) -> Array:
-        return self._ask("predict", X)
+        return self._call_model("predict", X)
 
     def predict_proba(self, X: Any) -> Array:
-        return self._ask("predict_proba", X)
+        return self._call_model("predict_proba", X)
 
-    def _ask(self, method: str, X: Any) -> Array:
+    def _call_model(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
         with _thread_pools().limit(limits=1):
-            return np.asarray(getattr(self.estimator_, method)(self._stored(X, training=False)))
+            return np.asarray(getattr(self.estimator_, method)(self._model_input(X, training=False)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -141,7 +141,7 @@ class Logistic(_Standard):
         return calls.logistic_regression(C=self.C, solver="newton-cg", max_iter=500)
 
     def _weights(self, y: Array, weights: Any) -> Any:
-        """The weights, balanced by label if asked. scikit-learn before 1.7 would balance by rows, not by weight."""
+        """Balance the weights by label, if asked. scikit-learn before 1.7 would balance by rows, not by weight."""
         if self.class_weight is None:
             return weights
         weights = validation.weights(weights, y)
@@ -149,8 +149,8 @@ class Logistic(_Standard):
         totals = np.bincount(labels, weights)
         return weights * np.divide(totals.mean(), totals, out=np.zeros(len(totals)), where=totals > 0)[labels]
 
-    def _stored(self, X: Any, training: bool) -> Any:
-        """The rows as a sparse or a dense matrix, whichever is quicker."""
+    def _model_input(self, X: Any, training: bool) -> Any:
+        """Return the rows as a sparse or a dense matrix, whichever is quicker."""
         if not training and not issparse(X):
             return X
         is_mostly_zeros = (X.nnz if issparse(X) else np.count_nonzero(X)) < math.prod(X.shape) / 4
@@ -160,12 +160,12 @@ class Logistic(_Standard):
 class _Trees(_Standard):
     fairbench_input = "lossless"  # one-hot columns would multiply the memory and the time
 
-    def _stored(self, X: Any, training: bool) -> Any:
-        """The rows as a dense array, with ranks for any column that scikit-learn's 32-bit trees would blur."""
+    def _model_input(self, X: Any, training: bool) -> Any:
+        """Return the rows as a dense array, with ranks for any column that scikit-learn's 32-bit trees would blur."""
         X = _dense(X)
         if training:
             levels = (np.unique(column[~np.isnan(column)]).astype(float) for column in X.T)
-            self._ranked = {at: distinct for at, distinct in enumerate(levels) if _would_be_blurred(distinct)}
+            self._ranked = {at: distinct for at, distinct in enumerate(levels) if _loses_precision(distinct)}
         X = X.astype(float) if self._ranked else X
         for at, distinct in self._ranked.items():
             midpoints = distinct[:-1] / 2 + distinct[1:] / 2
@@ -198,15 +198,15 @@ class RandomForest(_Trees):
     def _build(self, X: Any) -> Any:
         return RandomForestClassifier(**self.get_params(), **_FOREST_SETTINGS, n_jobs=1)
 
-    def _stored(self, X: Any, training: bool) -> Any:
-        """The rows, with missing-value flags for scikit-learn before 1.8, which cannot split NaN from one value."""
-        X = super()._stored(X, training)
+    def _model_input(self, X: Any, training: bool) -> Any:
+        """Add missing-value flags for scikit-learn before 1.8, which cannot split NaN from a single other value."""
+        X = super()._model_input(X, training)
         if training:
             self._flagged = np.flatnonzero(np.isnan(X).any(axis=0)).tolist() if _HAS_OLD_TREES else []
         return np.hstack([X, np.isnan(X[:, self._flagged])]) if self._flagged else X
 
     def _weights(self, y: Array, weights: Any) -> Any:
-        """The weights, rounded for scikit-learn before 1.8, whose ties go by last digits that change with scale."""
+        """Round the weights for scikit-learn before 1.8, which breaks ties by digits that change with their scale."""
         if weights is None or not _HAS_OLD_TREES:
             return weights
         fractions, exponents = np.frexp(validation.weights(weights, y))
@@ -259,8 +259,8 @@ def _dense(X: Any) -> Array:
     return np.asarray(X.toarray(order="F") if issparse(X) else X)
 
 
-def _would_be_blurred(distinct: Array) -> bool:
-    """Whether a column's sorted values are out of range, or a tenth of them could not be told from the next."""
+def _loses_precision(distinct: Array) -> bool:
+    """Tell whether a column's sorted values are out of range, or a tenth of them could not be told from the next."""
     if len(distinct) and np.abs(distinct).max() > _LARGEST:
         return True
     return bool(np.sum(np.diff(distinct.astype(np.float32)) <= _SMALLEST_STEP) > len(distinct) / 10)

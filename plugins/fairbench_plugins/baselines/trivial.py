@@ -9,8 +9,8 @@ from fairbench import validation
 from fairbench.counts import LABEL, Array
 
 
-class _Blind:
-    """What the two share: cloning, and holding back the labels of a block."""
+class _ReadsNoColumns:
+    """The base of `Majority` and `NoChange`: it supports cloning, and holds back delayed labels."""
 
     fairbench_input = "frame"
     model_size_ = 1
@@ -28,14 +28,14 @@ class _Blind:
         return f"{type(self).__name__}()"
 
     def _release(self, block: Array, delay: int) -> tuple[Array, Array]:
-        """The entries whose delay ends in this block, and how many of them precede each prediction."""
+        """Queue a block's labels, and return those that are now due, and how many of them precede each prediction."""
         queue = block if self._waiting is None else np.concatenate([self._waiting, block])
         n_due = max(len(queue) - delay, 0)
         self._waiting = queue[n_due:].copy()
         return queue[:n_due], np.maximum(np.arange(n_due - len(block), n_due), 0)
 
 
-class Majority(_Blind):
+class Majority(_ReadsNoColumns):
     """Predicts the commoner label, in a batch or along a stream.
 
     Labels count by their weights, and a tie gives 0. The score is the share of the label 1.
@@ -86,7 +86,7 @@ class Majority(_Blind):
         return Tags("classifier", TargetTags(required=True), classifier_tags=binary, no_validation=True)
 
 
-class NoChange(_Blind):
+class NoChange(_ReadsNoColumns):
     """Predicts the last label seen: hard to beat on a stream whose labels come in runs."""
 
     _last = 0
@@ -107,6 +107,6 @@ class NoChange(_Blind):
 
 
 def _weight_by_label(X: Any, y: Any, sample_weight: Any) -> Array:
-    """One row for each label, with its weight in column 0 or 1."""
+    """Return one row for each label, with its weight in column 0 or 1."""
     labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
     return np.column_stack([weights * (1 - labels), weights * labels])

@@ -23,7 +23,7 @@ class BlindFeatures:
         peers, one_hot = first_rows[positions], tuple(f"{name}=" for name in sensitive)
         is_sensitive = np.array(
             [
-                name in sensitive or str(name).startswith(one_hot) or _follows_the_group(column, peers)
+                name in sensitive or str(name).startswith(one_hot) or _is_determined_by_group(column, peers)
                 for name, column in frame.items()
             ],
             bool,
@@ -52,8 +52,8 @@ class BlindFeatures:
         )
 
 
-def _follows_the_group(column: pd.Series, peers: Array) -> bool:
-    """Whether a column varies, and yet each row has the value of its peer, the first row of its group."""
+def _is_determined_by_group(column: pd.Series, peers: Array) -> bool:
+    """Tell whether a column varies, and yet each row has the value of its peer, the first row of its group."""
     codes = pd.factorize(column)[0]
     return bool(np.ptp(codes) > 0 and (codes == codes[peers]).all())
 
@@ -63,6 +63,6 @@ def _counted_from(origin: int, column: pd.Series) -> Array:
 
 
 def _usual_exponent(column: Array) -> int:
-    """The power of two of a middling value. LightGBM tells numbers apart only from 1e-35 to 1e300."""
+    """Return the binary exponent of the column's median size. LightGBM separates only numbers from 1e-35 to 1e300."""
     sizes = np.abs(column[np.isfinite(column) & (column != 0)])
     return int(np.frexp(np.quantile(sizes, 0.5, method="lower"))[1]) if len(sizes) else 0

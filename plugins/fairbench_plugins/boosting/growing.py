@@ -68,7 +68,7 @@ class Ensemble:
 def grow(
     X: Array, y: Array, weights: Array, fold_of_row: Array, multipliers: Multipliers, rounds: int, trees: dict[str, Any]
 ) -> tuple[Ensemble, Array]:
-    """One booster for each fold, and each row's logit from the booster that held it out.
+    """Grow one booster for each fold. Return them, and each row's logit from the booster that held it out.
 
     trees: LightGBM's parameters for their size.
     """
@@ -115,7 +115,10 @@ class _Fold:
         found = []
 
         def keep(sums: Array, _: Any) -> list[Any]:
-            """LightGBM shows its running sums only to a metric."""
+            """Record the held-out logits.
+
+            This poses as a metric, because LightGBM shows its running sums only to metrics.
+            """
             found.append(sums + self._start)
             return []
 

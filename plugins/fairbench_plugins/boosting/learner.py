@@ -88,7 +88,7 @@ class FairBoosting(ClassifierMixin, BaseEstimator):
         return self
 
     def _folds(self, strata: Array) -> Array:
-        """Each row's fold, with every stratum dealt out evenly."""
+        """Return each row's fold, with every stratum dealt out evenly."""
         shuffled = np.random.default_rng(self.random_state).permutation(len(strata))
         fold_of_row = np.empty(len(strata), int)
         fold_of_row[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % self.folds

@@ -38,18 +38,18 @@ class Multipliers:
             raise fairbench.Unsupported(f"{constraint} is undefined: {reason}")
 
     def rates(self, granted: Array) -> Array:
-        """The share that is granted, by rate and group."""
+        """Return the share that is granted, by rate and group."""
         return np.asarray(self._by_cell(self._weights * granted) / self._sizes)
 
     def step(self, granted: Array) -> Array:
-        """Move on from these decisions, and return each row's price for being granted."""
+        """Update the multipliers from these predictions, and return each row's price for a positive prediction."""
         push = STEP * self.rates(granted)
         self._u = self._shrunk(self._u + push)
         prices = np.append(self._shrunk(self._u + push), 0)
         return np.asarray(prices.astype(np.float32)[self._cells])
 
     def _shrunk(self, values: Array) -> Array:
-        """Each rate's values less a centre, and then moved towards 0 by half the tolerance's worth of a step.
+        """Return each rate's values, centred and then moved towards 0 by `STEP` times half the tolerance.
 
         The centre makes their mean 0, by the groups' sizes. That mean is straight between the points at which a value
         enters or leaves the flat part, so the centre is found by interpolation.

@@ -78,7 +78,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _grow(self, sample: Sample) -> tuple[Tree, dict[str, Any]]:
-        """The tree, and its `details_`."""
+        """Return the tree, and its `details_`."""
         raise NotImplementedError
 
     def predict(self, X: Any) -> Array:
@@ -91,11 +91,11 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - scores, scores])[leaves, : len(self.classes_)]
 
     def to_text(self, max_depth: int | None = None) -> str:
-        """The tree as indented rules, with each leaf's counts by group."""
+        """Return the tree as indented rules, with each leaf's counts by group."""
         return self._wording().outline(max_depth)
 
     def draw(self, max_depth: int | None = 4) -> "Figure":
-        """The tree as a matplotlib figure, with each leaf's counts by group."""
+        """Draw the tree as a matplotlib figure, with each leaf's counts by group."""
         from fairbench_plugins.cart.figures import draw_tree
 
         return draw_tree(self._wording(), max_depth)
@@ -141,5 +141,5 @@ def _as_frame(X: Any) -> pd.DataFrame:
 
 
 def _stands_for(column: Hashable, sensitive: Hashable | None) -> bool:
-    """Whether this is the sensitive column, or one of its one-hot columns."""
+    """Tell whether this is the sensitive column, or one of its one-hot columns."""
     return sensitive is not None and (column == sensitive or str(column).startswith(f"{sensitive}="))

@@ -109,7 +109,7 @@ class FairCart(TreeClassifier):
         self.random_state = random_state
 
     def draw_trade_off(self) -> "Figure":
-        """Parity and accuracy against the penalty, as in the paper's Figure 1."""
+        """Draw parity and accuracy against the penalty, as in the paper's Figure 1."""
         from fairbench_plugins.cart.figures import draw_trade_off
 
         check_is_fitted(self)

@@ -8,7 +8,7 @@ from fairbench_plugins.cart.compiling import inlined, inner
 
 GINI, FAIR_GINI, IGC, IGC_PLUS_IGS, IGC_MINUS_IGS, IGC_OVER_IGS = range(6)
 TIE = 1e-12  # what a score must exceed the best so far by, so that rounding breaks no tie
-SURELY = 1e-9  # further from zero than rounding could take an interval
+ROUNDING_MARGIN = 1e-9  # further from zero than rounding could take an interval
 
 Sizes = tuple[float, float]
 """The two groups' sample sizes in a node."""
@@ -40,7 +40,7 @@ NOTHING = Tally(0.0, 0.0, 0.0, 0.0, 0.0)
 
 @inlined
 def gini_gain(left: Tally, node: Tally) -> float:
-    """IG = G - (n_left G_left + n_right G_right) / n with G = 2 p (1 - p), over one denominator."""
+    """Return the Gini gain, IG = G - (n_left G_left + n_right G_right) / n, where G = 2 p (1 - p)."""
     positive, positive_left = node.s0y1 + node.s1y1, left.s0y1 + left.s1y1
     n, n_left = node.s0y0 + node.s1y0 + positive, left.s0y0 + left.s1y0 + positive_left
     if not 0 < n_left < n:
@@ -50,7 +50,7 @@ def gini_gain(left: Tally, node: Tally) -> float:
 
 @inlined
 def distance_from_parity(p0: float, n0: float, p1: float, n1: float, z: float, newcombe: bool) -> float:
-    """phi: how far the interval for p1 - p0 stays from zero; not positive if it holds zero."""
+    """Return phi, the distance from zero to the confidence interval for p1 - p0. It is at most 0 if that holds zero."""
     if not newcombe:  # Wald, equation 2
         return abs(p1 - p0) - z * math.sqrt(p1 * (1 - p1) / n1 + p0 * (1 - p0) / n0)
     if p1 < p0:
@@ -65,7 +65,7 @@ def _wilson_limit(p: float, n: float, z: float) -> float:
 
 @inlined
 def fairness_factor(left: Tally, node: Tally, sizes: Sizes, rule: Rule) -> float:
-    """IG_FAIR / IG, equation 3."""
+    """Return the factor by which Fair-CART multiplies the Gini gain: IG_FAIR / IG in equation 3."""
     if sizes[0] == 0 or sizes[1] == 0:
         return 1.0
     if rule.majority:
@@ -82,26 +82,26 @@ def fairness_factor(left: Tally, node: Tally, sizes: Sizes, rule: Rule) -> float
 
 
 @inner
-def _bits(a: float, b: float) -> float:
-    """(a + b) times the entropy of a : b."""
+def _total_entropy(a: float, b: float) -> float:
+    """Return the entropy of two weights in bits, times their sum."""
     return a * math.log2(1 + b / a) + b * math.log2(1 + a / b) if a > 0 and b > 0 else 0.0
 
 
 @inner
 def _entropy_gain(a_left: float, b_left: float, a: float, b: float) -> float:
-    return (_bits(a, b) - _bits(a_left, b_left) - _bits(a - a_left, b - b_left)) / (a + b)
+    return (_total_entropy(a, b) - _total_entropy(a_left, b_left) - _total_entropy(a - a_left, b - b_left)) / (a + b)
 
 
 @inner
 def _gain_on_the_class(negatives: Tally, positives: Tally, node: Tally) -> float:
-    """IGC, for a left child that has the negatives of one tally and the positives of another."""
+    """Return IGC, for a left child that has the negatives of one tally and the positives of another."""
     left = negatives.s0y0 + negatives.s1y0, positives.s0y1 + positives.s1y1
     return _entropy_gain(*left, node.s0y0 + node.s1y0, node.s0y1 + node.s1y1)
 
 
 @inner
 def _gain_on_the_group(rest: Tally, privileged: Tally, node: Tally) -> float:
-    """IGS, likewise."""
+    """Return IGS, for a left child with the unprivileged rows of one tally and the privileged rows of another."""
     left = rest.s0y0 + rest.s0y1, privileged.s1y0 + privileged.s1y1
     return _entropy_gain(*left, node.s0y0 + node.s0y1, node.s1y0 + node.s1y1)
 
@@ -120,7 +120,7 @@ def kamiran_score(left: Tally, node: Tally, criterion: int) -> float:
 
 @inlined
 def score(left: Tally, node: Tally, sizes: Sizes, rule: Rule, best: float) -> float:
-    """A split's score; or, if it cannot beat `best`, any number that does not."""
+    """Return a split's score. If it cannot beat `best`, the result is only some number that does not beat it."""
     if min(left.rows, node.rows - left.rows) < rule.min_samples_leaf:
         return 0.0
     if rule.criterion >= IGC:
@@ -133,7 +133,7 @@ def score(left: Tally, node: Tally, sizes: Sizes, rule: Rule, best: float) -> fl
 
 @inlined
 def highest_score(least: Tally, most: Tally, node: Tally, sizes: Sizes, rule: Rule, best: float) -> float:
-    """No split scores more whose left child holds from `least` to `most` of each cell. It is loose if under `best`.
+    """Return an upper bound on the score of any split whose left child has from `least` to `most` of each cell.
 
     Gains are convex in the left child's weights, so their highest values lie at the corners.
     """
@@ -149,12 +149,12 @@ def highest_score(least: Tally, most: Tally, node: Tally, sizes: Sizes, rule: Ru
     if gain < best or rule.criterion == GINI or rule.majority or rule.newcombe or sizes[0] == 0 or sizes[1] == 0:
         return gain
     phi = _least_distance_from_parity(least, most, node, sizes, rule.z)
-    return gain * rule.penalty * (1 - phi) if phi > SURELY else gain
+    return gain * rule.penalty * (1 - phi) if phi > ROUNDING_MARGIN else gain
 
 
 @inner
 def _least_distance_from_parity(least: Tally, most: Tally, node: Tally, sizes: Sizes, z: float) -> float:
-    """By Wald's interval, with the narrowest gap and the widest variances."""
+    """Return a lower bound on phi under Wald's interval, from the narrowest gap and the widest variances."""
     w0, w1 = node.s0y0 + node.s0y1, node.s1y0 + node.s1y1
     low0, high0 = (least.s0y0 + least.s0y1) / w0, (most.s0y0 + most.s0y1) / w0
     low1, high1 = (least.s1y0 + least.s1y1) / w1, (most.s1y0 + most.s1y1) / w1
@@ -176,7 +176,7 @@ def _highest_kamiran_score(least: Tally, most: Tally, node: Tally, criterion: in
 
 @inlined
 def plus(left: Tally, counts: Array, times: float) -> Tally:
-    """Add a tally's five numbers, so many times."""
+    """Return a tally plus `times` the five numbers in `counts`."""
     return Tally(
         left.s0y0 + times * counts[0],
         left.s0y1 + times * counts[1],

@@ -83,7 +83,7 @@ def _grow(
         is_left_larger = 2 * weight > (tally.s0y0 + tally.s0y1 + tally.s1y0 + tally.s1y1) * (1 + TIE)
         if index.missing_level[column]:
             node.first_level = len(levels)
-            listed = right if _names_the_right(left, right, is_left_larger, index.missing_level[column]) else left
+            listed = right if _lists_right_levels(left, right, is_left_larger, index.missing_level[column]) else left
             sort_together(listed, scratch.order)
             for level in listed:
                 levels.append(level)
@@ -115,7 +115,10 @@ def _grow(
 
 @inner
 def _tally(index: Index, rows: Array, counts: Array) -> tuple[Tally, Sizes]:
-    """The rows' tally, also written to `counts`; and each group's size: under weights, Kish's (sum w)^2 / sum w^2."""
+    """Return the rows' tally and each group's size, and write the tally to `counts`.
+
+    Under weights, the size is Kish's effective sample size, (sum w)^2 / sum w^2.
+    """
     if len(index.weights):
         counts[:] = 0.0
         squares0 = squares1 = 0.0
@@ -138,7 +141,7 @@ def _tally(index: Index, rows: Array, counts: Array) -> tuple[Tally, Sizes]:
 
 @inner
 def _count_bins(index: Index, rows: Array, histogram: Array) -> None:
-    """Fill in a histogram of zeros."""
+    """Add the rows to a histogram that starts as zeros."""
     if len(index.weights) or len(rows) * index.bins.shape[1] < len(histogram):
         for row in rows:
             cell, weight = index.cells[row], index.weights[row] if len(index.weights) else 1.0
@@ -167,8 +170,8 @@ def _subtract(whole: Array, part: Array) -> None:
 
 
 @inner
-def _names_the_right(left: Array, right: Array, is_left_larger: bool, missing_level: int) -> bool:
-    """Whether a split lists the levels on the right, which then become its left child.
+def _lists_right_levels(left: Array, right: Array, is_left_larger: bool, missing_level: int) -> bool:
+    """Tell whether a split lists the levels on the right, which then become its left child.
 
     Unseen levels go with the others: to the larger child, unless that is only for missing values.
     """

@@ -16,7 +16,10 @@ ROWS_AT_ONCE = 256
 
 
 class Index(NamedTuple):
-    """A column's bins ascend, and its last is for missing numbers. A bin holds one value, or a range of them."""
+    """The training rows, binned.
+
+    A bin holds one value or a range. A column's bins ascend, with missing numbers last.
+    """
 
     values: Array  # [column, row]
     cells: Array  # [row] 2 S + Y
@@ -53,7 +56,7 @@ def index_of(sample: Sample) -> Index:
 
 
 def _edges(values: Array) -> Array:
-    """Where bins end: at each value of a sample if those are few, and otherwise at quantiles."""
+    """Return where bins end: at each value of a sample if those are few, and otherwise at quantiles."""
     sampled = np.sort(values[:: 1 + len(values) // SAMPLED_ROWS])
     sampled = sampled[: sampled.searchsorted(math.nan)]
     is_last = np.append(sampled[1:] != sampled[:-1], True)[: len(sampled)]

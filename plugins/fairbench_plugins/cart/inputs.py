@@ -45,7 +45,10 @@ class Column:
         return 0 if self.levels is None else len(self.levels) + 1
 
     def read(self, series: pd.Series) -> Array:
-        """Numbers, uncopied if possible. Categories as codes: 0 if unknown, then the levels, then missing."""
+        """Return a column as numbers, without copying if possible.
+
+        Categories become codes: 0 for an unknown level, then the known levels, then one for missing.
+        """
         if self.levels is not None:
             given = _categorical(series)
             same = given.categories is self.levels
@@ -61,7 +64,10 @@ class Column:
 
 
 def _origin(series: pd.Series) -> int:
-    """What to subtract so that floats tell a column's integers apart: 0 unless they are huge. Warns if that fails."""
+    """Return the offset that lets floats tell a column's integers apart: 0 unless they are huge.
+
+    Warn if no offset is enough.
+    """
     if series.dtype.kind not in "iu" or not (abs(series.to_numpy(float, na_value=0)) >= EXACT_INTEGERS).any():
         return 0
     distinct = series.dropna().drop_duplicates().sort_values()
@@ -107,7 +113,7 @@ class Sample:
 
 
 def stacked(columns: Sequence[Array], start: int, stop: int) -> Array:
-    """Some rows, as floats in `[column, row]`."""
+    """Return some rows, as floats in `[column, row]`."""
     values = np.empty((len(columns), stop - start))
     for first in range(start, stop, ROWS_IN_THE_CACHE):  # the columns may be those of one array, stored row by row
         last = min(first + ROWS_IN_THE_CACHE, stop)
@@ -117,7 +123,7 @@ def stacked(columns: Sequence[Array], start: int, stop: int) -> Array:
 
 
 def read_labels(y: Any, X: pd.DataFrame) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them. scikit-learn's conventions ask for these errors."""
+    """Return the sorted classes, and each row's position among them. Raise the errors that scikit-learn expects."""
     if y is None:
         raise InputError("a tree requires y to be passed, but the target y is None")
     labels = y if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
@@ -141,6 +147,6 @@ def read_weights(sample_weight: Any, X: pd.DataFrame) -> Array | None:
 
 
 def in_safe_range(weights: Array) -> Array:
-    """Positive weights, scaled so that their products neither overflow nor vanish."""
+    """Return positive weights, scaled so that their products neither overflow nor vanish."""
     scaled = np.ldexp(weights, -np.frexp(weights.max())[1])  # by a power of two, so that no tie is broken
     return np.asarray(np.maximum(scaled, LIGHTEST))

@@ -18,7 +18,7 @@ _CRITERIA = {
     "igc/igs": criteria.IGC_OVER_IGS,
     "igc": criteria.IGC,
 }
-_BARELY = 1e-6
+_SCORE_MARGIN = 1e-6
 
 
 class KamiranTree(TreeClassifier):
@@ -86,5 +86,5 @@ def relabelled(tree: Tree, epsilon: float) -> Tree:
             break
         gap -= removed[at]
         # The probability must agree with the new label, and claims no more than that.
-        scores[leaves[at]] = 0.5 - _BARELY if labels[at] else 0.5 + _BARELY
+        scores[leaves[at]] = 0.5 - _SCORE_MARGIN if labels[at] else 0.5 + _SCORE_MARGIN
     return replace(tree, scores=scores)

@@ -72,7 +72,7 @@ def scratch_for(index: Index) -> Scratch:
 
 @inner
 def best_split(index: Index, node: Node, rule: Rule, scratch: Scratch) -> tuple[int, int, int, float]:
-    """The column, how many of `scratch.chosen` go left, how many there are, and the weight on the left.
+    """Find the best split. Return its column, how many of `scratch.chosen` go left, their number, and the left weight.
 
     The column is -1 if no split scores. Ties go to the first column, then to the lowest threshold.
     """
@@ -105,7 +105,7 @@ def best_split(index: Index, node: Node, rule: Rule, scratch: Scratch) -> tuple[
 
 @inner
 def _find_occupied(index: Index, node: Node, scratch: Scratch) -> None:
-    """In a small node most bins are empty. Listing the others needs no branch, and passing over those would."""
+    """List the bins that hold any of the node's rows, so that later loops skip the empty ones without branching."""
     for column in range(len(index.has_ranges)):
         n_occupied = np.uint64(0)
         for at in range(index.first_bin[column], index.first_bin[column + 1]):
@@ -201,7 +201,7 @@ def _list_rows(index: Index, start: int, stop: int, scratch: Scratch, n_listed: 
 
 @inner
 def _best_cut(counts: Array, order: Array, node: Node, rule: Rule, best: float) -> tuple[float, int]:
-    """The best score, and how many of the ordered values then go left: 0 if no cut beats `best`."""
+    """Return the best score, and how many of the ordered values then go left: 0 if no cut beats `best`."""
     left, cut = NOTHING, 0
     for place in range(len(order) - 1):
         left = plus(left, counts[order[place]], 1.0)
@@ -213,7 +213,7 @@ def _best_cut(counts: Array, order: Array, node: Node, rule: Rule, best: float) 
 
 @inner
 def _best_levels(scratch: Scratch, order: Array, node: Node, rule: Rule, best: float) -> tuple[float, int]:
-    """As `_best_cut`, for categories: it also writes the order."""
+    """Do as `_best_cut` does for a categorical column, and also put the levels of the best split first in `order`."""
     counts, cut = scratch.counts, 0
     if rule.criterion >= IGC:  # one level against the rest
         for level in range(len(order)):
@@ -245,7 +245,7 @@ def _best_levels(scratch: Scratch, order: Array, node: Node, rule: Rule, best: f
 
 @inner
 def _best_subset(counts: Array, node: Node, rule: Rule, best: float) -> tuple[float, int]:
-    """The best score, and a bit for each level that then goes left: 0 if no subset beats `best`."""
+    """Return the best score, and a bit for each level that then goes left: 0 if no subset beats `best`."""
     left, subset, best_subset = NOTHING, 0, 0
     for step in range(1, 1 << (len(counts) - 1)):  # Gray code: one level changes sides at each step
         level = 0

@@ -8,7 +8,10 @@ FEW_KEYS = 12
 
 @inner
 def sort_together(keys: Array, items: Array) -> None:
-    """Shell sort, because compiling NumPy's argsort takes seconds."""
+    """Sort `keys` in place, and `items` with them.
+
+    It is Shell sort, because NumPy's argsort takes seconds to compile.
+    """
     gap = len(keys)
     while gap > 1:
         gap = gap // 3 + 1 if gap > 2 else 1
@@ -22,7 +25,7 @@ def sort_together(keys: Array, items: Array) -> None:
 
 @inner
 def sort_by_spreading(keys: Array, items: Array, spare_keys: Array, spare_items: Array, ends: Array) -> None:
-    """The same, in linear time for keys that are evenly spread, as those within one bin mostly are."""
+    """Sort `keys` and `items` together by bucket sort, which takes linear time for evenly spread keys."""
     low = high = keys[0] / 2  # halves cannot overflow
     for key in keys:
         low, high = min(low, key / 2), max(high, key / 2)

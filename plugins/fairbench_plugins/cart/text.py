@@ -42,7 +42,7 @@ class Wording:
         return "\n".join(lines)
 
     def steps(self, max_depth: int | None) -> Iterator[Step]:
-        """The nodes down to `max_depth`, each before its left and then its right subtree."""
+        """Yield the nodes down to `max_depth`, each before its left and then its right subtree."""
         if max_depth is not None and max_depth < 0:
             raise InputError(f"max_depth should be at least 0, or None, not {max_depth!r}")
         waiting: list[tuple[int, int | None, int, str]] = [(0, None, 0, "all rows")]
@@ -66,7 +66,9 @@ class Wording:
         rest, privileged = self.tree.counts[node]
         groups = {"privileged ": privileged, "rest ": rest} if self.has_groups else {"": rest}
         last = len(self.classes) - 1
-        return [f"{name}{_amount(labels[last])}/{_amount(labels.sum())}" for name, labels in groups.items()]
+        return [
+            f"{name}{_format_weight(labels[last])}/{_format_weight(labels.sum())}" for name, labels in groups.items()
+        ]
 
     def _conditions(self, split: Any) -> tuple[str, str]:
         column = self.columns[split["column"]]
@@ -79,19 +81,19 @@ class Wording:
             return f"{name} in {{{', '.join(levels)}}}", f"{name} not in {{{', '.join(levels)}}}"
         if math.isinf(split["threshold"]):
             return f"{name} is not missing", f"{name} is missing"
-        value = _written(float(split["threshold"]), column.origin)
+        value = _format_threshold(float(split["threshold"]), column.origin)
         sides = [f"{name} <= {value}", f"{name} > {value}"]
         if split["saw_missing"]:
             sides[0 if split["missing_left"] else 1] += " or missing"
         return sides[0], sides[1]
 
 
-def _amount(weight: float) -> str:
+def _format_weight(weight: float) -> str:
     return f"{weight:.0f}" if weight >= 100 else f"{weight:.3g}"
 
 
-def _written(threshold: float, origin: int) -> str:
-    """A threshold as text: in 12 digits, or in all of them where a timestamp would need more."""
+def _format_threshold(threshold: float, origin: int) -> str:
+    """Return a threshold as text: in 12 digits, or in all of them where a timestamp would need more."""
     if origin:
         return str(origin + math.floor(threshold))  # only integers have an origin, and the floor divides them alike
     return f"{threshold:.12g}" if abs(threshold) < 1e9 else repr(threshold).removesuffix(".0")

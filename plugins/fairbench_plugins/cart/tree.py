@@ -1,4 +1,4 @@
-"""A grown tree, and the way of rows through it."""
+"""A grown tree, and how rows are routed to its leaves."""
 
 import math
 from dataclasses import dataclass
@@ -54,13 +54,13 @@ class Tree:
         return np.flatnonzero(self.nodes["left"])
 
     def leaf_of(self, values: Array, rows: Array) -> Array:
-        """The leaf in which each of some rows of `values[column, row]` ends."""
+        """Return the leaf in which each of some rows of `values[column, row]` ends."""
         # A read-only array, as in a tree that was loaded by memory map, would be compiled for again.
         nodes, levels = (np.require(array, requirements="W") for array in (self.nodes, self.levels))
         return np.asarray(_leaves(nodes, levels, values, rows.astype(np.uint32)))
 
     def count(self, sample: Sample, rows: Array) -> Array:
-        """What `counts` would be for some rows of a sample."""
+        """Return the weight of some rows of a sample by node, group and label, in the layout of `counts`."""
         places = 4 * self.leaf_of(sample.values, rows) + sample.cells[rows]
         weights = None if sample.weights is None else sample.weights[rows]
         counts = np.bincount(places, weights, 4 * len(self)).astype(float).reshape(-1, 4)
@@ -68,7 +68,10 @@ class Tree:
         return counts.reshape(-1, 2, 2)
 
     def accuracy_and_parity(self, counts: Array) -> tuple[float, float]:
-        """Accuracy and statistical parity on the rows that `counts` describes, which hold both groups."""
+        """Return the accuracy and statistical parity on the rows that `counts` describes.
+
+        They must hold both groups.
+        """
         leaves = self.leaves
         labels, counts = self.labels[leaves], counts[leaves]
         correct = counts[np.arange(len(leaves)), :, labels].sum()

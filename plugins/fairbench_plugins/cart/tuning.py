@@ -17,7 +17,7 @@ VALIDATION_SHARE = 0.3
 
 
 def pruned_depth(grower: Grower, min_samples_leaf: int, seed: int | None) -> int:
-    """CART's depth after cost-complexity pruning, by cross-validation and the one-standard-error rule."""
+    """Return CART's depth after cost-complexity pruning, by cross-validation and the one-standard-error rule."""
     sample, rule = grower.sample, Rule(GINI, min_samples_leaf)
     # So few rows can be the majority of no leaf. Splitting them off saves no error, and would always be pruned.
     negligible = min_samples_leaf // 2 if sample.weights is None else 0
@@ -40,7 +40,10 @@ def pruned_depth(grower: Grower, min_samples_leaf: int, seed: int | None) -> int
 
 
 def pruning_limits(tree: Tree) -> Array:
-    """For each node, the cost of a leaf (in error rate) from which its split is pruned. 0 for leaves."""
+    """Return for each node the cost per leaf (alpha, in error rate) at which its split is pruned.
+
+    It is 0 for leaves.
+    """
     limits = _limits(tree.nodes["left"].copy(), _errors_saved(tree, tree.counts)[1])
     # Rounding keeps limits that are equal on paper from becoming separate steps.
     return np.asarray(np.round(limits / tree.counts[0].sum(), 14))
@@ -48,8 +51,9 @@ def pruning_limits(tree: Tree) -> Array:
 
 @fairbench.compiled()
 def _limits(left_child: Array, saved: Array) -> Array:
-    """Each subtree keeps the sets of splits that fall together, as a list that is linked from the strongest down.
+    """Compute the pruning limits from the leaves upwards.
 
+    Splits that are pruned at the same cost form a set. Each subtree keeps its sets in a linked list, strongest first.
     A set is known by its highest node. Its strength is the errors that it saves for each split.
     """
     limits, sizes = np.zeros(len(saved) + 1), np.zeros(len(saved) + 1)
@@ -78,7 +82,7 @@ def _limits(left_child: Array, saved: Array) -> Array:
 
 
 def pruned_errors(tree: Tree, counts: Array, alphas: Array) -> Array:
-    """The weight of the misclassified among some counted rows, with the tree pruned at each cost of a leaf."""
+    """Return the misclassified weight among the rows in `counts`, with the tree pruned at each of the `alphas`."""
     at_root, saved = _errors_saved(tree, counts)
     # A split is kept under as many of the ascending alphas as lie below its limit.
     saved_by_reach = np.bincount(alphas.searchsorted(pruning_limits(tree)), saved, len(alphas) + 1)
@@ -86,7 +90,7 @@ def pruned_errors(tree: Tree, counts: Array, alphas: Array) -> Array:
 
 
 def _errors_saved(tree: Tree, counts: Array) -> tuple[float, Array]:
-    """The errors of the root as a leaf, and how many fewer each node's two children make than it does."""
+    """Return the errors of the root as a leaf, and how many fewer each node's two children make than it does."""
     errors = counts.sum(axis=1)[np.arange(len(tree)), 1 - tree.labels]
     saved = np.zeros(len(tree))
     left = tree.nodes["left"][tree.branches]
@@ -97,7 +101,10 @@ def _errors_saved(tree: Tree, counts: Array) -> tuple[float, Array]:
 def choose_penalty(
     grower: Grower, rule: Rule, max_depth: int | None, accuracy_tolerance: float, seed: int | None
 ) -> dict[str, Any]:
-    """Algorithm 2, steps 2 to 9: the `penalty`, and the `trade_off` and `cart_accuracy` behind it."""
+    """Choose the penalty by steps 2 to 9 of Algorithm 2.
+
+    Return it with the `trade_off` and `cart_accuracy` behind it.
+    """
     sample = grower.sample
     training, validation = fairbench.holdout_rows(sample.cells, VALIDATION_SHARE, seed)
     if any(np.ptp(sample.groups[rows]) == 0 for rows in (training, validation)):

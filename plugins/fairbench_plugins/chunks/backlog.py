@@ -35,20 +35,20 @@ class Backlog:
 
     def __init__(self) -> None:
         self._pieces: deque[Piece] = deque()
-        self._facts: list[tuple[int, int, float, int]] = []
+        self._outcomes: list[tuple[int, int, float, int]] = []
 
     def __len__(self) -> int:
-        return len(self._facts)
+        return len(self._outcomes)
 
     def add_row(self, x: Row, label: int, group: int, weight: float, granted: int) -> None:
         if not (self._pieces and isinstance(self._pieces[-1], list)):
             self._pieces.append([])
         self._pieces[-1].append(dict(x))
-        self._facts.append((label, group, weight, granted))
+        self._outcomes.append((label, group, weight, granted))
 
     def add_block(self, X: pd.DataFrame, labels: Array, groups: Array, weights: Array, granted: Array) -> None:
         self._pieces.append(X.copy())
-        self._facts += zip(labels.tolist(), groups.tolist(), weights.tolist(), granted.tolist(), strict=True)
+        self._outcomes += zip(labels.tolist(), groups.tolist(), weights.tolist(), granted.tolist(), strict=True)
 
     def take(self, n_rows: int) -> Chunk:
         """Remove the oldest rows, and return them."""
@@ -59,8 +59,8 @@ class Backlog:
                 self._pieces.appendleft(piece[wanted:])
             pieces.append(piece[:wanted])
             wanted -= len(pieces[-1])
-        labels, groups, weights, granted = zip(*self._facts[:n_rows], strict=True)
-        del self._facts[:n_rows]
+        labels, groups, weights, granted = zip(*self._outcomes[:n_rows], strict=True)
+        del self._outcomes[:n_rows]
         return Chunk(pieces, np.array(labels, LABEL), np.array(groups, LABEL), np.array(weights), np.array(granted))
 
 
@@ -74,7 +74,7 @@ class Decisions:
         self._made.append((_identity(x), granted))
 
     def recall(self, x: Row) -> int | None:
-        """The decision on this row, if one was made. It is then forgotten, and so are those before it."""
+        """Return the decision on this row, if one was made. It is then forgotten, and so are those before it."""
         wanted = _identity(x)
         if not any(identity == wanted for identity, _ in self._made):
             return None
@@ -84,7 +84,7 @@ class Decisions:
 
 
 def _as_objects(piece: Piece) -> pd.DataFrame:
-    """A frame that can be joined to any other, even if a column holds only missing values in one of them."""
+    """Return rows as a frame of objects, so that pieces can be joined even if a column is all missing in one."""
     if isinstance(piece, list):
         return pd.DataFrame(piece, dtype=object)
     frame = piece.astype(object)
@@ -94,5 +94,5 @@ def _as_objects(piece: Piece) -> pd.DataFrame:
 
 
 def _identity(x: Row) -> int:
-    """A number that tells rows apart, even with NaN in them, and after pickling."""
+    """Return a number that tells rows apart, even with NaN in them, and after pickling."""
     return zlib.crc32(repr(x).encode())

@@ -1,4 +1,4 @@
-"""Asking any stream learner about rows without teaching it, and teaching it rows that it has answered."""
+"""Getting predictions from any stream learner without training it, and training it on those rows later."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +26,7 @@ class Driver:
         self._takes_blocks: bool | None = None  # only a learner that has been taught can show it
 
     def answers(self, X: pd.DataFrame, groups: pd.Series | None) -> tuple[Array, Array | None]:
-        """The predictions, and the scores or None."""
+        """Return the predictions, and the scores or None."""
         if (scores := self._block_scores(X, groups)) is not None:
             return calls.predict(self.stream.learner, X, sensitive_features=groups), scores
         predictions, scores = np.empty(len(X), LABEL), np.empty(len(X))
@@ -36,7 +36,7 @@ class Driver:
         return predictions, scores if self.stream.gives_scores else None
 
     def scores(self, X: pd.DataFrame, groups: pd.Series | None) -> Array | None:
-        """The scores alone, which cannot change the learner."""
+        """Return only the scores. Unlike predicting, this cannot change the learner's state."""
         if (scores := self._block_scores(X, groups)) is None:
             scores = np.array([self.stream.score_one(x, group) for x, group in _rows(X, groups)], float)
         return scores if self.stream.gives_scores else None
@@ -64,7 +64,10 @@ class Driver:
             self._takes_blocks = self.stream.takes_blocks and hasattr(learner, "predict") and not counts
 
     def _block_scores(self, X: pd.DataFrame, groups: pd.Series | None) -> Array | None:
-        """The scores by the learner's batch method. Once they differ from its row method's, it is None for good."""
+        """Return the scores by the learner's batch method.
+
+        Once they differ from its row method's, it is None for good.
+        """
         if not (self._takes_blocks and len(X)):
             return None
         expected = self.stream.score_one(next(calls.rows(X[-1:])), None if groups is None else groups.iloc[-1])

@@ -11,7 +11,7 @@ _NUMERIC = ("integer", "floating", "mixed-integer-float", "boolean")
 
 
 def log_odds(X: pd.DataFrame, labels: Array, weights: Array) -> Array:
-    """Each row's log odds of the label 1, up to a constant, by naive Bayes fitted to these same rows.
+    """Return each row's log odds of the label 1, up to a constant, by naive Bayes fitted to these same rows.
 
     Numbers are Gaussian, and whether one is missing is a category. `weights` should have a mean of about 1.
     """
@@ -22,15 +22,15 @@ def log_odds(X: pd.DataFrame, labels: Array, weights: Array) -> Array:
         present = ~np.asarray(values.isna())
         known = np.asarray(values[present])
         if isinstance(values, pd.Categorical) or pd.api.types.infer_dtype(known) not in _NUMERIC:
-            total += _of_levels(values.factorize(use_na_sentinel=False)[0], by_label)
+            total += _categorical_log_ratio(values.factorize(use_na_sentinel=False)[0], by_label)
         elif present.any():
-            total[present] += _of_numbers(_rescaled(known), by_label[:, present])
-            total += _of_levels(present.astype(int), by_label)
+            total[present] += _gaussian_log_ratio(_rescaled(known), by_label[:, present])
+            total += _categorical_log_ratio(present.astype(int), by_label)
     return total
 
 
-def _of_levels(levels: Array, by_label: Array) -> Array:
-    """Each row's log likelihood ratio from a categorical column, with Laplace smoothing."""
+def _categorical_log_ratio(levels: Array, by_label: Array) -> Array:
+    """Return each row's log likelihood ratio from a categorical column, with Laplace smoothing."""
     if levels.min() == levels.max():
         return np.zeros(len(levels))
     counts = np.array([np.bincount(levels, weights) for weights in by_label]) + 1
@@ -38,8 +38,11 @@ def _of_levels(levels: Array, by_label: Array) -> Array:
     return np.asarray((positive - negative)[levels])
 
 
-def _of_numbers(numbers: Array, by_label: Array) -> Array:
-    """Each row's Gaussian log likelihood ratio. Each label gets one extra, average row, so that no variance is 0."""
+def _gaussian_log_ratio(numbers: Array, by_label: Array) -> Array:
+    """Return each row's Gaussian log likelihood ratio.
+
+    Each label gets one extra, average row, so that no variance is 0.
+    """
     pooled = numbers.var()
     if pooled == 0:
         return np.zeros(len(numbers))
@@ -52,7 +55,7 @@ def _of_numbers(numbers: Array, by_label: Array) -> Array:
 
 
 def _rescaled(values: Array) -> Array:
-    """Numbers from 0 to 1, whatever their unit and origin, with far outliers and infinities moved in."""
+    """Return the numbers scaled from 0 to 1, after clipping far outliers and infinities."""
     numbers = values.astype(float)
     if np.abs(numbers).max() >= EXACT_INTEGERS and pd.api.types.infer_dtype(values) == "integer":
         numbers = (values.astype(object) - int(np.sort(values)[len(values) // 2])).astype(float)

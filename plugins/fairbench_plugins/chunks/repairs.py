@@ -68,5 +68,5 @@ class ChunkMassaging(ChunkRepair):
 
 
 def _table(chunk: Chunk, mass: Array) -> Array:
-    """The weight by group and label."""
+    """Return the weight by group and label."""
     return np.bincount(2 * chunk.groups + chunk.labels, mass, minlength=4).reshape(2, 2)

@@ -19,7 +19,7 @@ _if_scoring = available_if(lambda self: hasattr(getattr(self, "estimator_", self
 
 
 class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A stream learner that is taught a chunk at a time, and gets the chunk `_repaired` if it decided it unfairly."""
+    """A wrapper that trains a stream learner one chunk at a time, and repairs any chunk that it predicted unfairly."""
 
     citation = """@inproceedings{iosifidis2019fairness,
   title = {Fairness-Enhancing Interventions in Stream Classification},
@@ -47,7 +47,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.tolerance = tolerance
 
     def _repaired(self, chunk: Chunk, mass: Array) -> Chunk:
-        """The chunk with other labels or weights. `mass` is its weights over their mean."""
+        """Return the chunk with other labels or weights. `mass` is its weights over their mean."""
         raise NotImplementedError
 
     @property
@@ -80,7 +80,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         group = calls.require_groups(self, sensitive_features)
         label, _, weight = validation.row(y, group, sample_weight)
-        self._expect(0, sample_weight)
+        self._prepare_to_learn(0, sample_weight)
         granted = self._decisions.recall(x)
         if granted is None:  # never predicted: decide now, so that a learner can be trained ahead of use
             granted = self._driver.stream.predict_one(x, group)
@@ -95,7 +95,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X, delay = pd.DataFrame(X), validation.delay(delay)
         groups = validation.groups(calls.require_groups(self, sensitive_features), X)
         labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
-        self._expect(delay, sample_weight)
+        self._prepare_to_learn(delay, sample_weight)
         self._group_column = groups.name
         predictions, scores = np.empty(len(X), LABEL), np.empty(len(X))
         start = 0
@@ -144,8 +144,8 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.classes_ = np.array([0, 1])
         self.estimator_ = self._driver.stream.learner
 
-    def _expect(self, delay: int, weights: Any) -> None:
-        """Make ready for labelled rows."""
+    def _prepare_to_learn(self, delay: int, weights: Any) -> None:
+        """Prepare for labelled rows: check that the delay is unchanged, and note whether they have weights."""
         self._start()
         if self._delay not in (0, delay):
             raise InputError(f"labels are being held back for {self._delay} rows: go on with delay={self._delay}")

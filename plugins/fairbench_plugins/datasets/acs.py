@@ -156,7 +156,7 @@ def _postal_codes(states: str | list[str]) -> list[str]:
 
 
 def _warn_of_changes(features: Sequence[str], years: Sequence[int]) -> None:
-    """Say where a difference between years is the survey's doing, and not the population's."""
+    """Warn where a difference between years comes from a change in the survey, and not in the population."""
     for column, year in _RENUMBERED_IN.items():
         if column in features and min(years) < year <= max(years):
             warnings.warn(

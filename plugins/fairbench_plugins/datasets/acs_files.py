@@ -93,12 +93,12 @@ class PersonFile:
         return cache_folder() / "acs" / str(self.year) / "1-Year" / self.archive
 
     def read(self, columns: Sequence[str], at_hand: Sequence[Path], retries: int) -> pd.DataFrame:
-        """These columns under their names and codes of 2018, with NaN for a blank, and a `household` number.
+        """Return these columns under their names and codes of 2018, with NaN for a blank, and a `household` number.
 
         at_hand: the files under $FAIRBENCH_DATA that may be this one.
         retries: how many more times a download is tried.
         """
-        if path := self._among(at_hand):
+        if path := self._find_among(at_hand):
             try:
                 return self._read_path(path, columns)
             except _FAULTS as error:
@@ -106,7 +106,7 @@ class PersonFile:
                     f"{path} is not a sound ACS file of {self.state} in {self.year}: {error}. "
                     f"Remove it, or replace it with {self.url}"
                 ) from None
-        if path := self._among(list(self.cached.parent.glob("*"))):
+        if path := self._find_among(list(self.cached.parent.glob("*"))):
             with suppress(*_FAULTS):  # a damaged copy is downloaded again
                 return self._read_path(path, columns)
         urls = [self.url, self.mirror_url] if self.mirror_url else [self.url]
@@ -128,8 +128,11 @@ class PersonFile:
         if found.hexdigest() != expected:
             raise ValueError(f"{self.name} does not have the expected sha256, {expected}")
 
-    def _among(self, paths: Sequence[Path]) -> Path | None:
-        """The quickest to read of the paths that are this file. Years share a name, so the folder must give it."""
+    def _find_among(self, paths: Sequence[Path]) -> Path | None:
+        """Return the path that is this file, in the format quickest to read.
+
+        Files of different years have the same name, so the year is taken from the folder.
+        """
         for name in (self.name, f"{self.name}.gz", self.archive):
             for path in (path for path in paths if path.name == name):
                 folder = path.parent.parent if path.parent.name == "1-Year" else path.parent
@@ -187,7 +190,10 @@ class PersonFile:
 
 
 def read_all(files: Sequence[PersonFile], columns: Sequence[str]) -> pd.DataFrame:
-    """The files' rows, one after another. `file` is each row's position in `files`, and households are distinct."""
+    """Return the files' rows, one after another.
+
+    `file` is each row's position in `files`, and households are distinct.
+    """
     names = {name for file in files for name in (file.name, f"{file.name}.gz", file.archive)}
     at_hand = [path for path in local_files() if path.name in names]
     tables, households = [], 0

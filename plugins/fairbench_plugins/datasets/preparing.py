@@ -26,29 +26,32 @@ def published(citation: str) -> Callable[[Callable[P, Dataset]], Callable[P, Dat
 
 
 def packaged(name: str) -> pd.DataFrame:
-    """One of the tables in the wheel."""
+    """Read one of the tables that ship with the package."""
     with pq.ParquetFile(Path(__file__).with_name("tables") / f"{name}.parquet") as file:
         return file.read(use_threads=False).to_pandas(use_threads=False)
 
 
 def deciles(column: pd.Series) -> pd.Series:
-    """Right-closed bins of a tenth of the rows each, numbered from 1. Bins with equal edges are merged."""
+    """Return each value's decile, numbered from 1.
+
+    Bins are closed on the right, and those with equal edges are merged.
+    """
     return pd.qcut(column, 10, labels=False, duplicates="drop") + 1
 
 
 def named(codes: pd.Series, names: Mapping[Any, str]) -> pd.Series:
-    """Codes as categories, in the order of `names`."""
+    """Turn codes into the categories that `names` gives them, in that order."""
     positions = pd.Index(list(names)).get_indexer(codes)
     return pd.Series(pd.Categorical.from_codes(positions, list(names.values())), codes.index, name=codes.name)
 
 
 def coded(numbers: pd.Series) -> pd.Series:
-    """Whole numbers that stand for categories, as categories in the order of the numbers."""
+    """Turn whole numbers that stand for categories into categories, in the order of the numbers."""
     return numbers.astype("category").cat.rename_categories(str)
 
 
 def each_once(parameter: str, values: list[T]) -> list[T]:
-    """The values of a parameter, unless there are none or one is repeated."""
+    """Return a parameter's values. Raise an error if there are none, or if one is repeated."""
     if not values or len(set(values)) < len(values):
         raise InputError(f"{parameter} should have one or more values, each once, not {values}")
     return values
@@ -67,7 +70,7 @@ def assemble(
     units: pd.Series | None = None,
     domain: pd.Series | None = None,
 ) -> Dataset:
-    """The dataset of X's rows. The other columns that are given cover all the publisher's rows, kept or not.
+    """Build the dataset of X's rows. The other columns that are given cover all the publisher's rows, kept or not.
 
     `proxies` names, for an attribute, the columns that are inadmissible along with it.
     """

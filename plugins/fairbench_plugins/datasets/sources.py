@@ -33,7 +33,7 @@ class PublishedFile:
     has_common_name: bool = False
 
     def open(self) -> io.BytesIO:
-        """The publisher's exact bytes, or an error that says which file to put where."""
+        """Return the publisher's exact bytes, or raise an error that says which file to put where."""
         return io.BytesIO(self._from_folders() or self._from_cache_or_download())
 
     def _from_folders(self) -> bytes | None:
@@ -90,7 +90,7 @@ class PublishedFile:
 
 
 def local_files() -> Iterator[Path]:
-    """Every file under $FAIRBENCH_DATA, in linked folders too."""
+    """Yield every file under $FAIRBENCH_DATA, in linked folders too."""
     for folder in _data_folders():
         yield from _files_under(folder.absolute(), above=())
 
@@ -110,7 +110,7 @@ def _data_folders() -> list[Path]:
 
 
 def data_folders_text() -> str:
-    """Where `local_files` looks, for a message."""
+    """Describe where `local_files` looks, for an error message."""
     return " or ".join(map(str, _data_folders())) or "a folder named by FAIRBENCH_DATA"
 
 

@@ -94,11 +94,11 @@ class _Estimates:
         return _Estimates(self.value[kept], self.variance[kept])
 
     def is_precise(self) -> bool:
-        """Whether the mean over all windows has a standard error within half the margin."""
+        """Tell whether the mean over all windows has a standard error within half the margin."""
         return bool(np.sqrt(self.variance.sum()) < len(self.variance) * MARGIN / 2)
 
     def runs(self) -> Iterator["_Estimates"]:
-        """The means of every run of 1, 2, 4, ... consecutive windows."""
+        """Yield the means of every run of 1, 2, 4, ... consecutive windows."""
         value, variance, length = self.value, self.variance, 1
         while len(value):
             yield _Estimates(value, variance)
@@ -108,12 +108,12 @@ class _Estimates:
 
 
 def _window_ends(start: int, stop: int, window: int) -> Array:
-    """Rows that are left over join the last window."""
+    """Return the row at which each window ends. Rows that are left over join the last window."""
     return np.append(np.arange(start + window, stop - window + 1, window), stop)
 
 
 def _gaps(outcome: Outcome, start: int, ends: Array) -> Iterator[_Estimates]:
-    """The signed gap between the privileged group and the rest; with none declared, between each pair."""
+    """Yield the signed gap between the privileged group and the rest; with none declared, between each pair."""
     granted, total = outcome.counts_by_block(np.append(start, ends)).sides().trials()
     present = np.flatnonzero(outcome.counts.sides().trials()[1])
     row = _weight_of_a_row(outcome)
@@ -123,7 +123,7 @@ def _gaps(outcome: Outcome, start: int, ends: Array) -> Iterator[_Estimates]:
 
 
 def _error_and_gaps(outcome: Outcome, start: int, ends: Array) -> Iterator[_Estimates]:
-    """What must not grow: the error rate, and each gap in each direction."""
+    """Yield the quantities that must not grow after a change: the error rate, and each gap in each direction."""
     confusion = outcome.counts_by_block(np.append(start, ends)).confusion[1:] / _weight_of_a_row(outcome).max()
     yield _share(confusion[:, 0, 1] + confusion[:, 1, 0], confusion.sum(axis=(1, 2)))
     for gap in _gaps(outcome, start, ends):
@@ -132,14 +132,14 @@ def _error_and_gaps(outcome: Outcome, start: int, ends: Array) -> Iterator[_Esti
 
 
 def _share(hits: Array, trials: Array) -> _Estimates:
-    """A proportion. Its variance adds four hits and four misses, or a freak window would look precise."""
+    """Estimate a proportion. Its variance adds four hits and four misses, or an extreme window would look precise."""
     trials = np.where(trials > 0, trials, np.nan)
     adjusted = (hits + 4) / (trials + 8)
     return _Estimates(hits / trials, adjusted * (1 - adjusted) / trials)
 
 
 def _weight_of_a_row(outcome: Outcome) -> Array:
-    """For each side of a gap, the weight that is worth one row of evidence (Kish's effective sample size)."""
+    """Return for each side of a gap the weight that counts as one row, by Kish's effective sample size."""
     counts, weights = outcome.counts, outcome.given_weights
     totals = counts.sides().trials()[1]
     if weights is None:
@@ -150,7 +150,7 @@ def _weight_of_a_row(outcome: Outcome) -> Array:
 
 
 def _end_of_last_excess(excess: _Estimates, ends: Array) -> int:
-    """The row that ends the last run of windows with a clear excess, by a CUSUM test that runs backwards.
+    """Return the row that ends the last run of windows with a clear excess, by a CUSUM test run backwards.
 
     A run must add up to `STANDARD_ERRORS`, and to `LOG_ODDS` for an excess of +MARGIN against -MARGIN.
     The first guards long windows from false alarms, and the second short ones.

@@ -78,7 +78,7 @@ class _Source:
         return (self.block(start)[0] for start in range(0, self.n_rows, BLOCK_ROWS))
 
     def block(self, start: int) -> tuple[pd.DataFrame, Array]:
-        """The rows from `start` on, and their labels. Each block has its own generator."""
+        """Return the rows from `start` on, and their labels. Each block has its own generator."""
         rows = np.arange(start, min(start + BLOCK_ROWS, self.n_rows))
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(start,)))
         changed = rng.random(len(rows)) < self._chance_of_changed(rows)

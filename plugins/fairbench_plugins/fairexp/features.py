@@ -44,11 +44,11 @@ class Feature:
 
 
 def construct(X: pd.DataFrame, y: Array, n_kept: int) -> list[Feature]:
-    """The candidates, simplest first. At least half of the places are open to features of one column."""
-    single = _strongest((feature for name in X for feature in _of_one_column(X, name)), X, y, {})
+    """Return the candidate features, simplest first. Half of the places are reserved for features of one column."""
+    single = _ranked_by_correlation((feature for name in X for feature in _one_column_features(X, name)), X, y, {})
     known = {feature: feature.values(X) for feature in single[:N_PARENTS]}
     reserved = single[: (n_kept + 1) // 2]
-    ranked = _strongest([*single[:n_kept], *_of_two_columns(X, known)], X, y, known)
+    ranked = _ranked_by_correlation([*single[:n_kept], *_two_column_features(X, known)], X, y, known)
     kept = list({feature.name: feature for feature in (*reserved, *ranked)}.values())[:n_kept]
     return sorted(kept, key=lambda feature: feature.complexity)
 
@@ -57,7 +57,7 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
-def _of_one_column(X: pd.DataFrame, name: str) -> Iterator[Feature]:
+def _one_column_features(X: pd.DataFrame, name: str) -> Iterator[Feature]:
     column = X[name]
     if column.hasnans:
         yield Feature(f"{name}=(missing)", pd.isna, (name,))
@@ -72,11 +72,11 @@ def _of_one_column(X: pd.DataFrame, name: str) -> Iterator[Feature]:
         for level in counts.index[:MAX_LEVELS]:
             yield Feature(f"{name}={level}", _is_level, (name,), (level,))
     elif column.nunique() > 1:
-        yield from _of_numbers(column, name)
+        yield from _numeric_features(column, name)
 
 
-def _of_numbers(column: pd.Series, name: str) -> Iterator[Feature]:
-    """A numeric column scaled, its logarithm, and its quartile flags. Far outliers are clipped first."""
+def _numeric_features(column: pd.Series, name: str) -> Iterator[Feature]:
+    """Yield a numeric column scaled, its logarithm, and its quartile flags. Far outliers are clipped first."""
     middle = int(column.median()) if column.dtype.kind in "iu" else 0
     origin = middle if abs(middle) >= 2**53 else 0  # from there on, floats would merge neighbours
     present = _less(column.dropna(), origin)
@@ -90,7 +90,7 @@ def _of_numbers(column: pd.Series, name: str) -> Iterator[Feature]:
     yield scaled
     yield Feature(f"log({name})", _logarithm, (scaled,), (min(highest - lowest, sys.float_info.max / FARTHEST / 2),))
     for edge in np.unique(np.quantile(present, QUARTILES, method="inverted_cdf")):
-        label = f"({name}>{_written(edge, origin)})"
+        label = f"({name}>{_format_edge(edge, origin)})"
         yield Feature(label, np.greater, (scaled,), (_position(edge, lowest, highest),))
 
 
@@ -109,14 +109,14 @@ def _usual_range(numbers: Array) -> tuple[float, float]:
     return float(usual[0]), float(usual[-1])
 
 
-def _written(edge: float, origin: int) -> str:
-    """An edge as text. Features are told apart by name, so a timestamp gets all its digits."""
+def _format_edge(edge: float, origin: int) -> str:
+    """Format a bin edge. Features are told apart by name, so a timestamp gets all its digits."""
     if origin:
         return str(origin + int(edge))
     return f"{edge:.12g}" if abs(edge) < 1e9 else repr(float(edge)).removesuffix(".0")
 
 
-def _of_two_columns(X: pd.DataFrame, parents: Mapping[Feature, Array]) -> Iterator[Feature]:
+def _two_column_features(X: pd.DataFrame, parents: Mapping[Feature, Array]) -> Iterator[Feature]:
     for left, right in combinations(parents, 2):
         yield Feature(f"({left.name} + {right.name})", np.add, (left, right))
         yield Feature(f"({left.name} * {right.name})", np.multiply, (left, right))
@@ -131,8 +131,10 @@ def _of_two_columns(X: pd.DataFrame, parents: Mapping[Feature, Array]) -> Iterat
             yield Feature(label, _looked_up, (name, number), (table, values.agg(statistic)))
 
 
-def _strongest(features: Iterable[Feature], X: pd.DataFrame, y: Array, known: Mapping[Feature, Array]) -> list[Feature]:
-    """Features by falling correlation with y, without constants or later duplicates."""
+def _ranked_by_correlation(
+    features: Iterable[Feature], X: pd.DataFrame, y: Array, known: Mapping[Feature, Array]
+) -> list[Feature]:
+    """Return features by falling correlation with y, without constants or later duplicates."""
     centred, probe = y - y.mean(), np.sin(np.arange(len(y)) ** 2.0)
     found: dict[float, tuple[float, Feature]] = {}
     for feature in features:
@@ -157,16 +159,16 @@ def _scaled(
 
 
 def _position(numbers: Any, lowest: float, highest: float) -> Any:
-    """0 at the lowest and 1 at the highest. Halves cannot overflow."""
+    """Scale numbers so that the lowest is 0 and the highest 1. They are halved first, so that nothing overflows."""
     return (numbers / 2 - lowest / 2) / (highest / 2 - lowest / 2)
 
 
 def _logarithm(scaled: Array, spread: float) -> Any:
-    """log(1 + x - min x), scaled to end at 1."""
+    """Return log(1 + x - min x), scaled to end at 1."""
     return np.log1p(np.maximum(scaled, 0) * spread) / np.log1p(spread)
 
 
 def _looked_up(column: pd.Series, _summarised: Array, table: dict[Any, float], otherwise: float) -> Any:
-    """A statistic of each row's category. The column that it summarises counts as a source."""
+    """Look up a statistic of each row's category. `_summarised` is passed only so that it counts as a source column."""
     codes, levels = pd.factorize(column)
     return np.array([*(table.get(level, otherwise) for level in levels), otherwise])[codes]

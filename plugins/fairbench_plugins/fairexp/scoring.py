@@ -41,7 +41,7 @@ class Scorer:
 
 
 def logistic(by_feature: Array, y: Array, weights: Array) -> Array:
-    """Coefficients under an L2 penalty with C = 1, by Newton's method. The last feature is the intercept."""
+    """Return coefficients under an L2 penalty with C = 1, by Newton's method. The last feature is the intercept."""
     penalty = np.append(np.ones(len(by_feature) - 1), 1e-8)
     coefficients = np.zeros(len(by_feature))
     for _ in range(25):
@@ -56,7 +56,7 @@ def logistic(by_feature: Array, y: Array, weights: Array) -> Array:
 
 
 def odds_ratio(chances: Array, groups: Array, contexts: Array) -> float:
-    """The sum over contexts c of w_c OR_c: privileged over other odds of the mean chance, by share of rows.
+    """Return the ratio of the privileged group's predicted odds to the other's, averaged over contexts by their size.
 
     Only contexts that hold both groups count. If there is none, all rows form one.
     """
@@ -72,7 +72,7 @@ def odds_ratio(chances: Array, groups: Array, contexts: Array) -> float:
 
 
 def find_contexts(admissible: pd.DataFrame, y: Array) -> tuple[list[str], Array]:
-    """The columns whose quartiles explain most of the label's variance, and each row's context."""
+    """Return the columns whose quartiles explain most of the label's variance, and each row's context."""
     binned = {name: _quartile(column, y) for name, column in admissible.items()}
     explained = {name: _positive_rate(codes, y).var() for name, codes in binned.items()}
     chosen = sorted(binned, key=lambda name: -explained[name])[:N_CONTEXT_COLUMNS]
@@ -83,7 +83,7 @@ def find_contexts(admissible: pd.DataFrame, y: Array) -> tuple[list[str], Array]
 
 
 def _quartile(column: pd.Series, y: Array) -> Array:
-    """Each row's quartile. Categories are ordered by their positive rate, and missing numbers come last."""
+    """Return each row's quartile. Categories are ordered by their positive rate, and missing numbers come last."""
     if is_numeric(column):
         ranks, distinct = pd.factorize(column, sort=True)  # exact for integers of any size
         values = np.where(ranks < 0, len(distinct), ranks).astype(float)
@@ -95,5 +95,5 @@ def _quartile(column: pd.Series, y: Array) -> Array:
 
 
 def _positive_rate(codes: Array, y: Array) -> Array:
-    """The positive rate of each row's code, drawn towards the overall rate so that an identifier explains little."""
+    """Return the positive rate of each row's code, shrunk to the overall rate so that identifiers explain little."""
     return np.asarray((np.bincount(codes, y) + PRIOR_ROWS * y.mean()) / (np.bincount(codes) + PRIOR_ROWS))[codes]

@@ -58,7 +58,7 @@ class Search:
                 kept = max(options, key=lambda subset: self._score(subset).fairness)
 
     def _compromise(self) -> Subset:
-        """The subset nearest the best of both scores, each scaled to its range. No other can dominate it."""
+        """Return the subset nearest the best of both scores, each scaled to its range. No other can dominate it."""
         scores = np.array(list(self.scores.values()))
         spread = np.ptp(scores, axis=0)
         shortfall = (scores.max(axis=0) - scores) / np.where(spread > 0, spread, 1)

@@ -46,7 +46,7 @@ class Answers(NamedTuple):
 
 @inner
 def _uniform(state: Any) -> Any:
-    """SplitMix64 (Steele, Lea and Flood, 2014), whose state is one word that can be pickled with the tree."""
+    """Draw a number in [0, 1) by SplitMix64 (Steele, Lea and Flood, 2014), whose one-word state is easy to pickle."""
     state.random += np.uint64(0x9E3779B97F4A7C15)
     z = (state.random ^ (state.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -55,7 +55,7 @@ def _uniform(state: Any) -> Any:
 
 @inner
 def _draw(state: Any, cumulative: Array) -> int:
-    """A whole number from 0, given the chance of each or less. Counting has no branch to mispredict."""
+    """Draw a whole number from 0 by its cumulative distribution. It counts, since branches would be mispredicted."""
     uniform, drawn = _uniform(state), 0
     for at in range(len(cumulative)):
         drawn += uniform >= cumulative[at]
@@ -83,7 +83,7 @@ def _release_below(tree: Arrays, state: Any, at: int) -> None:
 
 @inner
 def _copy_bytes(source: Array, target: Array) -> None:
-    """Assigning whole records would take many seconds to compile."""
+    """Copy records byte by byte, because assigning whole records takes many seconds to compile."""
     source_bytes, target_bytes = source.view(np.uint8), target.view(np.uint8)
     for at in range(len(source_bytes)):
         target_bytes[at] = source_bytes[at]
@@ -122,7 +122,7 @@ def _start_alternate(tree: Arrays, state: Any, at: int) -> None:
 
 @inner
 def _max_nodes(settings: Settings, in_alternate: bool) -> int:
-    """Alternates have a higher limit, so that a tree which is full can still adapt."""
+    """Return the limit on nodes. Alternates have a higher one, so that a full tree can still adapt."""
     return settings.max_nodes * (2 if in_alternate else 1)
 
 
@@ -162,8 +162,8 @@ def _visit(tree: Arrays, detectors: Array, trail: Array, x: Array) -> tuple[floa
 
 
 @inner
-def _clear_lead(own: Any, alternate: Any) -> Any:
-    """How much lower the alternate's error is, given both detectors; or 0 if that may be chance."""
+def _significant_lead(own: Any, alternate: Any) -> Any:
+    """Return how much lower the alternate's error is than the node's own, or 0 if the difference may be chance."""
     if min(own.width, alternate.width) <= MIN_WIDTH:
         return 0.0
     error = adwin.estimate(own)
@@ -176,7 +176,7 @@ def _adapt(tree: Arrays, detectors: Array, state: Any, at: int, has_worsened: bo
     """Start an inner node's alternate afresh, or else keep the better of the two if that is clear."""
     alternate = tree.nodes[at].alternate
     if alternate:
-        lead = 0.0 if has_worsened else _clear_lead(detectors[at], detectors[alternate])
+        lead = 0.0 if has_worsened else _significant_lead(detectors[at], detectors[alternate])
         if lead > 0:
             _copy_bytes(detectors[alternate : alternate + 1], detectors[at : at + 1])
         if lead or has_worsened:
@@ -202,7 +202,10 @@ def adaptive_tree(
     start: int,
     delay: int,
 ) -> int:
-    """`detectors` has one for each node. `poisson` is the distribution function of a leaf's random weight."""
+    """Score and learn rows with a Hoeffding adaptive tree, and return the row reached.
+
+    `detectors` has one for each node. `poisson` is the distribution function of a leaf's random weight.
+    """
     state, (values, labels, groups, weights) = states[0], rows
     for row in range(start, len(labels)):
         score, n_visits, n_paths = _visit(tree, detectors, trail, values[:, row])
@@ -243,7 +246,7 @@ def adaptive_tree(
 
 @inner
 def _draw_columns(tree: Arrays, state: Any, leaf: int, n_wanted: int) -> None:
-    """Reservoir sampling, which also gives a column that first has a value later its chance at an old leaf."""
+    """Draw a leaf's columns by reservoir sampling, so that a column that appears later can still enter an old leaf."""
     node, empty = tree.nodes[leaf], tree.spare[state.n_nodes]
     while node.n_offered < state.n_columns:
         slot = np.int64(node.n_summaries)
@@ -258,8 +261,8 @@ def _draw_columns(tree: Arrays, state: Any, leaf: int, n_wanted: int) -> None:
 
 
 @inner
-def _watch(tree: Arrays, state: Any, detectors: Array, is_wrong: bool, deltas: tuple[float, float]) -> None:
-    """A warning starts a background tree. At a drift that tree, or else an empty one, takes over."""
+def _detect_drift(tree: Arrays, state: Any, detectors: Array, is_wrong: bool, deltas: tuple[float, float]) -> None:
+    """Update both detectors. A warning starts a background tree. At a drift that tree, or an empty one, takes over."""
     for kind in range(2):
         if adwin.update(detectors[kind], is_wrong, deltas[kind]):
             if not tree.nodes[ROOT].alternate:
@@ -287,7 +290,10 @@ def forest_member(
     start: int,
     delay: int,
 ) -> int:
-    """A leaf takes `n_wanted[n]` of n columns. `poisson` is the distribution function of a row's random weight."""
+    """Score and learn rows with one tree of a forest, and return the row reached.
+
+    A leaf takes `n_wanted[n]` of n columns. `poisson` is the distribution function of a row's random weight.
+    """
     state, (values, labels, groups, weights) = states[0], rows
     for row in range(start, len(labels)):
         leaf = kernel.find_leaf(tree, ROOT, values[:, row])
@@ -323,6 +329,6 @@ def forest_member(
                     max_nodes = _max_nodes(settings, in_background != 0)
                     if kernel.learn(tree, settings, leaf, example, bayes, max_nodes - state.n_nodes):
                         state.n_nodes = attempt_split(tree, settings, leaf, state.n_nodes, max_nodes)
-                _watch(tree, state, detectors, is_wrong, deltas)
+                _detect_drift(tree, state, detectors, is_wrong, deltas)
         answers.sizes[due] += state.n_nodes
     return len(labels)

@@ -42,7 +42,7 @@ def reset(detector: Any) -> None:
 
 @inner
 def estimate(detector: Any) -> Any:
-    """The window's mean, or 0 if it is empty."""
+    """Return the window's mean, or 0 if it is empty."""
     return detector.errors / max(detector.width, 1)
 
 
@@ -91,7 +91,7 @@ def _has_change(detector: Any, n_sizes: int, delta: float) -> bool:
 
 
 @inner
-def _look(detector: Any, delta: float) -> bool:
+def _drop_outdated_buckets(detector: Any, delta: float) -> bool:
     for at in range(CLOCK):
         _insert(detector, detector.recent >> at & 1)
     detector.recent = detector.n_recent = 0
@@ -113,4 +113,4 @@ def update(detector: Any, is_wrong: bool, delta: float) -> Any:
     detector.errors += is_wrong
     detector.recent |= np.int64(is_wrong) << detector.n_recent
     detector.n_recent += 1
-    return detector.n_recent == CLOCK and _look(detector, delta)
+    return detector.n_recent == CLOCK and _drop_outdated_buckets(detector, delta)

@@ -25,7 +25,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     fairbench_input = "frame"
 
     def _build(self) -> tuple[Any, Any]:
-        """A new reader and model."""
+        """Return a new reader and model."""
         raise NotImplementedError
 
     def _needs_groups(self) -> bool:
@@ -119,7 +119,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def _score_block(self, X: Any, groups: Any = None) -> Array:
         check_is_fitted(self)
         X = self._frame(X)
-        groups = None if groups is None else _bytes(validation.groups(groups, X))
+        groups = None if groups is None else _as_int8(validation.groups(groups, X))
         return np.asarray(self._model.score(self._reader.read_block(X, None, groups, None)))
 
     def _read(self, X: Any, y: Any, groups: Any, weights: Any) -> Any:
@@ -133,8 +133,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
                 self.feature_names_in_ = X.columns.to_numpy(object)
         return self._reader.read_block(
             X,
-            _bytes(validation.labels(y, X)),
-            None if groups is None else _bytes(validation.groups(groups, X)),
+            _as_int8(validation.labels(y, X)),
+            None if groups is None else _as_int8(validation.groups(groups, X)),
             None if weights is None else validation.weights(weights, X),
         )
 
@@ -151,6 +151,6 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return X.set_axis(getattr(self, "feature_names_in_", X.columns), axis="columns")
 
 
-def _bytes(values: Any) -> Array:
-    """Labels or groups as the kernel takes them."""
+def _as_int8(values: Any) -> Array:
+    """Convert labels or groups to the 8-bit integers that the kernel takes."""
     return np.asarray(values, np.int8)

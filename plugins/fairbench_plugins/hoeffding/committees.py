@@ -21,7 +21,7 @@ MAX_HISTORY = 1000
 
 
 def poisson_distribution(mean: float) -> Array:
-    """The chance of 0, of at most 1, and so on, until it is within 1e-12 of certain."""
+    """Return the chance of 0, of at most 1, and so on, until it is within 1e-12 of certain."""
     chances = [math.exp(-mean)]
     while sum(chances) < 1 - 1e-12:
         chances.append(chances[-1] * mean / len(chances))
@@ -98,7 +98,7 @@ class ForestMember(AdaptingTree):
 
 
 class Committee(Model):
-    """Trees whose size goes up and down without end, so it is noted at even steps, which double now and then."""
+    """Trees that vote together. Their size keeps changing, so it is recorded at even steps that double as needed."""
 
     def __init__(self, trees: Sequence[AdaptingTree]) -> None:
         super().__init__(trees[0].columns)
@@ -123,13 +123,13 @@ class Committee(Model):
         answers = Answers(np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_due, bool), np.zeros(n_due, np.int64))
         scores = self._vote(rows, answers, start, delay)
         if n_due:
-            self._note(answers.sizes)
+            self._record_sizes(answers.sizes)
         return scores[start:]
 
     def _vote(self, rows: Rows, answers: Answers, start: int, delay: int) -> Array:
         raise NotImplementedError
 
-    def _note(self, sizes: Array) -> None:
+    def _record_sizes(self, sizes: Array) -> None:
         while self.n_learned + len(sizes) > MAX_HISTORY * self._step:
             self._step, self._sizes = 2 * self._step, self._sizes[::2]
         self._sizes += sizes[len(self._sizes) * self._step - self.n_learned - 1 :: self._step].tolist()
@@ -177,7 +177,7 @@ class Boosted(Committee):
 
 @fairbench.compiled(error_model="numpy")
 def _balanced(labels: Array, weights: Array, shares: Array, decay: float) -> Array:
-    """Each row's weight, raised if its label has lately been the rarer. `shares` is carried from row to row."""
+    """Return each row's weight, raised if its label has lately been the rarer. `shares` is carried from row to row."""
     balanced = np.zeros(len(labels))
     for row, label in enumerate(labels):
         if weights[row] > 0:

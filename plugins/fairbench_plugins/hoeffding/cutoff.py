@@ -81,7 +81,7 @@ def _learn(row: Any, state: Any, queue: Array, ranked: Array) -> None:
 
 @fairbench.compiled()
 def _enqueue(score: float, state: Any, queue: Array, ranked: Array) -> None:
-    """The new score takes the place of the oldest, or a free one, and slides to its rank."""
+    """Add a score to the queue, in place of the oldest if it is full, and keep `ranked` sorted."""
     slot, n_scores = state.n_queued % len(queue), min(state.n_queued + 1, len(queue))
     at = slot if state.n_queued < len(queue) else np.searchsorted(ranked, queue[slot])
     while at > 0 and ranked[at - 1] > score:

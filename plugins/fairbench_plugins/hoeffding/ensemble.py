@@ -73,7 +73,7 @@ class Windows:
         self.size = size
 
     def _pieces(self, rows: Any, delay: int) -> Iterator[Any]:
-        """The rows, cut wherever the last label of a window falls due."""
+        """Cut the rows into pieces that end where the last label of a window falls due."""
         cuts = [0, *range(self.window + delay - self._n_held, len(rows), self.window), len(rows)]
         return (rows[start:stop] for start, stop in pairwise(cuts))
 
@@ -85,7 +85,7 @@ class Windows:
 
 
 def _has_own_cutoff(learner: Any) -> bool:
-    """Whether a learner, or one that it wraps, answers otherwise than its scores would."""
+    """Tell whether a learner, or one that it wraps, predicts by a cut-off other than one half."""
     if learner is None:
         return False
     return getattr(learner, "fairbench_own_cutoff", False) or _has_own_cutoff(getattr(learner, "estimator", None))

@@ -130,7 +130,7 @@ class MovingCutoff(BaseEstimator):
         self._stream.predict_one(x, group)
 
     def _recall(self, x: calls.Row, group: int | None) -> Array:
-        """The decision on this row, which is made now if there was none. Earlier rows' labels are taken to be lost."""
+        """Return the prediction made for this row, or make it now. Earlier rows' labels are taken to be lost."""
         wanted = _identity(x, group)
         if all(identity != wanted for identity, _ in self._unlabelled):
             return self._decide_one(x, group)
@@ -267,5 +267,5 @@ class BoostedTrees(StreamClassifier):
 
 
 def _identity(x: calls.Row, group: int | None) -> int:
-    """A number that tells rows apart, even with NaN in them, and after pickling."""
+    """Return a number that tells rows apart, even with NaN in them, and after pickling."""
     return zlib.crc32(f"{group} {x}".encode())

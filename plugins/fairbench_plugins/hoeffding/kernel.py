@@ -32,7 +32,10 @@ Example = tuple[Array, Any, Any, float]  # x, with its label, group and weight
 
 @inner
 def _observe(summary: Any, at: tuple[int, int], value: float, weight: float) -> None:
-    """Welford's update, with weights. Keeping 1 / variance spares naive Bayes most of its divisions."""
+    """Add a weighted value to a Gaussian by Welford's method.
+
+    Keeping 1 / variance spares naive Bayes most divisions.
+    """
     if summary.weight[at] == 0:
         summary.mean[at] = summary.low[at] = summary.high[at] = value
     n, step = summary.weight[at] + weight, value - summary.mean[at]
@@ -75,7 +78,10 @@ def majority(node: Any) -> Any:
 
 @inner
 def level_ratio(summary: Any, level: Any) -> Any:
-    """How much likelier a level is with the label 1, by Laplace's rule. It is 1 for one that is new here."""
+    """Return a level's likelihood ratio for the label 1, with Laplace smoothing.
+
+    It is 1 for a level new to the leaf.
+    """
     no, yes, k = level_weight(level, 0), level_weight(level, 1), summary.n_levels
     return (yes + 1) * (summary.weight[NO] + k) / ((no + 1) * (summary.weight[YES] + k)) if no + yes > 0 else 1.0
 
@@ -89,13 +95,13 @@ def gaussian_exponent(summary: Any, value: float) -> Any:
 
 @inner
 def within_range(odds: float, exponent: float) -> tuple[float, float]:
-    """Before the product can overflow or vanish, it is moved into the exponent."""
+    """Return the odds and exponent. Odds that are about to overflow or underflow are moved into the exponent."""
     return (odds, exponent) if 1e-100 < odds < 1e100 else (1.0, exponent + math.log(odds))
 
 
 @inner
 def naive_bayes(tree: Arrays, leaf: int, x: Array) -> Any:
-    """P(label 1). Likelihood ratios are multiplied up, so that most rows need no logarithm at all."""
+    """Return the probability of the label 1. Likelihood ratios are multiplied, so most rows need no logarithm."""
     node = tree.nodes[leaf]
     if node.learned[0] == 0 or node.learned[1] == 0:
         return majority(node)
@@ -118,7 +124,7 @@ def naive_bayes(tree: Arrays, leaf: int, x: Array) -> Any:
 
 @inner
 def leaf_score(node: Any, bayes: float) -> Any:
-    """What naive Bayes gave, unless the majority has been right more often."""
+    """Return the naive Bayes score, unless the leaf's majority label has been right more often."""
     return bayes if node.bayes_lead >= 0 else majority(node)
 
 
@@ -171,7 +177,7 @@ def learn(tree: Arrays, settings: Settings, leaf: int, example: Example, bayes: 
 def test_then_train(
     tree: Arrays, settings: Settings, rows: Block, scores: Array, start: int, delay: int, n_nodes: int, n_learned: int
 ) -> tuple[int, int, int]:
-    """From `start` on, score row i and then learn row i - delay.
+    """Score row i and then learn row i - delay, for each i from `start` on.
 
     Returns the row reached, `n_nodes` and `n_learned`. It stops early if a split might overrun the arrays.
     """

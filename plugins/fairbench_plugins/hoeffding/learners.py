@@ -69,7 +69,7 @@ class HoeffdingTree(StreamClassifier):
         self.ignore = ignore
 
     def to_text(self) -> str:
-        """The tree, a branch to a line. Missing and new values take the one marked as the default."""
+        """Return the tree, a branch to a line. Missing and new values take the one marked as the default."""
         check_is_fitted(self)
         return "\n".join(self._model.lines())
 

@@ -38,13 +38,13 @@ SLACK = 0.002  # bits. NORMAL is off by under 2e-5, which moves a gain by under 
 
 @inner
 def _entropy(a: float, b: float) -> float:
-    """The entropy of two weights in bits, times their sum."""
+    """Return the entropy of two weights in bits, times their sum."""
     return -a * math.log2(a / (a + b)) - b * math.log2(b / (a + b)) if a > 0 and b > 0 else 0.0
 
 
 @inner
 def _information_gain(table: Array, on_group: bool) -> Any:
-    """IG, the entropy gain on the label; or IGS, that on the group."""
+    """Return IG, the entropy gain on the label; or with `on_group` IGS, the entropy gain on the group."""
     all_a = all_b = remaining = 0.0
     for v in range(len(table)):
         a = table[v, DEPRIVED, 0] + table[v, DEPRIVED, 1] if on_group else table[v, EVERYONE, 0]
@@ -55,13 +55,16 @@ def _information_gain(table: Array, on_group: bool) -> Any:
 
 @inner
 def _discrimination(dr: float, dg: float, fr: float, fg: float) -> float:
-    """Equation 1, from the deprived and favoured who were rejected and granted. 0 if a group is absent."""
+    """Return the discrimination of equation 1, or 0 if a group is absent.
+
+    The arguments are the weights of the deprived (d) and favoured (f) rows that were rejected (r) and granted (g).
+    """
     return fg / (fg + fr) - dg / (dg + dr) if fg + fr > 0 and dg + dr > 0 else 0.0
 
 
 @inner
 def _fairness_gain(table: Array) -> Any:
-    """Equation 2: FG = |Disc(D)| - sum over v of |D_v| / |D| * |Disc(D_v)|."""
+    """Return the fairness gain of equation 2: FG = |Disc(D)| - sum over v of |D_v| / |D| * |Disc(D_v)|."""
     all_dr = all_dg = all_fr = all_fg = remaining = 0.0
     for v in range(len(table)):
         dr, dg = table[v, DEPRIVED, 0], table[v, DEPRIVED, 1]
@@ -74,7 +77,7 @@ def _fairness_gain(table: Array) -> Any:
 
 @compiled
 def merit(table: Array, criterion: int, leaf_weight: float) -> Any:
-    """What a split is worth. Not splitting is worth 0, and so is a split without two sizeable branches."""
+    """Return a split's merit. Not splitting has merit 0, and so has a split without two sizeable branches."""
     sizeable = 0
     for v in range(len(table)):
         sizeable += table[v, EVERYONE, 0] + table[v, EVERYONE, 1] > MIN_BRANCH_SHARE * leaf_weight
@@ -126,7 +129,7 @@ def _tabulate(tree: Arrays, leaf: int, summary: Any, threshold: float) -> int:
 
 @inner
 def _best_of_column(tree: Arrays, leaf: int, summary: Any, criterion: int) -> tuple[float, float]:
-    """The merit and threshold of the best split on one column."""
+    """Return the merit and threshold of the best split on one column."""
     best = best_threshold = 0.0
     if summary.weight[NO] > 0 and summary.weight[YES] > 0:
         leaf_weight = tree.nodes[leaf].learned[0] + tree.nodes[leaf].learned[1]
@@ -140,8 +143,8 @@ def _best_of_column(tree: Arrays, leaf: int, summary: Any, criterion: int) -> tu
 
 
 @inner
-def _look_up(table: Array, share: float) -> Any:
-    """The straight line between a table's two nearest entries."""
+def _interpolate(table: Array, share: float) -> Any:
+    """Interpolate linearly between a table's two nearest entries."""
     position = STEPS * min(share, 1.0) if share > 0 else 0.0
     at = np.uint32(position)
     return table[at] + (position - at) * (table[at + np.uint32(1)] - table[at])
@@ -149,14 +152,14 @@ def _look_up(table: Array, share: float) -> Any:
 
 @inner
 def _least_entropy(a: float, b: float) -> Any:
-    """At most `_entropy`, because the entropy is concave."""
-    return (a + b) * _look_up(ENTROPY, a / (a + b))
+    """Return a cheap lower bound on `_entropy`. Interpolation gives one, because the entropy is concave."""
+    return (a + b) * _interpolate(ENTROPY, a / (a + b))
 
 
 @inner
 def _rough_weight_up_to(summary: Any, at: tuple[int, int], threshold: float) -> Any:
     z = (threshold - summary.mean[at]) * math.sqrt(summary.precision[at])
-    share = _look_up(NORMAL, 0.5 + z * (0.5 / REACH))
+    share = _interpolate(NORMAL, 0.5 + z * (0.5 / REACH))
     return summary.weight[at] * (
         0.0 if threshold < summary.low[at] else 1.0 if threshold >= summary.high[at] else share
     )
@@ -164,7 +167,7 @@ def _rough_weight_up_to(summary: Any, at: tuple[int, int], threshold: float) -> 
 
 @inner
 def _ceiling(tree: Arrays, leaf: int, summary: Any) -> Any:
-    """A little more than a column's best IG, which no criterion exceeds. Tables make it cheap."""
+    """Return a cheap upper bound on a column's best information gain, which no criterion's merit exceeds."""
     no, yes = summary.weight[NO], summary.weight[YES]
     if no == 0 or yes == 0:
         return 0.0
@@ -183,7 +186,7 @@ def _ceiling(tree: Arrays, leaf: int, summary: Any) -> Any:
 
 @inner
 def _may_lead(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> bool:
-    """Whether a column may lead all others by more than epsilon. Most attempts end here.
+    """Tell whether a column may lead all others by more than epsilon. Most attempts end here.
 
     Columns are scored from the highest ceiling down, until the rest cannot change the answer.
     """
@@ -221,7 +224,7 @@ def _tabulate_missing(tree: Arrays, leaf: int, summary: Any) -> None:
 
 @inner
 def _best_missing(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> tuple[float, int]:
-    """The merit and slot of the best split on whether a value is missing, among those with IG > epsilon."""
+    """Return the merit and slot of the best split on whether a value is missing, among those with IG > epsilon."""
     best, best_slot = 0.0, 0
     leaf_weight = tree.nodes[leaf].learned[0] + tree.nodes[leaf].learned[1]
     for slot in range(tree.nodes[leaf].n_summaries):
@@ -236,7 +239,7 @@ def _best_missing(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> tu
 
 @inner
 def _new_child(tree: Arrays, branch: int, n_nodes: int) -> Any:
-    """The next spare node, which inherits the weights in a branch of `tree.table`."""
+    """Take the next spare node as a child, and give it the weights in one branch of `tree.table`."""
     child = tree.nodes[tree.spare[n_nodes]]
     child.weight[0], child.weight[1] = tree.table[branch, EVERYONE, 0], tree.table[branch, EVERYONE, 1]
     return tree.spare[n_nodes]
@@ -244,7 +247,10 @@ def _new_child(tree: Arrays, branch: int, n_nodes: int) -> Any:
 
 @inner
 def _split_on_missing(tree: Arrays, leaf: int, summary: Any, n_nodes: int) -> int:
-    """No number exceeds the threshold and no level has a child, so every value takes the first branch."""
+    """Split a leaf on whether a value is missing, and return the new number of nodes.
+
+    No number exceeds the threshold and no level has a child, so every value that is present takes the first branch.
+    """
     node = tree.nodes[leaf]
     node.column, node.threshold = summary.column, math.inf
     _tabulate_missing(tree, leaf, summary)

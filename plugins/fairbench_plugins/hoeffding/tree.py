@@ -35,7 +35,7 @@ class Model:
         return self._run(rows, start, delay)
 
     def _run(self, rows: Rows, start: int, delay: int) -> Array:
-        """The scores of the rows from `start` on. All but the last `delay` rows are learned."""
+        """Return the scores of the rows from `start` on. All but the last `delay` rows are learned."""
         raise NotImplementedError
 
 
@@ -47,7 +47,7 @@ class Storage:
         self.arrays, self._version = _empty_arrays(1, 0, np.zeros(0, np.int64)), 0
 
     def lines(self) -> Iterator[str]:
-        """Each branch, indented by its depth; a leaf with its weights by label."""
+        """Yield a line for each branch, indented by its depth. A leaf's line gives its weights by label."""
         nodes = self.arrays.nodes
         stack = [(0, 0, "all rows")]
         while stack:

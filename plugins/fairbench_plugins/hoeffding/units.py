@@ -33,7 +33,7 @@ def new_unit(numeric: bool) -> Array:
 
 
 def original(unit: Any, value: float) -> float:
-    """A value that `convert` gave, in the column's own unit."""
+    """Return a value that `convert` gave, in the column's own unit."""
     if not _is_converted(unit["first"], unit["step"]):
         return float(value)
     start, stride = _scale(unit["first"])
@@ -53,7 +53,7 @@ def convert(values: Array, units: Array, learning: bool) -> int:
         if not unit.numeric:
             continue
         if learning:
-            _watch(unit, line)
+            _track_range(unit, line)
         is_converted = _is_converted(unit.first, unit.step)
         if is_converted:
             start, stride = _scale(unit.first)
@@ -76,13 +76,13 @@ def _is_converted(first: float, step: float) -> bool:
 
 @fairbench.compiled()
 def _scale(first: float) -> tuple[float, float]:
-    """What the first value is read as, before the step is known; and a length for the step that shows beside it."""
+    """Return what a rescaled column's first value is read as, and the length that its first step is read as."""
     start = first if abs(first) <= COARSEST else 0.0
     return start, max(abs(start), 1.0)
 
 
 @fairbench.compiled()
-def _watch(unit: Any, line: Array) -> None:
+def _track_range(unit: Any, line: Array) -> None:
     """Note the first value and step, and whether the least or the greatest value is far from all the others."""
     for value in line:
         if unit.step:

@@ -88,7 +88,7 @@ class Capuchin(Mitigation):
         return replace(rows.take(at), y=labels.astype(LABEL), weights=weights[at, labels])
 
     def _roles(self, columns: list[str], group_column: str) -> tuple[list[str], list[str]]:
-        """The admissible and the inadmissible columns among those at hand."""
+        """Return the admissible and the inadmissible columns among those at hand."""
         known = {*columns, *(self.dataset_columns or ()), group_column}
         for role in ("admissible", "inadmissible"):
             for name in getattr(self, role) or ():
@@ -131,7 +131,7 @@ def _factorized(tables: Array, stratum: Array) -> Array:
 
 
 def _codes(column: pd.Series, bins: int, mass: Array) -> Array:
-    """A code for each category, or for each right-closed quantile bin. Missing values have their own."""
+    """Return a code for each category, or for each right-closed quantile bin. Missing values have their own."""
     is_numeric = column.dtype.kind in "iuf"
     codes, distinct = pd.factorize(column, sort=is_numeric)  # ranks, which are exact for integers of any size
     if not is_numeric or len(distinct) <= bins:

@@ -69,7 +69,7 @@ class Programme:
         self._accuracy_of_refusing = float(mass[y == 0].sum() / total)
 
     def solve(self, tolerance: float) -> Optimum:
-        """The most accurate rules under which each rate's highest group is within `tolerance` of its lowest."""
+        """Return the most accurate rules under which each rate's highest group is within `tolerance` of its lowest."""
         if not 0 <= tolerance <= 1:
             raise fairbench.InputError(f"tolerance should be from 0 to 1, not {tolerance!r}")
         owned = self._owners == self._groups[:, None]
@@ -96,7 +96,7 @@ class Programme:
         return Optimum(tolerance, rules, accuracy, gap, slope=-solution.ineqlin.marginals @ allowances)
 
     def frontier(self) -> list[Optimum]:
-        """The optimum at each tolerance where its accuracy bends, from 0 to the point past which nothing is gained.
+        """Return the optimum at each tolerance where the accuracy bends, from 0 until nothing more is gained.
 
         That accuracy is concave, and straight between bends. So where the tangents at two tolerances cross, it either
         touches them, which is the only bend between the two, or lies lower, and each side is searched in turn.
@@ -121,7 +121,7 @@ class Programme:
 
 
 def _limits(rates: Array) -> tuple[Array, Array]:
-    """The inequalities' coefficients, and the multiple of the tolerance that bounds each.
+    """Return the inequalities' coefficients, and the multiple of the tolerance that bounds each.
 
     Two groups' rates are compared with each other. More would make too many pairs, so each rate gets one further
     unknown, its floor, and every group must lie between the floor and the tolerance above it.
@@ -135,7 +135,7 @@ def _limits(rates: Array) -> tuple[Array, Array]:
 
 
 def _hull(scores: Array, y: Array, mass: Array) -> tuple[Array, Array]:
-    """The rising cut-offs at the corners of the ROC curve's convex hull, and the weight each grants by label.
+    """Return the rising cut-offs at the corners of the ROC curve's convex hull, and the weight each grants by label.
 
     Any other cut-off is matched by a draw among these. They bound the blocks of an isotonic regression.
     """
@@ -151,6 +151,6 @@ def _hull(scores: Array, y: Array, mass: Array) -> tuple[Array, Array]:
 
 
 def cutoffs_between(distinct: Array) -> Array:
-    """A cut-off halfway between each of these rising scores and the next."""
+    """Return a cut-off halfway between each of these rising scores and the next."""
     middles = (distinct[:-1] + distinct[1:]) / 2
     return np.where(middles < distinct[1:], middles, distinct[:-1])  # neighbouring floats have no middle

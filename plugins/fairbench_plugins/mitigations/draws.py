@@ -10,7 +10,7 @@ from fairbench.counts import Array
 
 
 def draws_by_value(X: Any, groups: Array, generator: np.random.Generator) -> Array:
-    """A uniform number in [0, 1) for each row: a hash of its values and its group, under a key from the generator.
+    """Return a uniform number in [0, 1) for each row: a hash of its values and its group, keyed by the generator.
 
     Copies of one row must not all get the same number, or a table with few distinct rows could not be divided in the
     right shares. So they are counted off, and the count is hashed too.
@@ -23,7 +23,7 @@ def draws_by_value(X: Any, groups: Array, generator: np.random.Generator) -> Arr
 
 
 def _comparable(column: pd.Series) -> Array:
-    """A column's values, whatever its type: one missing value elsewhere turns integers into floats."""
+    """Return a column in a form that hashes alike for any dtype, since one missing value turns integers into floats."""
     if column.dtype.kind in "biuf":
         numbers = column.to_numpy(float, na_value=np.nan)
         return np.where(np.isnan(numbers), np.nan, numbers + 0.0)  # one NaN, and one zero

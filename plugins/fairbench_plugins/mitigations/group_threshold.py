@@ -84,7 +84,7 @@ class GroupThreshold(Mitigation):
         return fitted
 
     def _fit_folds(self, rows: Rows, generator: np.random.Generator) -> Iterator[tuple[Array, Any]]:
-        """Each fold's positions, and a learner fitted on the other rows."""
+        """Yield each fold's positions, and a learner fitted on the other rows."""
         shuffled = generator.permutation(len(rows.y))
         lined_up = shuffled[np.argsort(rows.cells[shuffled], kind="stable")]
         for fold in range(min(self.folds, len(lined_up))):
@@ -92,7 +92,10 @@ class GroupThreshold(Mitigation):
             yield at, rows.take(np.setdiff1d(lined_up, at)).fit_copy(self.estimator)
 
     def predict(self, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
-        """The labels. Each call repeats the same draws, so give calls on separate rows their own `random_state`."""
+        """Predict the labels.
+
+        Each call repeats the same draws, so if rows recur, give each call its own `random_state`.
+        """
         calls.require_groups(self, sensitive_features)
         X = self._features(X)
         groups = validation.groups(sensitive_features, X, many=True).to_numpy()
@@ -107,7 +110,7 @@ class GroupThreshold(Mitigation):
         return granted.astype(LABEL)
 
     def _chances(self, scores: Array, groups: Array) -> Array:
-        """Each row's chance of being granted."""
+        """Return each row's chance of being granted."""
         chances = np.empty(len(scores))
         for group in np.unique(groups):
             rule = self.rules_[group] if group < len(self.rules_) else None
@@ -118,7 +121,7 @@ class GroupThreshold(Mitigation):
         return chances
 
     def with_tolerance(self, tolerance: float) -> Self:
-        """The model that fitting at another tolerance would have given. It shares this one's fitted learner."""
+        """Return the model that fitting at another tolerance would have given. It shares this one's fitted learner."""
         check_is_fitted(self, "rules_")
         other = copy(self)
         other.tolerance = tolerance
@@ -127,7 +130,7 @@ class GroupThreshold(Mitigation):
         return other
 
     def frontier(self, tolerances: Iterable[float] | None = None) -> pd.DataFrame:
-        """The `accuracy` and `gap` at each `tolerance`, as estimated on the scores that the cut-offs are chosen on.
+        """Estimate the `accuracy` and `gap` at each `tolerance`, on the scores that the cut-offs are chosen on.
 
         tolerances: by default, all those at which the accuracy bends. It is straight between them, and flat after.
         """

@@ -39,7 +39,7 @@ class Massaging(Mitigation):
         return self._relabelled(rows).fit_copy(self.estimator)
 
     def _relabelled(self, rows: Rows) -> Rows:
-        table, mass = (_near_one(weights, rows.mass.max()) for weights in (rows.table, rows.mass))
+        table, mass = (_scaled_by_power_of_two(weights, rows.mass.max()) for weights in (rows.table, rows.mass))
         # n times M: exact for unweighted rows, so that rounding cannot add a flip.
         excess = table[0].sum() * table[1, 1] - table[1].sum() * table[0, 1]
         self.details_ = {"promoted": 0, "demoted": 0}
@@ -72,7 +72,7 @@ class Massaging(Mitigation):
 
 
 def _clipped(column: pd.Series) -> Array:
-    """Numbers of at most 1 in size, without the far outliers that would flatten the rest when they are standardised."""
+    """Return the numbers scaled into [-1, 1], after clipping outliers that would flatten the rest when standardised."""
     distinct = np.unique(column.dropna().to_numpy())
     middle = int(distinct[len(distinct) // 2]) if column.dtype.kind in "iu" and len(distinct) else 0
     if abs(middle) >= 2**53:
@@ -83,9 +83,9 @@ def _clipped(column: pd.Series) -> Array:
         return np.zeros(len(numbers))
     lower, upper = float(usual[len(usual) // 4]), float(usual[-1 - len(usual) // 4])
     usual = usual[(usual >= lower - FAR * (upper - lower)) & (usual <= upper + FAR * (upper - lower))]
-    return _near_one(numbers.clip(usual[0], usual[-1]), max(-usual[0], usual[-1]))
+    return _scaled_by_power_of_two(numbers.clip(usual[0], usual[-1]), max(-usual[0], usual[-1]))
 
 
-def _near_one(values: Array, size: float) -> Array:
-    """The values over the power of two that is just above `size`. That rounds nothing, so no tie is broken."""
+def _scaled_by_power_of_two(values: Array, size: float) -> Array:
+    """Divide by the power of two that is just above `size`. That rounds nothing, so no tie is broken."""
     return np.asarray(np.ldexp(values, -np.frexp(size)[1]))

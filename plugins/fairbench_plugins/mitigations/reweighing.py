@@ -102,7 +102,7 @@ class Reweighing(Mitigation):
         return stream.test_then_train(X, rows.y, sensitive_features=sensitive_features, sample_weight=weights)
 
     def _running_weights(self, rows: Rows) -> Array:
-        """What `learn_one` would give each row, by the same arithmetic."""
+        """Return the weight that `learn_one` would give each row, by the same arithmetic."""
         cells, mass, labels = rows.cells, rows.mass, rows.y
         n_sy, n_s, n_y, n = margins = np.zeros((4, len(cells)))
         self._counts = self._counts_up_to(int(rows.groups.max()))
@@ -120,7 +120,7 @@ class Reweighing(Mitigation):
         return weights
 
     def _counts_up_to(self, group: int) -> list[float]:
-        """A copy of the counts that has a place for this group."""
+        """Return a copy of the counts that has a place for this group."""
         return self._counts + [0.0] * (2 * group + 2 - len(self._counts))
 
     def _started(self) -> calls.Stream:
@@ -136,12 +136,12 @@ class Reweighing(Mitigation):
 
 
 def _margins(counts: list[float], cell: int) -> tuple[float, float, float, float]:
-    """n_sy, n_s, n_y and n for one of the cells, which are numbered 2 s + y."""
+    """Return n_sy, n_s, n_y and n for one of the cells, which are numbered 2 s + y."""
     group, label = divmod(cell, 2)
     # `sum` corrects its rounding, and so would differ from the block path.
     return counts[cell], counts[2 * group] + counts[2 * group + 1], reduce(add, counts[label::2]), reduce(add, counts)
 
 
 def _reweighed(weight: Any, n_sy: Any, n_s: Any, n_y: Any, n: Any) -> Any:
-    """The weight times n_s n_y / (n n_sy), for numbers or for arrays."""
+    """Return the weight times n_s n_y / (n n_sy), for numbers or for arrays."""
     return weight / n_sy * (n_s / n) * n_y  # shares first, since a product of two counts can overflow or vanish

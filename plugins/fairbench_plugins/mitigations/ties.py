@@ -22,7 +22,7 @@ LARGE_TIE = 0.01  # of a group's weight, which is how far its rate moves if the 
 
 
 def has_large_tie(scores: Array, groups: Array, mass: Array) -> bool:
-    """Whether several rows with one score make up `LARGE_TIE` of some group."""
+    """Tell whether several rows with one score make up `LARGE_TIE` of some group."""
     for group in np.unique(groups):
         own = (groups == group) & (mass > 0)
         _, level, sizes = np.unique(scores[own], return_inverse=True, return_counts=True)
@@ -35,7 +35,7 @@ def has_large_tie(scores: Array, groups: Array, mass: Array) -> bool:
 def without_optimism(
     scores: Array, folds: Sequence[tuple[Array, Array]], y: Array, groups: Array, mass: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """The scores, labels, groups and weights of rows that stand for new ones.
+    """Return the scores, labels, groups and weights of rows that stand for new ones.
 
     scores: the final learner's, on its training rows.
     folds: for each fold, the positions of its rows, and its learner's scores on all the rows.

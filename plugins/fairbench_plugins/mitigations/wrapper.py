@@ -66,7 +66,7 @@ class Rows:
         return type(self)(X, self.y[at], self.groups[at], weights, self.group_column)
 
     def fit_copy(self, estimator: Any) -> Any:
-        """A copy of the estimator, fitted on these rows."""
+        """Return a copy of the estimator, fitted on these rows."""
         if not hasattr(estimator, "fit"):
             raise fairbench.Unsupported(f"{type(estimator).__name__} cannot be fitted on a batch of rows")
         extras = {"sensitive_features": self.sensitive_features, "sample_weight": self.weights}

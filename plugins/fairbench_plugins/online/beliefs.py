@@ -24,7 +24,7 @@ class GroupModels:
         self._waiting_beliefs = np.zeros((0, len(strata), 1))
 
     def of_block(self, X: pd.DataFrame, rows: Array, delay: int) -> Array:
-        """The beliefs about `rows`, of which the first are left from earlier blocks and the rest are those of X."""
+        """Estimate the groups of `rows`: first those left from earlier blocks, and then those of X."""
         first, values = len(self._waiting_values), np.concatenate([self._waiting_values, self.columns.of_frame(X)])
         new = self.estimate_then_learn(values, rows, first, delay)
         beliefs = np.concatenate([widened(self._waiting_beliefs, new.shape[2], axis=2), new])
@@ -33,7 +33,7 @@ class GroupModels:
         return beliefs
 
     def estimate_then_learn(self, values: Array, rows: Array, first: int, delay: int) -> Array:
-        """`[row, stratum, group]`: the chances from row `first` on. Each row is learned `delay` rows later.
+        """Return `[row, stratum, group]` probabilities from row `first` on, and learn each row `delay` rows later.
 
         values: the rows' columns, as `columns` gives them.
         """

@@ -58,7 +58,7 @@ def new_cells(strata: list[int], blind: bool) -> Cells:
 
 
 def widened(array: Array, n_groups: int, axis: int) -> Array:
-    """An array with zeros for further groups along an axis, if it has fewer."""
+    """Return an array with zeros for further groups along an axis, if it has fewer."""
     if array.shape[axis] >= n_groups:
         return array
     return np.pad(array, [(0, n_groups - length if at == axis else 0) for at, length in enumerate(array.shape)])
@@ -93,7 +93,9 @@ def decide_then_learn(
             row = rows[learned]
             _count(row, state, strata, known)
             remember = state.weighted > 0 and state.unscored == 0 and row.weight > 0
-            _spread(row, beliefs, learned, -1.0, row.weight * remember, state, strata, awaited, memberships, window)
+            _add_memberships(
+                row, beliefs, learned, -1.0, row.weight * remember, state, strata, awaited, memberships, window
+            )
             state.unscored -= state.unscored > 0
             learned += 1
         if at == len(rows) or (state.counted > 0 and state.decided >= state.next_refit):
@@ -110,7 +112,7 @@ def decide_then_learn(
                     margin -= prices[stratum, group] * _membership(row, beliefs, at, state, strata, stratum, group)
             row.granted = draws[at - len(rows)] * (1 + math.exp(-margin / state.softness)) < 1
             weight = 0.0 if state.weighted and state.unscored == 0 else state.mean_weight
-        _spread(row, beliefs, at, 1.0, weight, state, strata, awaited, memberships, window)
+        _add_memberships(row, beliefs, at, 1.0, weight, state, strata, awaited, memberships, window)
     return len(rows), learned
 
 
@@ -136,7 +138,7 @@ def _count(row: Any, state: Any, strata: Array, known: Array) -> None:
 
 
 @inner
-def _spread(
+def _add_memberships(
     row: Any,
     beliefs: Array,
     at: int,

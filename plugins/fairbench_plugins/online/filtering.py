@@ -94,25 +94,25 @@ def score_then_learn(
             total.rows += 1
             if row_weights[learned] > 0:
                 if picked != learned:
-                    margin, variance = _pick(rows[learned], columns, terms, weights, slots)
+                    margin, variance = _look_up_weights(rows[learned], columns, terms, weights, slots)
                 picked = -1
                 total.counted += 1
                 total.weight += (row_weights[learned] - total.weight) / total.counted
-                total.full += _admit(total.rows, terms, weights, slots)
+                total.full += _add_new_keys(total.rows, terms, weights, slots)
                 _update(labels[learned], row_weights[learned] / total.weight, margin, variance, terms, weights)
-                _anchor(rows[learned], columns, anchors)
+                _place_bins(rows[learned], columns, anchors)
                 if total.counted % REVIEW_ROWS == 0:
-                    _review(forget, terms, weights)
+                    _refit_priors(forget, terms, weights)
             learned += 1
         if row < len(rows):
-            margin, variance = _pick(rows[row], columns, terms, weights, slots)
+            margin, variance = _look_up_weights(rows[row], columns, terms, weights, slots)
             picked = row
             scores[row - first] = 1 / (1 + math.exp(-margin / math.sqrt(1 + variance * math.pi / 8)))
     return int(total.full)
 
 
 @fairbench.compiled(error_model="numpy")
-def _pick(row: Array, columns: Array, terms: Array, weights: Array, slots: Array) -> tuple[float, float]:
+def _look_up_weights(row: Array, columns: Array, terms: Array, weights: Array, slots: Array) -> tuple[float, float]:
     """Find each term's weight for this row. Returns the mean and the variance of their sum."""
     margin = variance = position = 0.0
     last_slot = slots.shape[1] - 1
@@ -148,7 +148,7 @@ def _pick(row: Array, columns: Array, terms: Array, weights: Array, slots: Array
 
 
 @fairbench.compiled()
-def _admit(now: int, terms: Array, weights: Array, slots: Array) -> int:
+def _add_new_keys(now: int, terms: Array, weights: Array, slots: Array) -> int:
     """Give a weight to each key that is new, while its term has room. Returns how many terms first lack it."""
     newly_full = 0
     for t in range(len(terms)):
@@ -166,7 +166,7 @@ def _admit(now: int, terms: Array, weights: Array, slots: Array) -> int:
 
 @fairbench.compiled(error_model="numpy")
 def _update(label: int, count: float, margin: float, variance: float, terms: Array, weights: Array) -> None:
-    """Assumed-density filtering, for a row that counts `count` times.
+    """Update the weights by assumed-density filtering, for a row that counts `count` times.
 
     With k = 1 / sqrt(1 + variance * pi / 8) and p = sigmoid(k * margin), the row's log-likelihood has
     slope g = k (y - p) and curvature h = k^2 p (1 - p) in the margin. A weight of variance v then moves
@@ -189,7 +189,7 @@ def _update(label: int, count: float, margin: float, variance: float, terms: Arr
 
 
 @fairbench.compiled()
-def _anchor(row: Array, columns: Array, anchors: Array) -> None:
+def _place_bins(row: Array, columns: Array, anchors: Array) -> None:
     """Fix a column's centre and scale, once, at the median and half the middle range of its first values.
 
     Where ties make that range empty it is widened; a column that has been constant waits for another value.
@@ -228,7 +228,7 @@ def _discount_sentinel(column: Any, first_values: Array) -> None:
 
 
 @fairbench.compiled(error_model="numpy")
-def _review(forget: bool, terms: Array, weights: Array) -> None:
+def _refit_priors(forget: bool, terms: Array, weights: Array) -> None:
     """Refit each term's prior and, under `forget`, grow less sure of weights that may have changed.
 
     MacKay's evidence rule: prior = sum(mean^2) / sum(precision * variance), with one imagined weight

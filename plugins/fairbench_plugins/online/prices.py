@@ -92,7 +92,7 @@ def _dual(cells: Cells, used: Array, tallies: Array, tolerance: float, horizon: 
 
 
 def minimise(dual: Dual, prices: Array) -> Array:
-    """Proximal Newton steps from these prices, with backtracking."""
+    """Minimise the dual by proximal Newton steps from these prices, with backtracking."""
     totals = np.bincount(dual.strata, dual.shares)
     value, granted = _smooth_part(dual, prices)
     centres = np.zeros(len(totals))
@@ -120,7 +120,7 @@ def minimise(dual: Dual, prices: Array) -> Array:
 
 
 def _smooth_part(dual: Dual, prices: Array) -> tuple[float, Array]:
-    """The dual's differentiable terms, and each recent row's chance of a grant."""
+    """Return the dual's differentiable terms, and each recent row's chance of a grant."""
     margins = (dual.gains - prices @ dual.memberships) / dual.softness
     clipped = margins.clip(-30, 30)
     odds = np.exp(clipped)
@@ -129,7 +129,7 @@ def _smooth_part(dual: Dual, prices: Array) -> tuple[float, Array]:
 
 
 def _penalty(dual: Dual, prices: Array, totals: Array, centres: Array) -> float:
-    """The dual's absolute values, and the augmented Lagrangian of its constraints."""
+    """Return the dual's absolute values, and the augmented Lagrangian of its constraints."""
     imbalance = np.bincount(dual.strata, dual.shares * prices)
     return float(dual.slack @ np.abs(prices) + imbalance @ (centres + imbalance / np.maximum(2 * totals, 1e-12)))
 

@@ -184,7 +184,7 @@ def _shrunk(value: float, by: float) -> float:
 
 @inner
 def _between_knots(score: float) -> tuple[int, float]:
-    """The knot to the left of a score, and how far the score is towards the next."""
+    """Return the knot to the left of a score, and how far the score is towards the next."""
     position = (math.asinh(np.log(score / (1 - score))) + EDGE) / (2 * EDGE) * (KNOTS - 1)
     if position <= 0:
         return 0, 0.0
@@ -195,7 +195,7 @@ def _between_knots(score: float) -> tuple[int, float]:
 
 @compiled
 def _calibrate(knots: Array) -> None:
-    """Isotonic regression of the labels on the knots; then forget a little.
+    """Fit an isotonic regression of the labels on the knots, and then fade the counts a little.
 
     Each run of knots is the one, from the end of the last, with the lowest mean.
     """

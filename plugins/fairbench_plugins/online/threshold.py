@@ -209,7 +209,7 @@ class OnlineThreshold(BaseEstimator):
             self.controller_ = rule
 
     def _beliefs(self, x: calls.Row, row: Array, first: int, delay: int) -> Array | None:
-        """What a blind rule makes of one row's group. With no delay, it also learns the group."""
+        """Estimate one row's group for a blind rule. With no delay, also learn the group."""
         if not self.blind:
             return None
         self._models = self._models or GroupModels(Columns.like_row(x), STRATA[self.constraint])
@@ -233,7 +233,7 @@ class OnlineThreshold(BaseEstimator):
         return {name: value for name, value in x.items() if name not in withheld}
 
     def _withheld(self, columns: Iterable[Any]) -> list[Any]:
-        """The sensitive columns among these, with their one-hot forms."""
+        """Return the sensitive columns among these, with their one-hot forms."""
         found = {
             wanted: [name for name in columns if name == wanted or str(name).startswith(f"{wanted}=")]
             for wanted in self.sensitive_columns or ()
@@ -252,7 +252,7 @@ class OnlineThreshold(BaseEstimator):
         return score if score is not None and 0 <= score <= 1 else float(self._checked(score))
 
     def _identity(self, x: calls.Row, group: int | None) -> Identity:
-        """A key that tells rows apart, even with NaN in them, and after pickling."""
+        """Return a key that tells rows apart, even with NaN in them, and after pickling."""
         return None if self.blind else group, zlib.crc32(str(x).encode())
 
     def _recall(self, identity: Identity) -> Decision | None:
@@ -284,7 +284,7 @@ class OnlineThreshold(BaseEstimator):
 
 
 def _decides_by_group(part: Any) -> bool:
-    """What a part declares; or else whether its answers for one row can be given the group."""
+    """Tell whether a learner reads the group to predict: as it declares, or else by its row methods' signatures."""
     methods = [getattr(part, name) for name in ("predict_one", "predict_proba_one") if hasattr(part, name)]
     takes_it = any("sensitive_features" in inspect.signature(method).parameters for method in methods)
     return bool(getattr(part, "fairbench_reads_group", takes_it))

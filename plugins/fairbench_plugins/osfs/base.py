@@ -54,7 +54,7 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The selected columns: a frame's by name, and an array's by their place in the stream."""
+        """Return the selected columns: a frame's by name, and an array's by their place in the stream."""
         selected = self.get_feature_names_out().tolist()
         if isinstance(X, pd.DataFrame):
             places = {name: at for at, name in enumerate(inputs.names_of(X))}
@@ -68,7 +68,7 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
         return X[:, [self._positions[name] for name in selected]]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The selection so far, in the order of the columns. It may be empty."""
+        """Return the selection so far, in the order of the columns. It may be empty."""
         check_is_fitted(self)
         names = sorted(self._selection(), key=self._positions.__getitem__)
         if input_features is not None:
@@ -84,7 +84,7 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
         return hasattr(self, "_positions")
 
     def _most_levels(self, n_rows: int) -> float:
-        """The number of categories beyond which a column draws a warning."""
+        """Return the number of categories beyond which a column draws a warning."""
         return inputs.USUAL_LEVELS
 
     def _targets_from(self, y: Any, sensitive_features: Any, X: pd.DataFrame) -> dict[str, Array]:

@@ -53,7 +53,7 @@ class FisherZ:
         self._members = self._members[self._members != self._members[member]]
 
     def correlations_of_newest(self) -> tuple[float, Array]:
-        """The newest member's correlation with the target, and with each older member."""
+        """Return the newest member's correlation with the target, and with each older member."""
         found = self._correlations[self._members[-1]]
         return float(found[0]), found[self._members[:-1]]
 
@@ -65,13 +65,13 @@ class FisherZ:
 
 
 def critical_correlation(level: float, n: int) -> float:
-    """The size of a plain correlation over n rows, below which `p_value` exceeds the level."""
+    """Return the size of a plain correlation over n rows below which `p_value` exceeds the level."""
     return math.tanh(-NORMAL.inv_cdf(level / 2) / math.sqrt(n - 3)) if n > 3 else math.inf
 
 
 @fairbench.compiled(fastmath={"reassoc", "contract"})
 def _sums(column: Array, unit: Array) -> tuple[float, float, float]:
-    """The column's sum, its sum of squares about the mean, and its product with `unit`, in one pass."""
+    """Return the column's sum, its sum of squares about the mean, and its product with `unit`, in one pass."""
     total = squares = products = 0.0
     for i in range(len(column)):
         x = column[i] - column[0]  # so that a large mean does not swamp the variance
@@ -83,7 +83,7 @@ def _sums(column: Array, unit: Array) -> tuple[float, float, float]:
 
 @fairbench.compiled()
 def _safe_sums(column: Array, unit: Array) -> tuple[float, float, float, float]:
-    """A scale at which squares neither overflow nor vanish, and the `_sums` of the column times that scale."""
+    """Return a scale at which squares neither overflow nor vanish, and the `_sums` of the column times that scale."""
     total, spread, products = _sums(column, unit)
     if 1e-200 < spread < 1e200:
         return 1.0, total, spread, products
@@ -108,7 +108,7 @@ def normalise(column: Array, unit: Array) -> None:
 
 @fairbench.compiled()
 def correlation(column: Array, unit: Array) -> float:
-    """Of a raw column with a normalised one; 0 for a constant.
+    """Return the correlation of a raw column with a normalised one, or 0 for a constant.
 
     Unlike a matrix product's, its rounding does not depend on the block in which the column came.
     """
@@ -118,7 +118,7 @@ def correlation(column: Array, unit: Array) -> float:
 
 @fairbench.compiled()
 def _is_swamped(column: Array, deviation: float) -> bool:
-    """Whether many of the steps between evenly spaced rows are tiny beside the standard deviation."""
+    """Tell whether many of the steps between evenly spaced rows are tiny beside the standard deviation."""
     stride, tiny = max(len(column) // (N_SAMPLED + 1), 1), deviation / FAR
     n_steps = n_tiny = 0
     for i in range(stride, len(column), stride):
@@ -130,7 +130,7 @@ def _is_swamped(column: Array, deviation: float) -> bool:
 
 @fairbench.compiled(inline="always")
 def p_value(r: float, n: int, k: int) -> float:
-    """2Φ(−|atanh r|·√(n−k−3)), for a partial correlation r given k variables over n rows."""
+    """Return 2Φ(−|atanh r|·√(n−k−3)), the p-value of a partial correlation r given k variables over n rows."""
     if n - k - 3 <= 0:
         return 1.0
     return math.erfc(math.atanh(abs(r)) * math.sqrt((n - k - 3) / 2)) if abs(r) < 1 else 0.0
@@ -150,7 +150,7 @@ def marginal_p_values(columns: Array, target: Array, swamped: Array) -> Array:
 def squared_partial_correlation(
     correlations: Array, x: int, given: Array, k: int, factor: Array, unchanged: int
 ) -> float:
-    """r² of variable x and the target (variable 0), given the variables `given[:k]`.
+    """Return the squared partial correlation of variable x with the target (variable 0), given `given[:k]`.
 
     Rows 0 to k + 1 of `factor` hold the covariances of (given..., x, target) with each conditioner's
     residual on the earlier ones; its diagonal holds one over those residuals' variances (an LDLᵀ factor).

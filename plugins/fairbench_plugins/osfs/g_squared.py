@@ -53,7 +53,7 @@ class GSquared:
 
 
 def as_levels(column: Array, max_levels: int) -> tuple[Array, int]:
-    """Each row's level, and how many there are. A column of over `max_levels` values is cut into fifths."""
+    """Return each row's level, and how many there are. A column of over `max_levels` values is cut into fifths."""
     values, counts = np.unique(column, return_counts=True)
     if len(values) <= max_levels:
         return np.searchsorted(values, column), len(values)
@@ -79,7 +79,7 @@ def crossed(first: Array, n_first: int, second: Array, n_second: int) -> tuple[A
 
 @fairbench.compiled()
 def statistic(x: Array, n_levels: int, target: Array, strata: Array, n_strata: int) -> tuple[float, int]:
-    """G² = 2 Σ O·ln(O/E), and its degrees of freedom, which count the levels that each stratum holds."""
+    """Return G² = 2 Σ O·ln(O/E), and its degrees of freedom, which count the levels that each stratum holds."""
     observed = np.zeros((n_strata, n_levels, 2), np.int64)
     for i in range(len(x)):
         observed[strata[i], x[i], target[i]] += 1

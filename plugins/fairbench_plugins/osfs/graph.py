@@ -1,4 +1,4 @@
-"""The engine: one target's graph, kept up to date as features arrive."""
+"""The features kept and dropped for one target, updated as features arrive."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Test(Protocol):
     def remove(self, member: int) -> None: ...
 
     def separating_set(self, member: int, max_k: int, level: float) -> list[int]:
-        """The first set of other members given which p > level, by size and then by arrival; or [].
+        """Return the first set of other members given which p > level, by size and then by arrival; or [].
 
         For an older member, only sets that hold the newest are tried: the rest were tried before it came.
         """
@@ -73,7 +73,7 @@ class Graph:
                 self.irrelevant.append(name)
 
     def recognise(self, name: str, column: Array) -> str:
-        """The name under which these values, up to scale and shift, were first seen.
+        """Return the name under which these values, up to scale and shift, were first seen.
 
         Their correlations with two random columns stand for them, so an evicted feature's need not be kept.
         """
@@ -81,13 +81,13 @@ class Graph:
         return self._by_fingerprint.setdefault(fingerprint, name)
 
     def summary(self) -> dict[str, Any]:
-        """Plain values, whose size does not grow with the stream."""
+        """Summarise the graph in plain values, whose size does not grow with the stream."""
         parts = ("selected", "redundant", "irrelevant", "duplicates")
         counts = {f"n_{part}": len(getattr(self, part)) for part in parts}
         return {"selected": self.selected[:MOST_NAMES_IN_SUMMARY], **counts}
 
     def _next_levels(self, n_features: int) -> Array:
-        """The significance level at which each of the next features is tested, now and later."""
+        """Return the significance level at which each of the next features is tested, now and later."""
         i = np.arange(self._n_arrived + 1, self._n_arrived + n_features + 1)
         self._n_arrived += n_features
         if not self._spends_alpha:

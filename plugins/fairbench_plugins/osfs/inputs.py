@@ -1,4 +1,4 @@
-"""What callers give, as the arrays that the engine takes."""
+"""Converting a selector's input to the arrays that the independence tests take."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ USUAL_LEVELS = 50
 
 
 def as_frame(X: Any, n_before: int) -> pd.DataFrame:
-    """A frame, from a table or one column. Unnamed columns are x0, x1, ... by their place in the stream."""
+    """Return a frame, from a table or one column. Unnamed columns are x0, x1, ... by their place in the stream."""
     if isinstance(X, pd.DataFrame):
         return X
     if isinstance(X, pd.Series) and X.name is not None:
@@ -35,7 +35,7 @@ def names_of(frame: pd.DataFrame) -> list[str]:
 
 
 def warn_about(names: Sequence[Any], loss: str) -> None:
-    """One warning for all these columns, since a stream may have thousands."""
+    """Give one warning for all these columns, since a stream may have thousands."""
     if names:
         listed = ", ".join(map(repr, names[:MOST_NAMES_IN_WARNING]))
         if len(names) > MOST_NAMES_IN_WARNING:
@@ -51,7 +51,7 @@ def warn_of_outliers(names: Sequence[str], swamped: Array, reader: str, test: st
 
 
 def as_codes(frame: pd.DataFrame, max_levels: float = np.inf) -> Array:
-    """Finite numbers, with one feature in each row. A frame that holds just that is not copied."""
+    """Return a frame as finite numbers, with one feature in each row. A frame of finite floats is not copied."""
     kinds = {dtype.kind for dtype in set(frame.dtypes.tolist())}
     if kinds <= set("biuf"):
         columns = frame.to_numpy(float).T
@@ -89,7 +89,7 @@ def in_blocks(names: list[str], columns: Array) -> Iterator[tuple[list[str], Arr
 
 
 def as_target(values: Any, what: str, X: pd.DataFrame) -> Array:
-    """Two classes as 0.0 and 1.0. Which is which does not matter to a test of independence."""
+    """Return two classes as 0.0 and 1.0. Which is which does not matter to a test of independence."""
     _, positions = validation.two_classes(values, X, what)
     if not len(X):
         raise InputError("X has no rows")
@@ -97,7 +97,7 @@ def as_target(values: Any, what: str, X: pd.DataFrame) -> Array:
 
 
 def _for_kernels(values: Array) -> Array:
-    """Always contiguous, read-only floats, so that each kernel is compiled once."""
+    """Return the values as contiguous, read-only floats. With one array type, each kernel is compiled only once."""
     view = np.ascontiguousarray(values, float).view()
     view.flags.writeable = False
     return view

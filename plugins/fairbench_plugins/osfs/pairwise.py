@@ -18,7 +18,7 @@ class Measure(Protocol):
     """A measure of dependence, which is 0 for a pair that counts as independent. It holds the members, by arrival."""
 
     def candidates(self, names: list[str], columns: Array) -> list[int]:
-        """The places of the columns that may depend on the label. The others need not be appended."""
+        """Return the places of the columns that may depend on the label. The others need not be appended."""
 
     def append(self, column: Array) -> tuple[float, Iterator[float]]:
         """Make a column the newest member. Returns its dependence with the label, and with each older member."""
@@ -75,7 +75,7 @@ class Information:
 
 @fairbench.compiled()
 def symmetric_uncertainty(first: Array, n_first: int, second: Array, n_second: int) -> float:
-    """2 I(A; B) / (H(A) + H(B)) of two columns of levels. It is exactly 0 if their counts are independent."""
+    """Return 2 I(A; B) / (H(A) + H(B)) for two columns of levels. It is exactly 0 if their counts are independent."""
     n = len(first)
     joint = np.zeros((n_first, n_second), np.int64)
     for i in range(n):

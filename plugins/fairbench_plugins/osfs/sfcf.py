@@ -84,7 +84,7 @@ class SFCFRI(OSFS):
         return (set(label.selected) - removed | self._replacements(candidates)) - protected
 
     def _replacements(self, candidates: set[str]) -> set[str]:
-        """Which of these features, redundant for the label, make up for the removed ones."""
+        """Choose which of these features, redundant for the label, make up for the removed ones."""
         return set()
 
 

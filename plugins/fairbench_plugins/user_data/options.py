@@ -12,7 +12,7 @@ _ROLES = ["target", "sensitive", "drop", "categorical", "time", "unit", "split",
 
 
 def keywords(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """A function's keyword-only parameters."""
+    """Return a function's keyword-only parameters."""
     parameters = inspect.signature(function).parameters
     return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
 
@@ -42,6 +42,6 @@ def with_options(options: Mapping[str, inspect.Parameter]) -> Callable[[Loader],
 
 
 def columns(options: Mapping[str, Any], *roles: str) -> list[str]:
-    """The columns that these options name (by default, that any option names)."""
+    """Return the columns that these options name (by default, that any option names)."""
     given = [options.get(role) or () for role in roles or _ROLES]
     return [name for names in given for name in ([names] if isinstance(names, str) else names)]

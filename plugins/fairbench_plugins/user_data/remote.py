@@ -56,7 +56,10 @@ def openml(
 
 
 def _environment() -> dict[str, str]:
-    """What a worker must be told of `openml.config`. Unless the user has imported it, the worker reads the same."""
+    """Return the `openml.config` settings to pass to a worker.
+
+    Unless the user imported it, the worker reads the same.
+    """
     return _settings() if "openml" in sys.modules else {}
 
 
@@ -64,7 +67,7 @@ vars(openml)["fairbench_environment"] = _environment
 
 
 def _settings() -> dict[str, str]:
-    """The server, the key and the cache folder: from our variables, or else from `openml.config`."""
+    """Return the server, the key and the cache folder: from our variables, or else from `openml.config`."""
     given = {name: os.environ[name] for name in (_SERVER, _APIKEY, _CACHE) if name in os.environ}
     if len(given) == 3:
         return given
@@ -81,7 +84,7 @@ def _server_folders(server: str) -> list[str]:
 
 
 def _table_names(folder: Path) -> list[str]:
-    """The files that can hold the table, as the openml package names and prefers them."""
+    """Return the files that can hold the table, as the openml package names and prefers them."""
     skips_parquet = os.environ.get("OPENML_SKIP_PARQUET", "").casefold() == "true"
     return ["dataset.arff"] if skips_parquet else [f"dataset_{folder.name}.pq", "dataset.arff"]
 
@@ -92,7 +95,7 @@ def _cached_table(folder: Path) -> Path | None:
 
 
 def _described(folder: Path, field: str) -> list[str]:
-    """The names in a field of OpenML's description."""
+    """Return the names in a field of OpenML's description."""
     try:
         elements = ElementTree.parse(folder / "description.xml").findall(f"{{*}}{field}")
     except ElementTree.ParseError:

@@ -49,7 +49,7 @@ def group_predictability(outcome: Outcome) -> float | Undefined:
 
 
 def _rows(dataset: Dataset, tested: Array, strata: Array) -> tuple[Array, Array]:
-    """The untested rows and the tested ones; or, for a stream, which tests every row, two halves."""
+    """Return the untested rows and the tested ones; or, for a stream, which tests every row, two halves."""
     train, test = np.setdiff1d(np.arange(len(dataset)), tested), np.sort(tested)
     if len(train) == 0:
         train, test = holdout_rows(strata, 0.5, 0, dataset.units)
