@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from fairbench import InputError, Unsupported, calls
 from fairbench_plugins.datasets.census import adult, census_kdd
 from fairbench_plugins.drift.stream import drift_stream
-from fairbench_plugins.online import filtering, steering
+from fairbench_plugins.online import calibration, filtering
 from fairbench_plugins.online.logistic import OnlineLogistic
 from fairbench_plugins.online.threshold import OnlineThreshold
 from online_streams import Echo, messy_stream, run, scored_stream
@@ -218,8 +218,8 @@ def test_the_pooled_gap_is_held_when_the_weights_move_too():
     weights = np.random.default_rng(1).uniform(0.5, 1.5, len(y)) * (1 + np.arange(len(y)) // 5000) ** 2
     model = OnlineThreshold(Echo())
     granted, _ = model.test_then_train(X, y, sensitive_features=groups, sample_weight=weights)
-    state, pooled = model.controller_.state[0], gap(granted, groups, weights=weights)
-    assert state["lead"] / state["mass"] == pytest.approx(pooled, abs=1e-4)
+    (rows, grants), pooled = model.rule_.cells.known[0].T, gap(granted, groups, weights=weights)
+    assert grants[1] / rows[1] - grants[0] / rows[0] == pytest.approx(pooled, abs=1e-4)
     assert abs(pooled) < 0.02
 
 
@@ -233,12 +233,14 @@ def test_the_pooled_gap_is_held_all_along_a_change_in_shares(delay):
 
 def test_calibration_is_isotonic_regression():
     rng = np.random.default_rng(0)
-    knots = steering.new_controller(0.0, False).knots[0]
+    knots = calibration.new_calibration().knots[0]
     knots["rows"] = rng.integers(0, 300, len(knots))
     knots["favourable"] = knots["rows"] * rng.uniform(knots["score"] / 2, 1)
-    rows = knots["rows"] + steering.TRUST
-    expected = isotonic_regression((knots["favourable"] + steering.TRUST * knots["score"]) / rows, sample_weight=rows)
-    steering._calibrate(knots)
+    rows = knots["rows"] + calibration.TRUST
+    expected = isotonic_regression(
+        (knots["favourable"] + calibration.TRUST * knots["score"]) / rows, sample_weight=rows
+    )
+    calibration._calibrate(knots)
     assert knots["chance"] == pytest.approx(expected)
 
 

@@ -1,7 +1,6 @@
 """`online-threshold` with many groups, equalized odds and balanced accuracy."""
 
 import pickle
-import zlib
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from fairbench_plugins.datasets.census import adult
 from fairbench_plugins.online import prices
 from fairbench_plugins.online.logistic import OnlineLogistic
 from fairbench_plugins.online.threshold import OnlineThreshold
-from online_streams import STRATA, Echo, balanced_accuracy, grouped_stream, run, scored_stream, widest_gap
+from online_streams import STRATA, Echo, balanced_accuracy, grouped_stream, run, widest_gap
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 each_constraint = pytest.mark.parametrize("constraint", STRATA)
@@ -29,22 +28,6 @@ OPTIONS = [
     {"blind": True, "constraint": "equalized_odds"},
 ]
 each_option = pytest.mark.parametrize("options", OPTIONS, ids=lambda options: "-".join(map(str, options.values())))
-
-
-@pytest.mark.parametrize(
-    ("constraint", "delay", "weighted", "checksum"),
-    [
-        ("statistical_parity", 0, False, 607817808),
-        ("statistical_parity", 130, True, 823610507),
-        ("equal_opportunity", 0, True, 986250589),
-        ("equal_opportunity", 130, False, 4254565842),
-    ],
-)
-def test_two_groups_get_the_decisions_that_they_got_before_there_were_more(constraint, delay, weighted, checksum):
-    X, y, groups = scored_stream(20_000)
-    weights = np.random.default_rng(1).integers(0, 4, len(y)) if weighted else None
-    granted, _ = run(OnlineThreshold(Echo(), constraint, random_state=None), X, y, groups, weights, delay)
-    assert zlib.crc32(granted.astype(bool).tobytes()) == checksum
 
 
 @each_option
@@ -193,7 +176,7 @@ def test_the_counts_are_exact_across_the_arrival_of_a_third_group(constraint, we
     weights = np.random.default_rng(1).integers(0, 4, len(y)) if weighted else np.ones(len(y))
     model = OnlineThreshold(Echo(), constraint)
     granted, _ = run(model, X, y, groups, weights, delay=200)
-    cells, arrived = model.controller_.cells, np.arange(len(y)) < len(y) - 200
+    cells, arrived = model.rule_.cells, np.arange(len(y)) < len(y) - 200
     counts = arrived * np.isin(y, STRATA[constraint][0]) * weights / weights[arrived & (weights > 0)].mean()
     assert pytest.approx(np.array([np.bincount(groups, counts * each) for each in (1, granted)])) == cells.known[0].T
     if not weighted:

@@ -1,4 +1,4 @@
-"""The general rule's compiled loop: decide each row at the current prices, and count it in its cells.
+"""The compiled loop of `online-threshold`: decide each row at the current prices, and count it in its cells.
 
 A *stratum* is a set of rows that a constraint compares: all rows, or those with one label. A *cell* is one group's
 rows in one stratum. A row with the chance p of a favourable label is in a stratum with the chance 1, p or 1 - p. Its

@@ -1,4 +1,4 @@
-"""Fitting the general rule's prices to the recent rows. `cells` defines the terms.
+"""Fitting the prices of `online-threshold` to the recent rows. `cells` defines the terms.
 
 Suppose that the next T rows are like the recent ones. A cell with n rows so far, g of them granted, and a share P of
 the recent rows then ends at the pooled rate

@@ -15,11 +15,11 @@ from sklearn.base import BaseEstimator
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import LABEL, Array
-from fairbench_plugins.online import steering
+from fairbench_plugins.online import calibration
 from fairbench_plugins.online.beliefs import GroupModels
-from fairbench_plugins.online.general import STRATA, GeneralRule
 from fairbench_plugins.online.inputs import Columns
 from fairbench_plugins.online.logistic import OnlineLogistic
+from fairbench_plugins.online.rule import STRATA, Rule
 
 MAX_UNLABELLED_ROWS = 1_000_000
 
@@ -43,9 +43,7 @@ class OnlineThreshold(BaseEstimator):
     lean one way to make up for another. Scores are calibrated, so only their order needs to be sound; the learner's
     own are passed on unchanged.
 
-    The method is our own. Parity or equal opportunity between two groups, for accuracy and not blind, takes one price
-    and no random draws: `steering` has the equations. All else takes the general rule of `cells` and `prices`, which
-    also carries on from the first when a third group appears.
+    The method is our own. It puts a price on each group's rate: `cells` and `prices` have the equations.
 
     constraint: the gap to hold. Equalized odds holds those in true-positive and in false-positive rates.
     tolerance: the largest pooled gap to allow.
@@ -53,7 +51,7 @@ class OnlineThreshold(BaseEstimator):
         The learner is not shown those columns either. Groups are still needed with the labels.
     objective: what to keep as high as the constraint allows.
     sensitive_columns: the columns that a blind rule withholds. A run supplies them.
-    random_state: seeds the general rule's draws, which decide the rows that are close to a cut-off.
+    random_state: seeds the random draws, which decide the rows that are close to a cut-off.
     """
 
     fairbench_input = "frame"
@@ -62,7 +60,7 @@ class OnlineThreshold(BaseEstimator):
     fairbench_column_parameters = ("sensitive_columns",)
 
     estimator_: Any
-    controller_: steering.Controller | GeneralRule
+    rule_: Rule
     ignored_columns_: list[Any]
     _models: GroupModels | None
     _stream: calls.Stream
@@ -101,8 +99,7 @@ class OnlineThreshold(BaseEstimator):
 
     @staticmethod
     def warm_up(blind: bool = False) -> None:
-        steering.decide_then_learn(np.zeros(1, steering.ROW), 0, 0, *steering.new_controller(0.0, False))
-        GeneralRule.warm_up()  # even with the default options, since any stream may bring a third group
+        Rule.warm_up()
         if blind:
             OnlineLogistic.warm_up()  # whose kernel estimates the groups
 
@@ -119,7 +116,7 @@ class OnlineThreshold(BaseEstimator):
         row = self._rows(1, score, 0, 0 if self.blind else group, 1.0)
         beliefs = self._beliefs(x, row, 0, 1)
         self._stream.predict_one(x, sensitive_features)  # the learner may change state here
-        self._decide_then_learn(row, 0, 1, beliefs)
+        self.rule_.decide_then_learn(row, 0, 1, beliefs)
         _, _, chance, _, _, granted = row.item()
         self._unlabelled.append(Decision(self._identity(x, group), score, chance, granted, beliefs))
         return int(granted)
@@ -137,12 +134,12 @@ class OnlineThreshold(BaseEstimator):
         x = self._visible_row(x)
         label, group, weight = validation.row(y, sensitive_features, sample_weight, many=True)
         if decision := self._recall(self._identity(x, group)):
-            row = np.array([(decision.score, weight, decision.chance, group, label, decision.granted)], steering.ROW)
+            row = np.array([(decision.score, weight, decision.chance, group, label, decision.granted)], calibration.ROW)
             self._beliefs(x, row, 1, 0)
-            self._decide_then_learn(row, 1, 0, decision.beliefs)
+            self.rule_.decide_then_learn(row, 1, 0, decision.beliefs)
         else:  # never predicted: decide now, so that a learner can be trained ahead of use
             row = self._rows(1, self._score_one(x, sensitive_features), label, group, weight)
-            self._decide_then_learn(row, 0, 0, self._beliefs(x, row, 0, 0))
+            self.rule_.decide_then_learn(row, 0, 0, self._beliefs(x, row, 0, 0))
         self._stream.learn_one(x, y, sensitive_features, sample_weight)
 
     def test_then_train(
@@ -170,7 +167,7 @@ class OnlineThreshold(BaseEstimator):
         if self.blind:
             self._models = self._models or GroupModels(Columns.like_frame(X), STRATA[self.constraint])
             beliefs = self._models.of_block(X, rows, delay)
-        self._decide_then_learn(rows, first, delay, beliefs)
+        self.rule_.decide_then_learn(rows, first, delay, beliefs)
         self._waiting, self._has_learned_blocks = rows[max(len(rows) - delay, 0) :].copy(), True
         return rows["granted"][first:].astype(LABEL), scores
 
@@ -183,30 +180,12 @@ class OnlineThreshold(BaseEstimator):
             raise self._no_scores()
         if self.blind:
             self._check_blindness()
-        self._waiting = np.zeros(0, steering.ROW)
+        self._waiting = np.zeros(0, calibration.ROW)
         self._unlabelled: deque[Decision] = deque(maxlen=MAX_UNLABELLED_ROWS)
         self._models = None
-        if self.blind or self.objective != "accuracy" or self.constraint == "equalized_odds":
-            self.controller_ = self._general_rule()
-        else:
-            self.controller_ = steering.new_controller(self.tolerance, self.constraint == "equal_opportunity")
-        self.estimator_ = self._stream.learner
-
-    def _general_rule(self) -> GeneralRule:
         balanced = self.objective == "balanced_accuracy"
-        return GeneralRule(self.constraint, self.tolerance, bool(self.blind), balanced, self.random_state)
-
-    def _decide_then_learn(self, rows: Array, first: int, delay: int, beliefs: Array | None) -> None:
-        """Fill in `granted` from row `first` on, and read each label `delay` decisions later."""
-        if isinstance(self.controller_, GeneralRule):
-            self.controller_.decide_then_learn(rows, first, delay, beliefs)
-            return
-        third = steering.decide_then_learn(rows, first, delay, *self.controller_)
-        if third < len(rows):
-            rule, learned = self._general_rule(), max(third - delay, 0)
-            rule.take_over(self.controller_)
-            rule.decide_then_learn(rows[learned:], third - learned, delay)
-            self.controller_ = rule
+        self.rule_ = Rule(self.constraint, self.tolerance, bool(self.blind), balanced, self.random_state)
+        self.estimator_ = self._stream.learner
 
     def _beliefs(self, x: calls.Row, row: Array, first: int, delay: int) -> Array | None:
         """Estimate one row's group for a blind rule. With no delay, also learn the group."""
@@ -266,7 +245,7 @@ class OnlineThreshold(BaseEstimator):
 
     @staticmethod
     def _rows(n_rows: int, scores: Any, labels: Any, groups: Any, weights: Any) -> Array:
-        rows = np.zeros(n_rows, steering.ROW)
+        rows = np.zeros(n_rows, calibration.ROW)
         rows["score"], rows["label"], rows["group"], rows["weight"] = scores, labels, groups, weights
         return rows
 

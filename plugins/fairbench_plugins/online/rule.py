@@ -1,44 +1,30 @@
-"""The general rule of `online-threshold`: any number of groups, any constraint, with or without reading the group."""
+"""The decision rule of `online-threshold`, for any number of groups, with or without reading the group."""
 
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.online import cells, prices, steering
+from fairbench_plugins.online import calibration, cells, prices
 
 STRATA = {"statistical_parity": [cells.ANY_LABEL], "equal_opportunity": [1], "equalized_odds": [0, 1]}
 WAIT, SHORTEST_WAIT, LONGEST_WAIT = 0.02, 50, 500  # between refits, as a share of the rows so far and in rows
 
 
-class GeneralRule:
-    """A rule that calibrates scores (`steering`), decides at given prices (`cells`) and refits those (`prices`)."""
+class Rule:
+    """A rule that calibrates scores (`calibration`), decides at given prices (`cells`) and refits those (`prices`)."""
 
     def __init__(self, constraint: str, tolerance: float, blind: bool, balanced: bool, seed: int | None) -> None:
         self.tolerance, self.blind, self.balanced = tolerance, blind, balanced
         self.cells = cells.new_cells(STRATA[constraint], blind)
-        self.calibration = steering.new_controller(tolerance, False)
+        self.calibration = calibration.new_calibration()
         # A child of the seed, since the rows may have been drawn or shuffled with the seed itself.
         self.random = np.random.default_rng(seed).spawn(1)[0]
 
     @staticmethod
     def warm_up() -> None:
-        rule = GeneralRule("statistical_parity", 0.0, blind=False, balanced=False, seed=0)
-        rows = np.zeros(2 * SHORTEST_WAIT, steering.ROW)
+        rule = Rule("statistical_parity", 0.0, blind=False, balanced=False, seed=0)
+        rows = np.zeros(2 * SHORTEST_WAIT, calibration.ROW)
         rows["weight"] = 1
         rule.decide_then_learn(rows, 0, 0)
-
-    def take_over(self, two_groups: steering.Controller) -> None:
-        """Carry on from the two-group rule, with its calibration and its counts."""
-        self.calibration = two_groups
-        theirs, ours = two_groups.state[0], self.cells.state[0]
-        for name in ("mean_weight", "weighted", "decided", "labelled", "counted"):
-            ours[name] = theirs[name]
-        ours["unscored"] = theirs["decided"] - theirs["labelled"]
-        self.cells.known[0] = two_groups.known
-        # Otherwise the awaited rows count for nothing: their weights are unknown, or their `chance` is 0.
-        if not (theirs["weighted"] or theirs["equal_opportunity"]):
-            rows = theirs["compared"] * np.array([1 - theirs["share"], theirs["share"]])
-            grants = rows * theirs["rate"] + [-theirs["lead"], theirs["lead"]]
-            self.cells.awaited[0] = np.column_stack([rows, grants]) - two_groups.known
 
     def decide_then_learn(self, rows: Array, first: int, delay: int, beliefs: Array | None = None) -> None:
         """Fill in `granted` from row `first` on, and read each label and weight `delay` decisions later.
@@ -47,9 +33,7 @@ class GeneralRule:
         """
         self._widen(max(rows["group"].max(initial=0) + 1, 0 if beliefs is None else beliefs.shape[2]))
         beliefs = np.zeros((0, 0, 0)) if beliefs is None else cells.widened(beliefs, self.cells.prices.shape[1], axis=2)
-        steering.calibrate_then_learn(
-            rows, first, delay, not self.blind, self.calibration.state, self.calibration.knots
-        )
+        calibration.calibrate_then_learn(rows, first, delay, not self.blind, *self.calibration)
         draws, learned = self.random.random(len(rows) - first), 0
         while True:
             first, learned = cells.decide_then_learn(rows, beliefs, draws, first, learned, delay, *self.cells)
@@ -73,6 +57,6 @@ class GeneralRule:
         wider = {name: cells.widened(getattr(self.cells, name), n_groups, axis=1) for name in names}
         self.cells = self.cells._replace(**wider)
         if not self.blind:
-            knots = steering.new_controller(self.tolerance, False, n_groups).knots
+            knots = calibration.new_calibration(n_groups).knots
             knots[: len(self.calibration.knots)] = self.calibration.knots
             self.calibration = self.calibration._replace(knots=knots)
