@@ -273,7 +273,7 @@ def undecided(n_groups=3, **settings):
     return lambda rows, **more: model.predict(rows, sensitive_features=[n_groups - 1] * len(rows), **more), X
 
 
-@pytest.mark.parametrize("settings", [{"n_groups": 3}, {"n_groups": 2, "draw_by": "values"}])
+@pytest.mark.parametrize("settings", [{"n_groups": 3}, {"n_groups": 2}])
 def test_a_rows_answer_does_not_depend_on_the_other_rows(settings):
     predict, X = undecided(**settings)
     granted, order = predict(X), np.random.default_rng(1).permutation(len(X))
@@ -292,10 +292,3 @@ def test_copies_of_a_row_are_divided_in_the_right_share():
     shares = pd.Series(predict(X)).groupby(kinds).mean()
     np.testing.assert_allclose(shares, 0.3, atol=0.04)
     assert pd.Series(predict(X.take(order))).groupby(kinds[order]).mean().equals(shares)
-
-
-@pytest.mark.parametrize("settings", [{"n_groups": 2}, {"n_groups": 3, "draw_by": "position"}])
-def test_draws_by_position_are_the_released_ones(settings):
-    predict, X = undecided(**settings)
-    seed = np.random.default_rng(0).integers(2**63)
-    np.testing.assert_array_equal(predict(X), np.random.default_rng([seed, 0]).random(len(X)) < 0.3)

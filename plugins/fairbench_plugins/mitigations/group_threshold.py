@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import copy
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,14 @@ class GroupThreshold(Mitigation):
     predictions are random, and repeat for one `random_state`. It reads the group when predicting. Its scores are
     the learner's own.
 
+    A row's draw comes from a hash of its values, so it is the same in any order and beside any other rows. Exact copies
+    of a row are numbered, and get separate draws.
+
     Departures: the paper takes the scores' distribution as known. Here it is estimated from out-of-fold
     scores, since a forest is nearly always right about its own training rows. Where many rows share a score,
     it is estimated from the learner's own scores, less the optimism that the folds show (see `ties`).
 
     folds: the number of folds, each scored by a learner fitted on the rest. 1 uses in-sample scores alone.
-    draw_by: what a row's draw follows. With "values" it is the same in any order and beside any other rows, except
-        that exact copies of a row are counted off and drawn apart. With "position" it goes by the row's place in the
-        call. The default is "position" for the groups 0 and 1, and "values" for more.
     """
 
     fairbench_groups = "many"
@@ -54,14 +54,12 @@ class GroupThreshold(Mitigation):
         tolerance: Annotated[float, Ge(0), Le(1)] = 0.0,
         folds: Annotated[int, Ge(1)] = 3,
         random_state: int | None = None,
-        draw_by: Literal["values", "position"] | None = None,
     ) -> None:
         self.estimator = estimator
         self.constraint = constraint
         self.tolerance = tolerance
         self.folds = folds
         self.random_state = random_state
-        self.draw_by = draw_by
 
     def _learn(self, rows: Rows) -> Any:
         generator = np.random.default_rng(self.random_state)
@@ -101,9 +99,6 @@ class GroupThreshold(Mitigation):
         groups = validation.groups(sensitive_features, X, many=True).to_numpy()
         chances = self._chances(scores_of(self.estimator_, X, sensitive_features), groups)
         generator = np.random.default_rng([self._draw_seed, random_state or 0])
-        draw_by = self.draw_by or ("position" if len(self.rules_) == 2 else "values")
-        if draw_by == "position":
-            return np.asarray(generator.random(len(chances)) < chances, LABEL)
         granted = chances >= 1
         unsure = np.flatnonzero((chances > 0) & ~granted)
         granted[unsure] = draws_by_value(X.take(unsure, axis=0), groups[unsure], generator) < chances[unsure]
