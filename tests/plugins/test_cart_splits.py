@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from numba import njit
 from scipy.stats import entropy
 from sklearn.tree import DecisionTreeClassifier
 from statsmodels.stats.proportion import confint_proportions_2indep
@@ -15,6 +16,10 @@ from fairbench_plugins.cart.classifiers import Cart, FairCart
 from fairbench_plugins.cart.kamiran import KamiranTree
 from helpers import scikit_learn_is_before
 
+gini_gain, fairness_factor, distance_from_parity, kamiran_score = (
+    njit(helper.py_func)  # Python cannot call a kernel's helpers
+    for helper in (criteria.gini_gain, criteria.fairness_factor, criteria.distance_from_parity, criteria.kamiran_score)
+)
 Z = 1.959963984540054
 
 
@@ -29,7 +34,7 @@ def test_worked_values(left, right, gain, indicator, majority):
     left, node = (criteria.Tally(*c, c.sum()) for c in np.cumsum([left, right], axis=0, dtype=float))
     sizes = node.s0y0 + node.s0y1, node.s1y0 + node.s1y1
     rules = [criteria.Rule(criteria.FAIR_GINI, 1, 0.5, Z, majority=literal) for literal in (False, True)]
-    found = [criteria.gini_gain(left, node), *(criteria.fairness_factor(left, node, sizes, r) for r in rules)]
+    found = [gini_gain(left, node), *(fairness_factor(left, node, sizes, r) for r in rules)]
     assert found == pytest.approx([gain, indicator, majority], abs=1e-7)
 
 
@@ -38,7 +43,7 @@ def test_worked_values(left, right, gain, indicator, majority):
 def test_intervals_match_statsmodels(counts, method):
     k1, n1, k0, n0 = map(float, counts)
     low, high = confint_proportions_2indep(*counts, method=method)
-    phi = criteria.distance_from_parity(k0 / n0, n0, k1 / n1, n1, Z, method == "newcomb")
+    phi = distance_from_parity(k0 / n0, n0, k1 / n1, n1, Z, method == "newcomb")
     assert phi == pytest.approx(max(low, -high))
 
 
@@ -208,7 +213,7 @@ def test_the_tree_does_not_depend_on_the_bins(model, seed, monkeypatch):
 
 def test_entropy_gain_is_in_bits():
     left, node = criteria.Tally(6.0, 1.0, 2.0, 1.0, 10.0), criteria.Tally(7.0, 3.0, 3.0, 7.0, 20.0)
-    assert criteria.kamiran_score(left, node, criteria.IGC) == pytest.approx(1 - entropy([8, 2], base=2))
+    assert kamiran_score(left, node, criteria.IGC) == pytest.approx(1 - entropy([8, 2], base=2))
 
 
 @pytest.mark.parametrize("n_levels", [17, 600])

@@ -1,18 +1,12 @@
-"""The shortcut that ends most attempts to split, and the cache of the compiled trees."""
-
-import runpy
-import shutil
-from pathlib import Path
+"""The shortcut that ends most attempts to split."""
 
 import numpy as np
 import pytest
 from numba import njit
 
-from fairbench_plugins.hoeffding import compiling, nodes, splits
+from fairbench_plugins.hoeffding import nodes, splits
 from fairbench_plugins.hoeffding.learners import FAHT
 from hoeffding_reference import noisy_stream
-
-FOLDER = Path(compiling.__file__).parent
 
 
 @njit
@@ -39,21 +33,3 @@ def test_the_shortcut_agrees_with_scoring_every_column(criterion):
             assert may_lead == (np.diff(np.sort(merits))[-1] > epsilon)
             verdicts.append(may_lead)
     assert set(verdicts) == {True, False}
-
-
-@pytest.mark.parametrize("plugin", ["hoeffding", "cart"])
-def test_a_change_in_any_compiled_file_renames_the_cache(plugin, tmp_path):
-    def cache_name():
-        return runpy.run_path(str(tmp_path / "compiling.py"))["probe"]._cache._impl.filename_base
-
-    shutil.copytree(
-        FOLDER.with_name(plugin), tmp_path, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
-    )
-    with (tmp_path / "compiling.py").open("a") as file:
-        file.write("@compiled\ndef probe(): pass\n")
-    users = [file for file in tmp_path.glob("*.py") if f"{plugin}.compiling import" in file.read_text()]
-    names = {cache_name(), cache_name()}
-    for file in users:
-        file.write_text(file.read_text() + "\n")
-        names.add(cache_name())
-    assert len(names) == len(users) + 1 > 1

@@ -13,7 +13,8 @@ import pytest
 import fairbench
 from helpers import ROOT
 
-SUBMODULES = ["calls", "counts", "hookspecs", "kit.download", "testing", "validation"]
+SUBMODULES = ["calls", "counts", "hookspecs", "testing", "validation"]
+SUBMODULES += ["kit.compiling", "kit.download"]
 MODULES = ["fairbench", *(f"fairbench.{name}" for name in SUBMODULES)]
 NOT_OURS = {"Array", "Row", "hookimpl"}  # two type aliases, and an object of pluggy's
 PUBLIC = [

@@ -2,6 +2,9 @@
 
 import fairbench
 
+KERNEL_MODULES = ("criteria", "growing", "index", "search", "sorting", "tree")
+"""The modules whose compiled functions call each other. A change in any of them must renew the cache of all."""
+
 
 @fairbench.hookimpl
 def fairbench_learners() -> dict[str, str]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from fairbench.counts import Array
-from fairbench_plugins.cart.compiling import inlined, inner
+from fairbench.kit.compiling import inlined, inner
 
 GINI, FAIR_GINI, IGC, IGC_PLUS_IGS, IGC_MINUS_IGS, IGC_OVER_IGS = range(6)
 TIE = 1e-12  # what a score must exceed the best so far by, so that rounding breaks no tie

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.cart.compiling import compiled, inner
+from fairbench.kit.compiling import compiled, inner
+from fairbench_plugins.cart import KERNEL_MODULES
 from fairbench_plugins.cart.criteria import TIE, Rule, Sizes, Tally
 from fairbench_plugins.cart.index import Index, index_of
 from fairbench_plugins.cart.inputs import Sample
@@ -50,7 +51,7 @@ class Grower:
         return Tree(nodes, np.array(levels, float), counts, positive / (negative + positive))
 
 
-@compiled
+@compiled(error_model="numpy", calls_into=KERNEL_MODULES)
 def _grow(
     index: Index, scratch: Scratch, rule: Rule, limits: Limits, rows: Array, nodes: Array, counts: Array
 ) -> tuple[int, list[float]]:

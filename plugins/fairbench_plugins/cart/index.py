@@ -7,7 +7,8 @@ import numpy as np
 
 from fairbench import InputError
 from fairbench.counts import Array
-from fairbench_plugins.cart.compiling import compiled
+from fairbench.kit.compiling import compiled
+from fairbench_plugins.cart import KERNEL_MODULES
 from fairbench_plugins.cart.inputs import Sample
 
 # These decide the speed only. The search is exact whatever the bins are.
@@ -69,7 +70,7 @@ def _edges(values: Array) -> Array:
     return np.union1d(quantiles, np.nextafter(common, -math.inf))
 
 
-@compiled
+@compiled(error_model="numpy", calls_into=KERNEL_MODULES)
 def _fill(values: Array, edges: Array, bins: Array) -> tuple[Array, Array]:
     """Fill in each value's bin, which is the number of edges below it. Returns the bins' lowest and highest values."""
     padded, n_bins = np.full(256, math.inf), len(edges) + 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.cart.compiling import inner
+from fairbench.kit.compiling import inner
 from fairbench_plugins.cart.criteria import (
     GINI,
     IGC,

@@ -1,7 +1,7 @@
 """Sorting inside a kernel, without allocating."""
 
 from fairbench.counts import Array
-from fairbench_plugins.cart.compiling import inner
+from fairbench.kit.compiling import inner
 
 FEW_KEYS = 12
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.cart.compiling import compiled, inlined
+from fairbench.kit.compiling import compiled, inlined
+from fairbench_plugins.cart import KERNEL_MODULES
 from fairbench_plugins.cart.inputs import Sample
 
 NODE = np.dtype(
@@ -92,7 +93,7 @@ def _is_listed(value: float, levels: Array, start: int, stop: int) -> Any:
     return levels[start] == value
 
 
-@compiled
+@compiled(error_model="numpy", calls_into=KERNEL_MODULES)
 def _leaves(nodes: Array, levels: Array, values: Array, rows: Array) -> Array:
     leaves = np.empty(len(rows), np.int64)
     for place, row in enumerate(rows):
@@ -107,7 +108,7 @@ def _leaves(nodes: Array, levels: Array, values: Array, rows: Array) -> Array:
     return leaves
 
 
-@compiled
+@compiled(error_model="numpy", calls_into=KERNEL_MODULES)
 def _add_upwards(nodes: Array, counts: Array) -> None:
     for at in range(len(nodes) - 1, -1, -1):
         left = nodes[at].left

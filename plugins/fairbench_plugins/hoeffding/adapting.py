@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.hoeffding import adwin, kernel
-from fairbench_plugins.hoeffding.compiling import apart, compiled, inner
+from fairbench.kit.compiling import cached_kernel, inlined, inner
+from fairbench_plugins.hoeffding import KERNEL_MODULES, adwin, kernel
 from fairbench_plugins.hoeffding.kernel import Block
-from fairbench_plugins.hoeffding.nodes import ROOT, Arrays, Settings
+from fairbench_plugins.hoeffding.nodes import ROOT, Arrays, NodeIndex, Settings
 from fairbench_plugins.hoeffding.splits import attempt_split
 
 MIN_WIDTH = 300  # of both windows, before an alternate is judged
@@ -44,7 +44,7 @@ class Answers(NamedTuple):
     sizes: Array  # the nodes after learning it are added to this
 
 
-@inner
+@inlined
 def _uniform(state: Any) -> Any:
     """Draw a number in [0, 1) by SplitMix64 (Steele, Lea and Flood, 2014), whose one-word state is easy to pickle."""
     state.random += np.uint64(0x9E3779B97F4A7C15)
@@ -53,7 +53,7 @@ def _uniform(state: Any) -> Any:
     return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@inner
+@inlined
 def _draw(state: Any, cumulative: Array) -> int:
     """Draw a whole number from 0 by its cumulative distribution. It counts, since branches would be mispredicted."""
     uniform, drawn = _uniform(state), 0
@@ -62,15 +62,15 @@ def _draw(state: Any, cumulative: Array) -> int:
     return drawn
 
 
-@inner
+@inlined
 def _release(tree: Arrays, state: Any, node: int) -> None:
     if node:
         state.n_nodes -= 1
         tree.spare[state.n_nodes] = node
 
 
-@inner
-def _release_below(tree: Arrays, state: Any, at: int) -> None:
+@inlined
+def _release_below(tree: Arrays, state: Any, at: NodeIndex) -> None:
     node = tree.nodes[at]
     _release(tree, state, node.alternate)
     if node.second_child:
@@ -81,7 +81,7 @@ def _release_below(tree: Arrays, state: Any, at: int) -> None:
             _release(tree, state, level.child)
 
 
-@inner
+@inlined
 def _copy_bytes(source: Array, target: Array) -> None:
     """Copy records byte by byte, because assigning whole records takes many seconds to compile."""
     source_bytes, target_bytes = source.view(np.uint8), target.view(np.uint8)
@@ -89,15 +89,15 @@ def _copy_bytes(source: Array, target: Array) -> None:
         target_bytes[at] = source_bytes[at]
 
 
-@inner
-def _copy(tree: Arrays, source: int, target: int) -> None:
+@inlined
+def _copy(tree: Arrays, source: NodeIndex, target: NodeIndex) -> None:
     _copy_bytes(tree.nodes[source : source + 1], tree.nodes[target : target + 1])
     _copy_bytes(tree.summaries[source], tree.summaries[target])
     _copy_bytes(tree.levels[source], tree.levels[target])
 
 
-@apart
-def _retire_alternate(tree: Arrays, state: Any, at: int, takes_over: bool) -> None:
+@inner
+def _retire_alternate(tree: Arrays, state: Any, at: NodeIndex, takes_over: bool) -> None:
     """Drop a node's alternate, or let it replace the node. Whatever is cut off is emptied, to be used again."""
     alternate = tree.nodes[at].alternate
     n_before, tree.nodes[at].alternate = state.n_nodes, 0
@@ -114,13 +114,13 @@ def _retire_alternate(tree: Arrays, state: Any, at: int, takes_over: bool) -> No
         _copy(tree, empty, tree.spare[n_before])
 
 
-@inner
-def _start_alternate(tree: Arrays, state: Any, at: int) -> None:
+@inlined
+def _start_alternate(tree: Arrays, state: Any, at: NodeIndex) -> None:
     tree.nodes[at].alternate = tree.spare[state.n_nodes]
     state.n_nodes += 1
 
 
-@inner
+@inlined
 def _max_nodes(settings: Settings, in_alternate: bool) -> int:
     """Return the limit on nodes. Alternates have a higher one, so that a full tree can still adapt."""
     return settings.max_nodes * (2 if in_alternate else 1)
@@ -129,7 +129,7 @@ def _max_nodes(settings: Settings, in_alternate: bool) -> int:
 # The Hoeffding adaptive tree.
 
 
-@inner
+@inlined
 def _visit(tree: Arrays, detectors: Array, trail: Array, x: Array) -> tuple[float, int, int]:
     """Note each path of a row in `trail`: the tree's own, then that of each alternate on the way.
 
@@ -161,7 +161,7 @@ def _visit(tree: Arrays, detectors: Array, trail: Array, x: Array) -> tuple[floa
             return score, n_visits, n_paths
 
 
-@inner
+@inlined
 def _significant_lead(own: Any, alternate: Any) -> Any:
     """Return how much lower the alternate's error is than the node's own, or 0 if the difference may be chance."""
     if min(own.width, alternate.width) <= MIN_WIDTH:
@@ -171,7 +171,7 @@ def _significant_lead(own: Any, alternate: Any) -> Any:
     return lead if lead**2 > 2 * error * (1 - error) * LOG_RISK * (1 / own.width + 1 / alternate.width) else 0.0
 
 
-@inner
+@inlined
 def _adapt(tree: Arrays, detectors: Array, state: Any, at: int, has_worsened: bool) -> None:
     """Start an inner node's alternate afresh, or else keep the better of the two if that is clear."""
     alternate = tree.nodes[at].alternate
@@ -188,7 +188,7 @@ def _adapt(tree: Arrays, detectors: Array, state: Any, at: int, has_worsened: bo
         _start_alternate(tree, state, at)
 
 
-@compiled
+@cached_kernel(calls_into=KERNEL_MODULES)
 def adaptive_tree(
     tree: Arrays,
     settings: Settings,
@@ -244,7 +244,7 @@ def adaptive_tree(
 # A member of the adaptive random forest.
 
 
-@inner
+@inlined
 def _draw_columns(tree: Arrays, state: Any, leaf: int, n_wanted: int) -> None:
     """Draw a leaf's columns by reservoir sampling, so that a column that appears later can still enter an old leaf."""
     node, empty = tree.nodes[leaf], tree.spare[state.n_nodes]
@@ -260,7 +260,7 @@ def _draw_columns(tree: Arrays, state: Any, leaf: int, n_wanted: int) -> None:
         node.n_offered += 1
 
 
-@inner
+@inlined
 def _detect_drift(tree: Arrays, state: Any, detectors: Array, is_wrong: bool, deltas: tuple[float, float]) -> None:
     """Update both detectors. A warning starts a background tree. At a drift that tree, or an empty one, takes over."""
     for kind in range(2):
@@ -276,7 +276,7 @@ def _detect_drift(tree: Arrays, state: Any, detectors: Array, is_wrong: bool, de
                 state.right = state.judged = 0.0
 
 
-@compiled
+@cached_kernel(calls_into=KERNEL_MODULES)
 def forest_member(
     tree: Arrays,
     settings: Settings,

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from fairbench_plugins.hoeffding.compiling import inner
+from fairbench.kit.compiling import inlined
 
 CLOCK = 32
 MIN_PART = 7
@@ -33,20 +33,20 @@ DETECTOR = np.dtype(
 )
 
 
-@inner
+@inlined
 def reset(detector: Any) -> None:
     detector.width = detector.errors = detector.recent = detector.n_recent = 0
     for size in range(N_SIZES):
         detector.n_buckets[size] = 0
 
 
-@inner
+@inlined
 def estimate(detector: Any) -> Any:
     """Return the window's mean, or 0 if it is empty."""
     return detector.errors / max(detector.width, 1)
 
 
-@inner
+@inlined
 def _take_oldest(detector: Any, size: int) -> Any:
     """Remove the oldest bucket of a size. Returns its sum."""
     oldest = detector.buckets[size, 0]
@@ -56,7 +56,7 @@ def _take_oldest(detector: Any, size: int) -> Any:
     return oldest
 
 
-@inner
+@inlined
 def _insert(detector: Any, errors: int) -> None:
     """Add a bucket of one value. Where a size would have too many, its two oldest merge and move up."""
     for size in range(N_SIZES):
@@ -71,7 +71,7 @@ def _insert(detector: Any, errors: int) -> None:
     detector.errors -= errors
 
 
-@inner
+@inlined
 def _has_change(detector: Any, n_sizes: int, delta: float) -> bool:
     n, mean = float(detector.width), estimate(detector)
     log = math.log(2 * math.log(n) / delta)
@@ -90,7 +90,7 @@ def _has_change(detector: Any, n_sizes: int, delta: float) -> bool:
     return False
 
 
-@inner
+@inlined
 def _drop_outdated_buckets(detector: Any, delta: float) -> bool:
     for at in range(CLOCK):
         _insert(detector, detector.recent >> at & 1)
@@ -106,7 +106,7 @@ def _drop_outdated_buckets(detector: Any, delta: float) -> bool:
         has_changed = True
 
 
-@inner
+@inlined
 def update(detector: Any, is_wrong: bool, delta: float) -> Any:
     """Add a value. Returns whether that showed a change, up or down."""
     detector.width += 1

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.hoeffding.compiling import compiled, inner
+from fairbench.kit.compiling import cached_kernel, inlined
+from fairbench_plugins.hoeffding import KERNEL_MODULES
 from fairbench_plugins.hoeffding.nodes import (
     EVERYONE,
     NO,
@@ -18,6 +19,7 @@ from fairbench_plugins.hoeffding.nodes import (
     UNLISTED,
     YES,
     Arrays,
+    NodeIndex,
     Settings,
     is_nominal,
     level_weight,
@@ -30,8 +32,8 @@ Block = tuple[Array, Array, Array, Array]  # values[column, row], labels, groups
 Example = tuple[Array, Any, Any, float]  # x, with its label, group and weight
 
 
-@inner
-def _observe(summary: Any, at: tuple[int, int], value: float, weight: float) -> None:
+@inlined
+def _observe(summary: Any, at: tuple[Any, Any], value: float, weight: float) -> None:
     """Add a weighted value to a Gaussian by Welford's method.
 
     Keeping 1 / variance spares naive Bayes most divisions.
@@ -46,13 +48,13 @@ def _observe(summary: Any, at: tuple[int, int], value: float, weight: float) -> 
     summary.low[at], summary.high[at] = min(summary.low[at], value), max(summary.high[at], value)
 
 
-@inner
-def _level(tree: Arrays, node: int, column: int, code: float) -> Any:
+@inlined
+def _level(tree: Arrays, node: NodeIndex, column: int, code: float) -> Any:
     return tree.levels[node, tree.starts[column] + np.uint32(code)]
 
 
-@inner
-def child_of(tree: Arrays, at: int, x: Array) -> Any:
+@inlined
+def child_of(tree: Arrays, at: NodeIndex, x: Array) -> Any:
     node = tree.nodes[at]
     value = x[node.column]
     if math.isnan(value):
@@ -63,20 +65,20 @@ def child_of(tree: Arrays, at: int, x: Array) -> Any:
     return node.second_child if value > node.threshold else node.first_child
 
 
-@inner
-def find_leaf(tree: Arrays, root: int, x: Array) -> Any:
+@inlined
+def find_leaf(tree: Arrays, root: NodeIndex, x: Array) -> Any:
     at = root
     while tree.nodes[at].first_child:
         at = child_of(tree, at, x)
     return at
 
 
-@inner
+@inlined
 def majority(node: Any) -> Any:
     return node.weight[1] / (node.weight[0] + node.weight[1]) if node.weight[1] > 0 else 0.0
 
 
-@inner
+@inlined
 def level_ratio(summary: Any, level: Any) -> Any:
     """Return a level's likelihood ratio for the label 1, with Laplace smoothing.
 
@@ -86,21 +88,21 @@ def level_ratio(summary: Any, level: Any) -> Any:
     return (yes + 1) * (summary.weight[NO] + k) / ((no + 1) * (summary.weight[YES] + k)) if no + yes > 0 else 1.0
 
 
-@inner
+@inlined
 def gaussian_exponent(summary: Any, value: float) -> Any:
     no = (value - summary.mean[NO]) ** 2 * summary.precision[NO]
     yes = (value - summary.mean[YES]) ** 2 * summary.precision[YES]
     return (no - yes) / 2
 
 
-@inner
+@inlined
 def within_range(odds: float, exponent: float) -> tuple[float, float]:
     """Return the odds and exponent. Odds that are about to overflow or underflow are moved into the exponent."""
     return (odds, exponent) if 1e-100 < odds < 1e100 else (1.0, exponent + math.log(odds))
 
 
-@inner
-def naive_bayes(tree: Arrays, leaf: int, x: Array) -> Any:
+@inlined
+def naive_bayes(tree: Arrays, leaf: NodeIndex, x: Array) -> Any:
     """Return the probability of the label 1. Likelihood ratios are multiplied, so most rows need no logarithm."""
     node = tree.nodes[leaf]
     if node.learned[0] == 0 or node.learned[1] == 0:
@@ -122,13 +124,13 @@ def naive_bayes(tree: Arrays, leaf: int, x: Array) -> Any:
     return odds / (odds + math.exp(-exponent))
 
 
-@inner
+@inlined
 def leaf_score(node: Any, bayes: float) -> Any:
     """Return the naive Bayes score, unless the leaf's majority label has been right more often."""
     return bayes if node.bayes_lead >= 0 else majority(node)
 
 
-@inner
+@inlined
 def take_every_column(tree: Arrays, leaf: int) -> None:
     node = tree.nodes[leaf]
     while node.n_summaries < tree.summaries.shape[1]:
@@ -136,7 +138,7 @@ def take_every_column(tree: Arrays, leaf: int) -> None:
         node.n_summaries += 1
 
 
-@inner
+@inlined
 def _count(tree: Arrays, leaf: int, example: Example, by_group: bool) -> None:
     x, label, group, weight = example
     node, label, group = tree.nodes[leaf], np.uint8(label), np.uint8(group)  # unsigned indices are quicker
@@ -164,7 +166,7 @@ def _count(tree: Arrays, leaf: int, example: Example, by_group: bool) -> None:
                 _observe(summary, (group, label), value, weight)
 
 
-@inner
+@inlined
 def learn(tree: Arrays, settings: Settings, leaf: int, example: Example, bayes: float, room: int) -> Any:
     """Teach a leaf a row for which naive Bayes gave `bayes`. Returns whether to attempt a split, with `room` nodes."""
     node, (_, label, _, weight) = tree.nodes[leaf], example
@@ -173,7 +175,7 @@ def learn(tree: Arrays, settings: Settings, leaf: int, example: Example, bayes: 
     return node.since_attempt >= settings.grace_period and room >= 2
 
 
-@compiled
+@cached_kernel(calls_into=KERNEL_MODULES)
 def test_then_train(
     tree: Arrays, settings: Settings, rows: Block, scores: Array, start: int, delay: int, n_nodes: int, n_learned: int
 ) -> tuple[int, int, int]:

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.hoeffding.compiling import inner
+from fairbench.kit.compiling import inlined
 
 PLAIN, FAHT, FAHT_PRODUCT, KAMIRAN = range(4)
 DEPRIVED, FAVOURED, EVERYONE = range(3)
 NO, YES = (EVERYONE, 0), (EVERYONE, 1)
 ROOT = np.uint32(0)  # unsigned, as the links between nodes are
 UNLISTED = -1.0  # the code of a level that is new, or past the limit
+NodeIndex = int | np.uint32
 
 # A column at a leaf: a Gaussian for each [group, label]. A nominal one uses only the weights, of which the two
 # groups' count UNLISTED levels, and EVERYONE's does not.
@@ -62,11 +63,11 @@ class Arrays(NamedTuple):
     spare: Array  # with n nodes in use, spare[n:] are the empty ones
 
 
-@inner
+@inlined
 def level_weight(level: Any, label: int) -> Any:
     return level.weight[DEPRIVED, label] + level.weight[FAVOURED, label]
 
 
-@inner
+@inlined
 def is_nominal(tree: Arrays, column: int) -> Any:
     return tree.starts[column + 1] > tree.starts[column]

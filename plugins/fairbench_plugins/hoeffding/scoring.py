@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.hoeffding.compiling import compiled, inner
+from fairbench.kit.compiling import cached_kernel, inlined
+from fairbench_plugins.hoeffding import KERNEL_MODULES
 from fairbench_plugins.hoeffding.kernel import find_leaf, gaussian_exponent, level_ratio, majority, within_range
 from fairbench_plugins.hoeffding.nodes import NO, ROOT, YES, Arrays, is_nominal
 
@@ -23,7 +24,7 @@ def scores_of(tree: Arrays, values: Array) -> Array:
     return scores
 
 
-@compiled
+@cached_kernel(calls_into=KERNEL_MODULES)
 def _score(
     tree: Arrays, values: Array, scores: Array, exponents: Array, places: Array, ends: Array, ratios: Array
 ) -> None:
@@ -56,7 +57,7 @@ def _score(
             scores[row] /= scores[row] + math.exp(-exponents[row])
 
 
-@inner
+@inlined
 def _multiply_by_levels(
     tree: Arrays, leaf: int, summary: Any, codes: Array, rows: Array, odds: Array, exponents: Array, ratios: Array
 ) -> None:
@@ -68,7 +69,7 @@ def _multiply_by_levels(
         odds[row], exponents[row] = within_range(odds[row] * ratio, exponents[row])
 
 
-@inner
+@inlined
 def _multiply_by_gaussians(summary: Any, numbers: Array, rows: Array, odds: Array, exponents: Array) -> None:
     ratio = math.sqrt(summary.precision[YES] / summary.precision[NO])
     for row in rows:

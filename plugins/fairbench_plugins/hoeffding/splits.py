@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.hoeffding.compiling import compiled, inner
+from fairbench.kit.compiling import cached_kernel, inlined
+from fairbench_plugins.hoeffding import KERNEL_MODULES
 from fairbench_plugins.hoeffding.nodes import (
     DEPRIVED,
     EVERYONE,
@@ -36,13 +37,13 @@ NORMAL = np.array([math.erfc(REACH * (1 - 2 * i / STEPS) / math.sqrt(2)) / 2 for
 SLACK = 0.002  # bits. NORMAL is off by under 2e-5, which moves a gain by under half of this.
 
 
-@inner
+@inlined
 def _entropy(a: float, b: float) -> float:
     """Return the entropy of two weights in bits, times their sum."""
     return -a * math.log2(a / (a + b)) - b * math.log2(b / (a + b)) if a > 0 and b > 0 else 0.0
 
 
-@inner
+@inlined
 def _information_gain(table: Array, on_group: bool) -> Any:
     """Return IG, the entropy gain on the label; or with `on_group` IGS, the entropy gain on the group."""
     all_a = all_b = remaining = 0.0
@@ -53,7 +54,7 @@ def _information_gain(table: Array, on_group: bool) -> Any:
     return (_entropy(all_a, all_b) - remaining) / (all_a + all_b)
 
 
-@inner
+@inlined
 def _discrimination(dr: float, dg: float, fr: float, fg: float) -> float:
     """Return the discrimination of equation 1, or 0 if a group is absent.
 
@@ -62,7 +63,7 @@ def _discrimination(dr: float, dg: float, fr: float, fg: float) -> float:
     return fg / (fg + fr) - dg / (dg + dr) if fg + fr > 0 and dg + dr > 0 else 0.0
 
 
-@inner
+@inlined
 def _fairness_gain(table: Array) -> Any:
     """Return the fairness gain of equation 2: FG = |Disc(D)| - sum over v of |D_v| / |D| * |Disc(D_v)|."""
     all_dr = all_dg = all_fr = all_fg = remaining = 0.0
@@ -75,7 +76,7 @@ def _fairness_gain(table: Array) -> Any:
     return abs(_discrimination(all_dr, all_dg, all_fr, all_fg)) - remaining / total
 
 
-@compiled
+@cached_kernel(calls_into=KERNEL_MODULES)
 def merit(table: Array, criterion: int, leaf_weight: float) -> Any:
     """Return a split's merit. Not splitting has merit 0, and so has a split without two sizeable branches."""
     sizeable = 0
@@ -92,7 +93,7 @@ def merit(table: Array, criterion: int, leaf_weight: float) -> Any:
     return ig if criterion == FAHT and abs(fg) < NEGLIGIBLE else ig * fg  # equation 3
 
 
-@inner
+@inlined
 def _weight_up_to(summary: Any, at: tuple[int, int], threshold: float) -> Any:
     if threshold < summary.low[at]:
         return 0.0
@@ -102,13 +103,13 @@ def _weight_up_to(summary: Any, at: tuple[int, int], threshold: float) -> Any:
     return summary.weight[at] * math.erfc(z) / 2
 
 
-@inner
+@inlined
 def _threshold(summary: Any, i: int) -> Any:
     low, high = min(summary.low[NO], summary.low[YES]), max(summary.high[NO], summary.high[YES])
     return low + (high - low) * (i + 1) / (N_THRESHOLDS + 1)
 
 
-@inner
+@inlined
 def _tabulate(tree: Arrays, leaf: int, summary: Any, threshold: float) -> int:
     """Fill `tree.table` with a branch for each level, or for each side of the threshold. Returns how many."""
     table = tree.table
@@ -127,7 +128,7 @@ def _tabulate(tree: Arrays, leaf: int, summary: Any, threshold: float) -> int:
     return 2
 
 
-@inner
+@inlined
 def _best_of_column(tree: Arrays, leaf: int, summary: Any, criterion: int) -> tuple[float, float]:
     """Return the merit and threshold of the best split on one column."""
     best = best_threshold = 0.0
@@ -142,7 +143,7 @@ def _best_of_column(tree: Arrays, leaf: int, summary: Any, criterion: int) -> tu
     return best, best_threshold
 
 
-@inner
+@inlined
 def _interpolate(table: Array, share: float) -> Any:
     """Interpolate linearly between a table's two nearest entries."""
     position = STEPS * min(share, 1.0) if share > 0 else 0.0
@@ -150,13 +151,13 @@ def _interpolate(table: Array, share: float) -> Any:
     return table[at] + (position - at) * (table[at + np.uint32(1)] - table[at])
 
 
-@inner
+@inlined
 def _least_entropy(a: float, b: float) -> Any:
     """Return a cheap lower bound on `_entropy`. Interpolation gives one, because the entropy is concave."""
     return (a + b) * _interpolate(ENTROPY, a / (a + b))
 
 
-@inner
+@inlined
 def _rough_weight_up_to(summary: Any, at: tuple[int, int], threshold: float) -> Any:
     z = (threshold - summary.mean[at]) * math.sqrt(summary.precision[at])
     share = _interpolate(NORMAL, 0.5 + z * (0.5 / REACH))
@@ -165,7 +166,7 @@ def _rough_weight_up_to(summary: Any, at: tuple[int, int], threshold: float) -> 
     )
 
 
-@inner
+@inlined
 def _ceiling(tree: Arrays, leaf: int, summary: Any) -> Any:
     """Return a cheap upper bound on a column's best information gain, which no criterion's merit exceeds."""
     no, yes = summary.weight[NO], summary.weight[YES]
@@ -184,7 +185,7 @@ def _ceiling(tree: Arrays, leaf: int, summary: Any) -> Any:
     return (_entropy(no, yes) - remaining) / (no + yes) + SLACK
 
 
-@inner
+@inlined
 def _may_lead(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> bool:
     """Tell whether a column may lead all others by more than epsilon. Most attempts end here.
 
@@ -209,7 +210,7 @@ def _may_lead(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> bool:
     return best - second > epsilon
 
 
-@inner
+@inlined
 def _tabulate_missing(tree: Arrays, leaf: int, summary: Any) -> None:
     """Fill `tree.table` with a branch for the rows that have a value in the column, and one for the rest."""
     table, node = tree.table, tree.nodes[leaf]
@@ -222,7 +223,7 @@ def _tabulate_missing(tree: Arrays, leaf: int, summary: Any) -> None:
             table[0, group, label], table[1, group, label] = present, max(learned - present, 0.0)
 
 
-@inner
+@inlined
 def _best_missing(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> tuple[float, int]:
     """Return the merit and slot of the best split on whether a value is missing, among those with IG > epsilon."""
     best, best_slot = 0.0, 0
@@ -237,7 +238,7 @@ def _best_missing(tree: Arrays, leaf: int, criterion: int, epsilon: float) -> tu
     return best, best_slot
 
 
-@inner
+@inlined
 def _new_child(tree: Arrays, branch: int, n_nodes: int) -> Any:
     """Take the next spare node as a child, and give it the weights in one branch of `tree.table`."""
     child = tree.nodes[tree.spare[n_nodes]]
@@ -245,7 +246,7 @@ def _new_child(tree: Arrays, branch: int, n_nodes: int) -> Any:
     return tree.spare[n_nodes]
 
 
-@inner
+@inlined
 def _split_on_missing(tree: Arrays, leaf: int, summary: Any, n_nodes: int) -> int:
     """Split a leaf on whether a value is missing, and return the new number of nodes.
 
@@ -259,7 +260,7 @@ def _split_on_missing(tree: Arrays, leaf: int, summary: Any, n_nodes: int) -> in
     return n_nodes + 2
 
 
-@inner
+@inlined
 def _split(tree: Arrays, leaf: int, summary: Any, threshold: float, n_nodes: int) -> int:
     node, heaviest = tree.nodes[leaf], 0.0
     node.column, node.threshold, node.first_child = summary.column, threshold, tree.spare[n_nodes]
@@ -277,7 +278,7 @@ def _split(tree: Arrays, leaf: int, summary: Any, threshold: float, n_nodes: int
     return n_nodes
 
 
-@compiled
+@cached_kernel(calls_into=KERNEL_MODULES)
 def attempt_split(tree: Arrays, settings: Settings, leaf: int, n_nodes: int, max_nodes: int) -> Any:
     """Split if the Hoeffding bound allows it and the children fit. Returns the new number of nodes."""
     node = tree.nodes[leaf]

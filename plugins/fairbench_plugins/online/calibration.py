@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.online.compiling import compiled, inner
+from fairbench.kit.compiling import cached_kernel, inlined
 
 KNOTS = 25  # spread evenly over asinh(logit(score)), which keeps naive Bayes's extremes apart
 EDGE = 4.0
@@ -41,7 +41,7 @@ def new_calibration(n_groups: int = 2) -> Calibration:
     return Calibration(state, knots)
 
 
-@compiled
+@cached_kernel()
 def calibrate_then_learn(rows: Array, first: int, delay: int, by_group: bool, states: Array, knots: Array) -> None:
     """Fill in `chance` from row `first` on, and read each label and weight `delay` rows later. It decides nothing."""
     state, learned = states[0], 0
@@ -57,7 +57,7 @@ def calibrate_then_learn(rows: Array, first: int, delay: int, by_group: bool, st
             rows[at].chance = _chance(rows[at].score, rows[at].group if by_group else 0, knots)
 
 
-@inner
+@inlined
 def _add_label(row: Any, group: int, count: float, state: Any, knots: Array) -> None:
     left, along = _between_knots(row.score)
     for side in range(2):
@@ -71,14 +71,14 @@ def _add_label(row: Any, group: int, count: float, state: Any, knots: Array) -> 
             _calibrate(knots[each])
 
 
-@inner
+@inlined
 def _chance(score: float, group: int, knots: Array) -> float:
     left, along = _between_knots(score)
     p: float = (1 - along) * knots[group, left].chance + along * knots[group, left + 1].chance
     return p + TIE_BREAK * (score - p)
 
 
-@inner
+@inlined
 def _between_knots(score: float) -> tuple[int, float]:
     """Return the knot to the left of a score, and how far the score is towards the next."""
     position = (math.asinh(np.log(score / (1 - score))) + EDGE) / (2 * EDGE) * (KNOTS - 1)
@@ -89,7 +89,7 @@ def _between_knots(score: float) -> tuple[int, float]:
     return int(position), position - int(position)
 
 
-@compiled
+@cached_kernel()
 def _calibrate(knots: Array) -> None:
     """Fit an isotonic regression of the labels on the knots, and then fade the counts a little.
 

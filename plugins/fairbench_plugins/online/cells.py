@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench_plugins.online.compiling import compiled, inner
+from fairbench.kit.compiling import cached_kernel, inlined
 
 SOFTNESS = 0.01
 WINDOW = 4000  # the recent rows to which prices are fitted
@@ -64,7 +64,7 @@ def widened(array: Array, n_groups: int, axis: int) -> Array:
     return np.pad(array, [(0, n_groups - length if at == axis else 0) for at, length in enumerate(array.shape)])
 
 
-@compiled
+@cached_kernel()
 def decide_then_learn(
     rows: Array,
     beliefs: Array,
@@ -116,7 +116,7 @@ def decide_then_learn(
     return len(rows), learned
 
 
-@inner
+@inlined
 def _count(row: Any, state: Any, strata: Array, known: Array) -> None:
     """Add a labelled row to the cells that it is in."""
     state.labelled += 1
@@ -137,7 +137,7 @@ def _count(row: Any, state: Any, strata: Array, known: Array) -> None:
             known[stratum, group, GRANTS] = known[stratum, group, GRANTS] * rescale + added * row.granted
 
 
-@inner
+@inlined
 def _add_memberships(
     row: Any,
     beliefs: Array,
@@ -164,7 +164,7 @@ def _add_memberships(
         state.remembered += 1
 
 
-@inner
+@inlined
 def _membership(row: Any, beliefs: Array, at: int, state: Any, strata: Array, stratum: int, group: int) -> float:
     in_stratum = 1.0 if strata[stratum] == ANY_LABEL else row.chance if strata[stratum] else 1 - row.chance
     in_group = beliefs[at, stratum, group] if state.blind else 1.0 if group == row.group else 0.0

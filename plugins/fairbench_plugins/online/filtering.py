@@ -15,7 +15,6 @@ import numpy as np
 
 import fairbench
 from fairbench.counts import Array
-from fairbench_plugins.online.compiling import record_type
 
 EXACT = 0.0
 RESOLUTIONS = (1.0, 4.0, 16.0)  # bins to a unit of asinh((x - centre) / scale)
@@ -29,11 +28,16 @@ ALARM = 16.0  # a squared z-score of recent errors, above which a weight has cha
 RECENT = 0.75  # the share of those errors that outlasts a review
 
 
-TOTALS = record_type("weight", "rows counted full")
-COLUMN = record_type("centre scale", "numeric seen")
+TOTALS = np.dtype([("weight", "f8"), ("rows", "i8"), ("counted", "i8"), ("full", "i8")])
+COLUMN = np.dtype([("centre", "f8"), ("scale", "f8"), ("numeric", "i8"), ("seen", "i8")])
 # `key`, `place`, `mean` and `variance` describe the weight that the current row picks.
-TERM = record_type("resolution prior key mean variance", "column used full slot place")
-WEIGHT = record_type("key precision shift error error_variance", "born")
+TERM = np.dtype(
+    [(name, "f8") for name in ("resolution", "prior", "key", "mean", "variance")]
+    + [(name, "i8") for name in ("column", "used", "full", "slot", "place")]
+)
+WEIGHT = np.dtype(
+    [(name, "f8") for name in ("key", "precision", "shift", "error", "error_variance")] + [("born", "i8")]
+)
 
 
 class Model(NamedTuple):

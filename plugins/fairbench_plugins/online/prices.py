@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fairbench.counts import Array
+from fairbench.kit.compiling import cached_kernel
 from fairbench_plugins.online.cells import GRANTS, ROWS, Cells
-from fairbench_plugins.online.compiling import compiled
 
 AIM = 0.8  # of the tolerance, which leaves room for noise
 SPARE_ROWS = 0.25  # by which a cell may miss its band, since rows are whole
@@ -134,7 +134,7 @@ def _penalty(dual: Dual, prices: Array, totals: Array, centres: Array) -> float:
     return float(dual.slack @ np.abs(prices) + imbalance @ (centres + imbalance / np.maximum(2 * totals, 1e-12)))
 
 
-@compiled
+@cached_kernel()
 def descend(
     prices: Array,
     slope: Array,
