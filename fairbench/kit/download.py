@@ -18,12 +18,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairbench.core import privacy
 from fairbench.core.errors import InputError
 
 if TYPE_CHECKING:
     from requests import Response
 
-__all__ = ["DownloadError", "download", "is_offline", "locked"]
+__all__ = ["DownloadError", "cache_folder", "download", "is_offline", "locked"]
 
 SILENCE_SECONDS = 20.0
 PROGRESS_SECONDS = 5.0
@@ -88,6 +89,15 @@ def download(
             if not job.is_cached():  # another process may have downloaded it while this one waited
                 job.run()
     return path
+
+
+def cache_folder() -> Path:
+    """Return the folder for downloads: `fairbench` under $XDG_CACHE_HOME, or else under ~/.cache. It may not exist yet.
+
+    >>> cache_folder().name
+    'fairbench'
+    """
+    return privacy.cache_folder()
 
 
 def is_offline() -> bool:

@@ -11,7 +11,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fairbench
 import toys
-from fairbench import InputError, Unsupported, calls
+from fairbench import InputError, Unsupported
+from fairbench.kit.estimators import logistic_regression
 from helpers import as_dataset, outcomes, people
 
 DATA = as_dataset(people(600).drop(columns="id"))
@@ -69,7 +70,7 @@ def test_a_selector_that_changes_values_is_applied():
 class Derives:
     def __init__(self, C=1.0, random_state=None):
         self.C, self.random_state = C, random_state
-        self.model = calls.logistic_regression(C=C).set_params(warm_start=True)
+        self.model = logistic_regression(C=C).set_params(warm_start=True)
         self.noise = np.random.default_rng(random_state)
 
     def fit(self, X, y):

@@ -12,6 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import fairbench
 from biased_rows import biased
 from fairbench import Encoder, InputError, Unsupported, calls
+from fairbench.kit.estimators import logistic_regression
 from fairbench_plugins.baselines.drop_sensitive import DropSensitive
 from fairbench_plugins.baselines.newton import NewtonLogistic
 from fairbench_plugins.baselines.standard import GradientBoosting, Logistic, RandomForest
@@ -84,7 +85,7 @@ def test_logistic_finds_the_optimum_that_another_solver_does(settings, n_rare):
     X = np.hstack([X, np.arange(len(y))[:, None] % 40 == np.arange(n_rare)])
     weights = np.random.default_rng(0).random(len(y))
     ours = Logistic(**settings).fit(X, y, sample_weight=weights)
-    theirs = calls.logistic_regression(C=ours.C, tol=1e-10, max_iter=5000)
+    theirs = logistic_regression(C=ours.C, tol=1e-10, max_iter=5000)
     if "class_weight" in settings:  # spelt out, since "balanced" ignores the weights before scikit-learn 1.7
         theirs.set_params(class_weight={label: weights.sum() / 2 / weights[y == label].sum() for label in (0, 1)})
     theirs.fit(X, y, sample_weight=weights)
@@ -155,7 +156,7 @@ def test_logistic_takes_scikit_learns_steps(is_sparse, C, tol):
     X = X[:, np.random.default_rng(0).permutation(X.shape[1])]  # which leaves its columns unsorted
     X = X if is_sparse else X.toarray()
     ours = NewtonLogistic(C=C, tol=tol).fit(X, data.y, weights)
-    theirs = calls.logistic_regression(C=C, tol=tol, solver="newton-cholesky").fit(X, data.y, weights)
+    theirs = logistic_regression(C=C, tol=tol, solver="newton-cholesky").fit(X, data.y, weights)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
 
 
@@ -163,14 +164,14 @@ def test_logistic_takes_scikit_learns_steps(is_sparse, C, tol):
 def test_logistic_leaves_a_singular_hessian_to_scikit_learn():
     X, y = encoded()
     X = np.tile(X.to_numpy(), 2) * 1e9
-    ours, theirs = NewtonLogistic().fit(X, y), calls.logistic_regression(solver="newton-cholesky").fit(X, y)
+    ours, theirs = NewtonLogistic().fit(X, y), logistic_regression(solver="newton-cholesky").fit(X, y)
     assert ours.coef_.tolist() == theirs.coef_.tolist()
 
 
 def test_logistic_predicts_three_labels_as_scikit_learn_does():
     X, y = encoded()
     X, y = X.to_numpy(), np.array(["low", "middle", "high"])[y + (np.arange(len(y)) % 3 == 0)]
-    ours, theirs = Logistic(C=0.1).fit(X, y), calls.logistic_regression(C=0.1, solver="newton-cholesky").fit(X, y)
+    ours, theirs = Logistic(C=0.1).fit(X, y), logistic_regression(C=0.1, solver="newton-cholesky").fit(X, y)
     assert ours.predict(X).tolist() == theirs.predict(X).tolist()
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
 
@@ -183,7 +184,7 @@ def test_logistic_refuses_to_predict_from_a_missing_value():
 @pytest.mark.parametrize("C", [0.01, 1, 50])
 def test_scikit_learns_logistic_regression_gets_the_penalty_that_c_stands_for(C):
     X, y = encoded()
-    model = calls.logistic_regression(C=C, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    model = logistic_regression(C=C, solver="newton-cholesky", tol=1e-12).fit(X, y)
     errors = y - model.predict_proba(X)[:, 1]
     # At the optimum, the gradient of C * (the summed log loss) + |coefficients|^2 / 2 is zero.
     np.testing.assert_allclose(model.coef_[0], C * errors @ X.to_numpy(), atol=1e-6)
@@ -192,4 +193,4 @@ def test_scikit_learns_logistic_regression_gets_the_penalty_that_c_stands_for(C)
 
 def test_scikit_learns_logistic_regression_needs_a_positive_c():
     with pytest.raises(InputError, match="C should be greater than 0"):
-        calls.logistic_regression(C=0)
+        logistic_regression(C=0)

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from scipy.stats import norm
 
-from fairbench import Dataset, InputError, Outcome, Undefined, calls
+from fairbench import Dataset, InputError, Outcome, Undefined
+from fairbench.kit.estimators import logistic_regression
 from fairbench_plugins.wide.selection import group_predictability, order_stability
 from fairbench_plugins.wide.stream import wide_stream
 from fairbench_plugins.wide.truth import causes_found, false_features, proxies_admitted
@@ -38,7 +39,7 @@ def test_a_column_does_not_depend_on_what_else_is_read(wide):
 
 def test_the_facts_are_true_of_the_data(wide):
     X, facts = wide.take(), wide.facts
-    weights = pd.Series(calls.logistic_regression(C=1e4).fit(X, wide.y).coef_[0], X.columns)
+    weights = pd.Series(logistic_regression(C=1e4).fit(X, wide.y).coef_[0], X.columns)
     expected = pd.Series(0.0, X.columns)
     expected[facts["causes"]], expected[facts["proxies"]] = 1, 0.5
     assert (weights / weights[facts["causes"]].mean()).to_dict() == pytest.approx(expected.to_dict(), abs=0.2)

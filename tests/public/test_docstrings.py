@@ -14,9 +14,9 @@ import fairbench
 from helpers import ROOT
 
 SUBMODULES = ["calls", "counts", "hookspecs", "testing", "validation"]
-SUBMODULES += ["kit.compiling", "kit.download"]
+SUBMODULES += ["kit.columns", "kit.compiling", "kit.download", "kit.estimators", "kit.streams"]
 MODULES = ["fairbench", *(f"fairbench.{name}" for name in SUBMODULES)]
-NOT_OURS = {"Array", "Row", "hookimpl"}  # two type aliases, and an object of pluggy's
+NOT_OURS = {"Array", "Row", "hookimpl", "EXACT_INTEGERS"}  # two type aliases, an object of pluggy's, and an int
 PUBLIC = [
     (module, name)
     for module in MODULES

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 import fairbench
 from fairbench import InputError, calls, validation
 from fairbench.counts import LABEL, Array
+from fairbench.kit.streams import check_same_delay
 from fairbench_plugins.aranyani import kernel
 from fairbench_plugins.aranyani.columns import Columns
 
@@ -177,8 +178,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
             self._delay, self._waiting = 0, None
             self.classes_ = np.array([0, 1])
             self.model_ = kernel.new_model(len(self._columns.by_name), self.n_trees, self.depth, self._random)
-        if self._delay not in (0, delay):
-            raise InputError(f"labels are being held back for {self._delay} rows: go on with delay={self._delay}")
+        check_same_delay(self._delay, delay)
 
     def _run(self, rows: Rows, n_scored: int, delay: int) -> Array:
         # The kernel checks no bounds.

@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import validate_data
 
 import fairbench
-from fairbench import calls, validation
+from fairbench import validation
 from fairbench.counts import Array
+from fairbench.kit.estimators import logistic_regression
 
 
 class NewtonLogistic(ClassifierMixin, BaseEstimator):
@@ -38,7 +39,7 @@ class NewtonLogistic(ClassifierMixin, BaseEstimator):
             with np.errstate(all="ignore"), warnings.catch_warnings(action="error", category=LinAlgWarning):
                 coefficients = self._descend(_as_sorted_floats(X), y == self.classes_[1], weights)
         if coefficients is None:
-            fallback = calls.logistic_regression(**self.get_params(), solver="newton-cholesky").fit(X, y, sample_weight)
+            fallback = logistic_regression(**self.get_params(), solver="newton-cholesky").fit(X, y, sample_weight)
             self.coef_, self.intercept_ = fallback.coef_, fallback.intercept_
         else:
             self.coef_, self.intercept_ = coefficients[None, :-1], coefficients[-1:]

@@ -22,6 +22,7 @@ from threadpoolctl import ThreadpoolController
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import Array
+from fairbench.kit.estimators import logistic_regression
 from fairbench_plugins.baselines.newton import NewtonLogistic
 
 Count = Annotated[int, Ge(1)]
@@ -138,7 +139,7 @@ class Logistic(_Standard):
         # Exact Newton steps are quickest while the Hessian is small. lbfgs stops further from the optimum.
         if self.n_features_in_ <= 1000:
             return NewtonLogistic(C=self.C, max_iter=500)
-        return calls.logistic_regression(C=self.C, solver="newton-cg", max_iter=500)
+        return logistic_regression(C=self.C, solver="newton-cg", max_iter=500)
 
     def _weights(self, y: Array, weights: Any) -> Any:
         """Balance the weights by label, if asked. scikit-learn before 1.7 would balance by rows, not by weight."""

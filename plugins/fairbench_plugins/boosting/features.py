@@ -8,6 +8,7 @@ import pandas as pd
 
 import fairbench
 from fairbench.counts import Array
+from fairbench.kit.columns import EXACT_INTEGERS, comes_from
 
 
 class BlindFeatures:
@@ -20,10 +21,10 @@ class BlindFeatures:
     def __init__(self, X: Any, groups: Array, sensitive: Sequence[Any]) -> None:
         frame = pd.DataFrame(X).infer_objects()
         _, first_rows, positions = np.unique(groups, return_index=True, return_inverse=True)
-        peers, one_hot = first_rows[positions], tuple(f"{name}=" for name in sensitive)
+        peers = first_rows[positions]
         is_sensitive = np.array(
             [
-                name in sensitive or str(name).startswith(one_hot) or _is_determined_by_group(column, peers)
+                any(comes_from(name, source) for source in sensitive) or _is_determined_by_group(column, peers)
                 for name, column in frame.items()
             ],
             bool,
@@ -34,7 +35,9 @@ class BlindFeatures:
         self._origins = {
             str(at): int(column.min())
             for at, (_, column) in enumerate(frame.items())
-            if at in self._kept and column.dtype.kind in "iu" and (column.astype(float).abs() >= 2**53).mean() > 0.5
+            if at in self._kept
+            and column.dtype.kind in "iu"
+            and (column.astype(float).abs() >= EXACT_INTEGERS).mean() > 0.5
         }
         readable = self._readable(frame)
         self._encoder = fairbench.Encoder("lossless").fit(readable)

@@ -1,6 +1,5 @@
 """What the three trees share: reading the input, predicting and showing themselves."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 import fairbench
 from fairbench import InputError, calls
 from fairbench.counts import Array
+from fairbench.kit.columns import check_unique, comes_from
 from fairbench_plugins.cart import inputs, tuning
 from fairbench_plugins.cart.growing import Grower
 from fairbench_plugins.cart.inputs import Column, Sample
@@ -45,7 +45,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         if len(frame) == 0:
             raise InputError("X has no rows")
         sensitive = None if self.use_sensitive else getattr(sensitive_features, "name", None)
-        ignored = [name for name in frame.columns if _stands_for(name, sensitive)]
+        ignored = [name for name in frame.columns if sensitive is not None and comes_from(name, sensitive)]
         kept = [(name, at, series) for at, (name, series) in enumerate(frame.items()) if name not in ignored]
         columns = [Column.of(*column) for column in kept]
         classes, labels = inputs.read_labels(y, frame)
@@ -135,11 +135,5 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
 def _as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         return pd.DataFrame(check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False), copy=False)
-    if X.columns.has_duplicates:
-        raise InputError(f"X has more than one column named {X.columns[X.columns.duplicated()][0]!r}")
+    check_unique(X)
     return X
-
-
-def _stands_for(column: Hashable, sensitive: Hashable | None) -> bool:
-    """Tell whether this is the sensitive column, or one of its one-hot columns."""
-    return sensitive is not None and (column == sensitive or str(column).startswith(f"{sensitive}="))

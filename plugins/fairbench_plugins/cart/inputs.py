@@ -13,8 +13,8 @@ from sklearn.utils.validation import column_or_1d
 
 from fairbench import InputError, validation
 from fairbench.counts import Array
+from fairbench.kit.columns import EXACT_INTEGERS, subtract_exactly
 
-EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 ROWS_IN_THE_CACHE = 4096
 LIGHTEST = 2.0**-200  # of the heaviest weight, so that the fourth power in the Gini gain does not vanish
 
@@ -56,7 +56,7 @@ class Column:
             return np.asarray((np.append(positions, len(self.levels)) + 1).take(given.codes))
         try:
             if self.origin:
-                return _less(series, self.origin)
+                return subtract_exactly(series, self.origin)
             is_plain = series.dtype in (np.float64, np.float32, np.int64)
             return np.asarray(series.to_numpy() if is_plain else series.to_numpy(float, na_value=np.nan))
         except (TypeError, ValueError) as error:
@@ -73,17 +73,12 @@ def _origin(series: pd.Series) -> int:
     distinct = series.dropna().drop_duplicates().sort_values()
     middle = int(distinct.iloc[len(distinct) // 2])
     origin = middle if abs(middle) >= EXACT_INTEGERS else 0
-    if not np.diff(_less(distinct, origin)).all():
+    if not np.diff(subtract_exactly(distinct, origin)).all():
         warnings.warn(
             f"the column {series.name!r} holds integers more than 2**53 apart, and some close ones are read as equal",
             stacklevel=2,
         )
     return origin
-
-
-def _less(series: pd.Series, origin: int) -> Array:
-    """Subtract in Python's integers, which neither round nor overflow."""
-    return np.asarray(series.to_numpy(object, na_value=np.nan) - origin, float)
 
 
 def _categorical(series: pd.Series) -> pd.Categorical:

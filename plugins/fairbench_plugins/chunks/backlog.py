@@ -1,6 +1,5 @@
 """The rows that have been predicted, and wait for their chunk to fill."""
 
-import zlib
 from collections import deque
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +9,6 @@ import pandas as pd
 from fairbench.calls import Row
 from fairbench.counts import LABEL, Array
 
-MAX_UNLABELLED_ROWS = 1_000_000
 Piece: TypeAlias = pd.DataFrame | list[Row]
 """Features as they came: in a block, or one row at a time."""
 
@@ -64,25 +62,6 @@ class Backlog:
         return Chunk(pieces, np.array(labels, LABEL), np.array(groups, LABEL), np.array(weights), np.array(granted))
 
 
-class Decisions:
-    """The decisions on single rows whose labels have not come. Labels come in order, but some may never."""
-
-    def __init__(self) -> None:
-        self._made: deque[tuple[int, int]] = deque(maxlen=MAX_UNLABELLED_ROWS)
-
-    def keep(self, x: Row, granted: int) -> None:
-        self._made.append((_identity(x), granted))
-
-    def recall(self, x: Row) -> int | None:
-        """Return the decision on this row, if one was made. It is then forgotten, and so are those before it."""
-        wanted = _identity(x)
-        if not any(identity == wanted for identity, _ in self._made):
-            return None
-        while self._made[0][0] != wanted:
-            self._made.popleft()
-        return self._made.popleft()[1]
-
-
 def _as_objects(piece: Piece) -> pd.DataFrame:
     """Return rows as a frame of objects, so that pieces can be joined even if a column is all missing in one."""
     if isinstance(piece, list):
@@ -91,8 +70,3 @@ def _as_objects(piece: Piece) -> pd.DataFrame:
     for name in piece.select_dtypes("category"):
         frame[name] = frame[name].map(str, na_action="ignore").astype(object)  # or levels 1, 2, 3 would be numbers
     return frame
-
-
-def _identity(x: Row) -> int:
-    """Return a number that tells rows apart, even with NaN in them, and after pickling."""
-    return zlib.crc32(repr(x).encode())

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from fairbench.counts import Array
+from fairbench.kit.columns import EXACT_INTEGERS, usual_range
 
-FAR = 1000  # an outlier lies this many interquartile ranges beyond the quartiles of the distinct values
-EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "boolean")
 
 
@@ -60,9 +59,7 @@ def _rescaled(values: Array) -> Array:
     if np.abs(numbers).max() >= EXACT_INTEGERS and pd.api.types.infer_dtype(values) == "integer":
         numbers = (values.astype(object) - int(np.sort(values)[len(values) // 2])).astype(float)
     numbers /= 2  # so that no difference overflows
-    distinct = np.unique(numbers[np.isfinite(numbers)])
-    if len(distinct) < 2:
+    lowest, highest = usual_range(numbers)
+    if lowest == highest:
         return np.where(np.isinf(numbers), np.sign(numbers), 0.0)
-    lower, upper = float(distinct[len(distinct) // 4]), float(distinct[-1 - len(distinct) // 4])
-    usual = distinct[(distinct >= lower - FAR * (upper - lower)) & (distinct <= upper + FAR * (upper - lower))]
-    return np.asarray((numbers.clip(usual[0], usual[-1]) - usual[0]) / (usual[-1] - usual[0]))
+    return np.asarray((numbers.clip(lowest, highest) - lowest) / (highest - lowest))

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 import fairbench
 from fairbench import InputError, calls, validation
 from fairbench.counts import LABEL, Array
-from fairbench_plugins.chunks.backlog import Backlog, Chunk, Decisions
+from fairbench.kit.streams import PendingDecisions, check_same_delay
+from fairbench_plugins.chunks.backlog import Backlog, Chunk
 from fairbench_plugins.chunks.driver import Driver
 
 _if_scoring = available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), "predict_proba_one"))
@@ -63,7 +64,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def predict_one(self, x: calls.Row, *, sensitive_features: int | None = None) -> int:
         self._start()
         granted = self._driver.stream.predict_one(x, sensitive_features)
-        self._decisions.keep(x, granted)
+        self._decisions.add(x, granted)
         self._count_predicted(1)
         return granted
 
@@ -81,7 +82,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         group = calls.require_groups(self, sensitive_features)
         label, _, weight = validation.row(y, group, sample_weight)
         self._prepare_to_learn(0, sample_weight)
-        granted = self._decisions.recall(x)
+        granted = self._decisions.pop(x)
         if granted is None:  # never predicted: decide now, so that a learner can be trained ahead of use
             granted = self._driver.stream.predict_one(x, group)
         self._backlog.add_row(x, label, int(group), weight, granted)
@@ -137,7 +138,8 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return
         fairbench.check_parameters(self)
         self._driver = Driver(calls.fresh_copy(self.estimator))
-        self._backlog, self._decisions = Backlog(), Decisions()
+        self._backlog = Backlog()
+        self._decisions: PendingDecisions[int] = PendingDecisions()
         self._delay = self._n_predicted = self._n_untaught = 0
         self._is_weighted, self._group_column = self._gives_weights, None
         self.details_ = {"chunks": 0, "repaired": 0}
@@ -147,8 +149,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _prepare_to_learn(self, delay: int, weights: Any) -> None:
         """Prepare for labelled rows: check that the delay is unchanged, and note whether they have weights."""
         self._start()
-        if self._delay not in (0, delay):
-            raise InputError(f"labels are being held back for {self._delay} rows: go on with delay={self._delay}")
+        check_same_delay(self._delay, delay)
         self._delay = delay
         self._is_weighted |= weights is not None
 

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fairbench.kit.download import DownloadError, download
-from fairbench_plugins.datasets.sources import GITHUB, UNREADABLE, cache_folder, data_folders_text, local_files
+from fairbench.kit.download import DownloadError, cache_folder, download
+from fairbench_plugins.datasets.sources import GITHUB, UNREADABLE, data_folders_text, local_files
 
 SERVER = "https://www2.census.gov/programs-surveys/acs"
 FIRST_YEAR, EXPERIMENTAL_YEAR = 2014, 2020

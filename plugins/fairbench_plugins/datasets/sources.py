@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from fairbench.kit.download import DownloadError, download
+from fairbench.kit.download import DownloadError, cache_folder, download
 
 GITHUB = "https://raw.githubusercontent.com"
 UNREADABLE = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
@@ -112,11 +112,6 @@ def _data_folders() -> list[Path]:
 def data_folders_text() -> str:
     """Describe where `local_files` looks, for an error message."""
     return " or ".join(map(str, _data_folders())) or "a folder named by FAIRBENCH_DATA"
-
-
-def cache_folder() -> Path:
-    """Where downloads are kept."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "fairbench"
 
 
 def _members(file: IO[bytes], name: str) -> Iterator[bytes]:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from fairbench.counts import Array
+from fairbench.kit.columns import EXACT_INTEGERS, subtract_exactly, usual_range
 
 MAX_LEVELS = 20
 N_PARENTS = 30
 QUARTILES = (0.25, 0.5, 0.75)
-FAR = 1000  # an outlier lies this many interquartile ranges beyond the quartiles
 FARTHEST = 1e15  # the limit of a scaled number in new rows, so that products fit any learner's floats
 
 
@@ -78,9 +78,9 @@ def _one_column_features(X: pd.DataFrame, name: str) -> Iterator[Feature]:
 def _numeric_features(column: pd.Series, name: str) -> Iterator[Feature]:
     """Yield a numeric column scaled, its logarithm, and its quartile flags. Far outliers are clipped first."""
     middle = int(column.median()) if column.dtype.kind in "iu" else 0
-    origin = middle if abs(middle) >= 2**53 else 0  # from there on, floats would merge neighbours
-    present = _less(column.dropna(), origin)
-    lowest, highest = _usual_range(present)
+    origin = middle if abs(middle) >= EXACT_INTEGERS else 0  # from there on, floats would merge neighbours
+    present = subtract_exactly(column.dropna(), origin)
+    lowest, highest = usual_range(present)
     if lowest == highest:
         return
     limits = (0 if present.min() < lowest else -FARTHEST, 1 if present.max() > highest else FARTHEST)
@@ -92,21 +92,6 @@ def _numeric_features(column: pd.Series, name: str) -> Iterator[Feature]:
     for edge in np.unique(np.quantile(present, QUARTILES, method="inverted_cdf")):
         label = f"({name}>{_format_edge(edge, origin)})"
         yield Feature(label, np.greater, (scaled,), (_position(edge, lowest, highest),))
-
-
-def _less(column: pd.Series, origin: int) -> Array:
-    """Floats, after a subtraction in Python's integers, which neither round nor overflow."""
-    return np.asarray((column.astype(object) - origin if origin else column).to_numpy(float, na_value=np.nan))
-
-
-def _usual_range(numbers: Array) -> tuple[float, float]:
-    """The range without far outliers. Quartiles are of distinct numbers, so even a common sentinel is left out."""
-    usual = np.unique(numbers[np.isfinite(numbers)])
-    if len(usual) == 0:
-        return 0.0, 0.0
-    lower, upper = float(usual[len(usual) // 4]), float(usual[-1 - len(usual) // 4])
-    usual = usual[(usual >= lower - FAR * (upper - lower)) & (usual <= upper + FAR * (upper - lower))]
-    return float(usual[0]), float(usual[-1])
 
 
 def _format_edge(edge: float, origin: int) -> str:
@@ -153,7 +138,7 @@ def _is_level(column: pd.Series, level: Any) -> Any:
 def _scaled(
     column: pd.Series, origin: int, median: float, lowest: float, highest: float, limits: tuple[float, float]
 ) -> Any:
-    numbers = _less(column, origin)
+    numbers = subtract_exactly(column, origin)
     with np.errstate(over="ignore"):
         return _position(np.where(np.isnan(numbers), median, numbers), lowest, highest).clip(*limits)
 

@@ -1,7 +1,6 @@
 """FairExp as a scikit-learn transformer."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import Array
+from fairbench.kit.columns import check_known
 from fairbench_plugins.fairexp.features import construct
 from fairbench_plugins.fairexp.scoring import Scorer, find_contexts
 from fairbench_plugins.fairexp.search import Search
@@ -111,10 +111,7 @@ class FairExp(TransformerMixin, BaseEstimator):
     def _admissible(self, columns: list[str], group_column: Any) -> list[str]:
         known = {*columns, *(self.dataset_columns or ())}
         for name in self.admissible or ():
-            if name not in known:
-                nearest = get_close_matches(name, known, n=1)
-                advice = f"; did you mean {nearest[0]!r}?" if nearest else ""
-                raise fairbench.InputError(f"unknown admissible column {name!r}{advice}")
+            check_known(name, known, "admissible")
             if name == group_column:
                 raise fairbench.InputError(f"{name!r} cannot be admissible: it is the sensitive column")
         allowed = set(columns) - {group_column} if self.admissible is None else set(self.admissible)

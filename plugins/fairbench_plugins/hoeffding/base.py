@@ -13,6 +13,8 @@ import fairbench
 from fairbench import InputError, calls, validation
 from fairbench.calls import Row
 from fairbench.counts import LABEL, Array
+from fairbench.kit.columns import check_unique
+from fairbench.kit.streams import check_same_delay
 
 
 class StreamClassifier(ClassifierMixin, BaseEstimator):
@@ -107,8 +109,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             fairbench.check_parameters(self)
             self._reader, self._model = self._build()
             self._delay, self.classes_ = 0, np.array([0, 1])
-        if self._delay not in (0, delay):
-            raise InputError(f"labels are being held back for {self._delay} rows: go on with delay={self._delay}")
+        check_same_delay(self._delay, delay)
         self._delay = delay
 
     def _score_one(self, x: Row, group: int | None = None) -> float:
@@ -140,8 +141,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def _frame(self, X: Any) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
-            if X.columns.has_duplicates:
-                raise InputError(f"X has more than one column named {X.columns[X.columns.duplicated()][0]!r}")
+            check_unique(X)
             return X
         if np.ndim(X) != 2 or hasattr(X, "toarray"):
             raise InputError("X should be a DataFrame or a dense array of rows by columns")

@@ -1,7 +1,5 @@
 """The learner `fabboo`, and its cut-off alone as the mitigation `fabboo-threshold`."""
 
-import zlib
-from collections import deque
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -13,14 +11,13 @@ from sklearn.base import BaseEstimator
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import LABEL, Array
+from fairbench.kit.streams import PendingDecisions, check_same_delay, checked_probabilities
 from fairbench_plugins.hoeffding import cutoff
 from fairbench_plugins.hoeffding.adaptive import AdaptiveTree, Count, Criterion, Risk, Seed
 from fairbench_plugins.hoeffding.base import StreamClassifier
 from fairbench_plugins.hoeffding.columns import Columns
 from fairbench_plugins.hoeffding.committees import Boosted
 from fairbench_plugins.hoeffding.learners import run_once
-
-MAX_UNLABELLED_ROWS = 1_000_000
 
 Constraint = Literal["statistical_parity", "equal_opportunity"]
 Tolerance = Annotated[float, Ge(0), Le(1)]
@@ -70,7 +67,7 @@ class MovingCutoff(BaseEstimator):
         self._start(sensitive_features)
         _, group, _ = validation.row(0, sensitive_features)
         row = self._decide_one(x, group)
-        self._unlabelled.append((_identity(x, group), row))
+        self._unlabelled.add(x, row, group)
         return int(row["granted"][0])
 
     def learn_one(
@@ -78,7 +75,9 @@ class MovingCutoff(BaseEstimator):
     ) -> None:
         self._start(sensitive_features, delay=0)
         label, group, weight = validation.row(y, sensitive_features, sample_weight)
-        row = self._recall(x, group)
+        row = self._unlabelled.pop(x, group)
+        if row is None:  # never predicted: decide now, so that a learner can be trained ahead of use
+            row = self._decide_one(x, group)
         row["label"], row["weight"] = label, weight
         self._stream.learn_one(x, label, group, sample_weight)
         cutoff.decide_then_learn(row, 1, 0, self._cutoff)
@@ -93,7 +92,7 @@ class MovingCutoff(BaseEstimator):
         rows = np.zeros(len(X), cutoff.ROW)
         rows["label"], rows["group"], rows["weight"] = labels, groups, validation.weights(sample_weight, X)
         _, scores = self._stream.test_then_train(X, labels, sensitive_features=groups, sample_weight=sample_weight)
-        rows["score"] = scores = self._probabilities(scores)
+        rows["score"] = scores = checked_probabilities(scores, self.estimator_)
         start, rows = len(self._waiting), np.concatenate([self._waiting, rows], dtype=cutoff.ROW)
         cutoff.decide_then_learn(rows, start, delay, self._cutoff)
         self._waiting, self._has_learned_blocks = rows[max(len(rows) - delay, 0) :].copy(), True
@@ -108,16 +107,14 @@ class MovingCutoff(BaseEstimator):
                 self.constraint == "equal_opportunity", self.tolerance, int(self.queue_size)
             )
             self._waiting = np.zeros(0, cutoff.ROW)  # the last rows of earlier blocks
-            self._unlabelled: deque[tuple[int, Array]] = deque(maxlen=MAX_UNLABELLED_ROWS)  # from `predict_one`
+            self._unlabelled: PendingDecisions[Array] = PendingDecisions()  # from `predict_one`
             self.estimator_ = self._stream.learner
         if delay not in (None, self._stream.delay):
-            if len(self._waiting):
-                held = self._stream.delay
-                raise fairbench.InputError(f"labels are being held back for {held} rows: go on with delay={held}")
+            check_same_delay(self._stream.delay if len(self._waiting) else 0, delay or 0)
             self._stream = calls.Stream(self.estimator_, delay or 0)
 
     def _score_one(self, x: calls.Row, group: int | None) -> float:
-        return float(self._probabilities(self._stream.score_one(x, group)))
+        return float(checked_probabilities(self._stream.score_one(x, group), self.estimator_))
 
     def _decide_one(self, x: calls.Row, group: int | None) -> Array:
         row = np.array([(self._score_one(x, group), 0.0, group, 0, 0)], cutoff.ROW)
@@ -128,25 +125,6 @@ class MovingCutoff(BaseEstimator):
     def _tell_learner(self, x: calls.Row, group: int | None) -> None:
         """Let the learner predict the row, as it would in a block, since that may change its state."""
         self._stream.predict_one(x, group)
-
-    def _recall(self, x: calls.Row, group: int | None) -> Array:
-        """Return the prediction made for this row, or make it now. Earlier rows' labels are taken to be lost."""
-        wanted = _identity(x, group)
-        if all(identity != wanted for identity, _ in self._unlabelled):
-            return self._decide_one(x, group)
-        while self._unlabelled[0][0] != wanted:
-            self._unlabelled.popleft()
-        return self._unlabelled.popleft()[1]
-
-    def _probabilities(self, given: Any) -> Array:
-        name = type(self.estimator_).__name__
-        if given is None:
-            raise fairbench.Unsupported(f"{name} gives no scores to cut")
-        scores = np.asarray(given, float)
-        is_wrong = ~(np.abs(scores - 0.5) < 0.5 + 1e-9)  # a mean of probabilities may round to just over 1
-        if is_wrong.any():
-            raise ValueError(f"{name} gave {scores[is_wrong][0]} as a probability")
-        return scores
 
 
 class FABBOOThreshold(MovingCutoff):
@@ -264,8 +242,3 @@ class BoostedTrees(StreamClassifier):
 
     def _withheld(self) -> Sequence[Any]:
         return self.tree.ignore
-
-
-def _identity(x: calls.Row, group: int | None) -> int:
-    """Return a number that tells rows apart, even with NaN in them, and after pickling."""
-    return zlib.crc32(f"{group} {x}".encode())

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from annotated_types import Ge
 
 import fairbench
 from fairbench.counts import LABEL, Array
+from fairbench.kit.columns import check_known
 from fairbench_plugins.mitigations.wrapper import Mitigation, Rows
 
 
@@ -92,10 +92,7 @@ class Capuchin(Mitigation):
         known = {*columns, *(self.dataset_columns or ()), group_column}
         for role in ("admissible", "inadmissible"):
             for name in getattr(self, role) or ():
-                if name not in known:
-                    nearest = get_close_matches(name, known, n=1)
-                    advice = f"; did you mean {nearest[0]!r}?" if nearest else ""
-                    raise fairbench.InputError(f"unknown {role} column {name!r}{advice}")
+                check_known(name, known, role)
         banned = {group_column, *(self.inadmissible or ())}
         allowed = set(columns) - banned if self.admissible is None else set(self.admissible)
         if both := allowed & banned:

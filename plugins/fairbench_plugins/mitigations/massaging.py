@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 import fairbench
-from fairbench import calls
 from fairbench.counts import Array
+from fairbench.kit.columns import EXACT_INTEGERS, subtract_exactly, usual_range
+from fairbench.kit.estimators import logistic_regression
 from fairbench_plugins.mitigations.wrapper import KAMIRAN_CALDERS, Mitigation, Rows, scores_of
-
-FAR = 1000  # an outlier lies this many interquartile ranges beyond the quartiles of the distinct values
 
 
 class Massaging(Mitigation):
@@ -67,7 +66,7 @@ class Massaging(Mitigation):
         for name in [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]:
             frame[name] = _clipped(frame[name])
         sparse = fairbench.Encoder("sparse").fit(frame).transform(frame)
-        ranker = calls.logistic_regression(solver="newton-cg", max_iter=500).fit(sparse, rows.y, rows.weights)
+        ranker = logistic_regression(solver="newton-cg", max_iter=500).fit(sparse, rows.y, rows.weights)
         return np.asarray(ranker.decision_function(sparse))
 
 
@@ -75,15 +74,11 @@ def _clipped(column: pd.Series) -> Array:
     """Return the numbers scaled into [-1, 1], after clipping outliers that would flatten the rest when standardised."""
     distinct = np.unique(column.dropna().to_numpy())
     middle = int(distinct[len(distinct) // 2]) if column.dtype.kind in "iu" and len(distinct) else 0
-    if abs(middle) >= 2**53:
-        column = column.astype(object) - middle  # floats would merge neighbours
-    numbers = column.to_numpy(float, na_value=np.nan)
-    usual = np.unique(numbers[np.isfinite(numbers)])
-    if len(usual) == 0:
+    numbers = subtract_exactly(column, middle if abs(middle) >= EXACT_INTEGERS else 0)
+    if not np.isfinite(numbers).any():
         return np.zeros(len(numbers))
-    lower, upper = float(usual[len(usual) // 4]), float(usual[-1 - len(usual) // 4])
-    usual = usual[(usual >= lower - FAR * (upper - lower)) & (usual <= upper + FAR * (upper - lower))]
-    return _scaled_by_power_of_two(numbers.clip(usual[0], usual[-1]), max(-usual[0], usual[-1]))
+    lowest, highest = usual_range(numbers)
+    return _scaled_by_power_of_two(numbers.clip(lowest, highest), max(-lowest, highest))
 
 
 def _scaled_by_power_of_two(values: Array, size: float) -> Array:

@@ -2,8 +2,6 @@
 
 import inspect
 import warnings
-import zlib
-from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -15,21 +13,18 @@ from sklearn.base import BaseEstimator
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import LABEL, Array
+from fairbench.kit.columns import comes_from
+from fairbench.kit.streams import PendingDecisions, check_same_delay, checked_probabilities
 from fairbench_plugins.online import calibration
 from fairbench_plugins.online.beliefs import GroupModels
 from fairbench_plugins.online.inputs import Columns
 from fairbench_plugins.online.logistic import OnlineLogistic
 from fairbench_plugins.online.rule import STRATA, Rule
 
-MAX_UNLABELLED_ROWS = 1_000_000
-
-Identity = tuple[int | None, int]
-
 
 class Decision(NamedTuple):
     """What must be known of a predicted row when its label arrives."""
 
-    identity: Identity
     score: float
     chance: float
     granted: int
@@ -118,7 +113,7 @@ class OnlineThreshold(BaseEstimator):
         self._stream.predict_one(x, sensitive_features)  # the learner may change state here
         self.rule_.decide_then_learn(row, 0, 1, beliefs)
         _, _, chance, _, _, granted = row.item()
-        self._unlabelled.append(Decision(self._identity(x, group), score, chance, granted, beliefs))
+        self._unlabelled.add(x, Decision(score, chance, granted, beliefs), None if self.blind else group)
         return int(granted)
 
     def learn_one(
@@ -133,7 +128,7 @@ class OnlineThreshold(BaseEstimator):
         calls.require_groups(self, sensitive_features)
         x = self._visible_row(x)
         label, group, weight = validation.row(y, sensitive_features, sample_weight, many=True)
-        if decision := self._recall(self._identity(x, group)):
+        if decision := self._unlabelled.pop(x, None if self.blind else group):
             row = np.array([(decision.score, weight, decision.chance, group, label, decision.granted)], calibration.ROW)
             self._beliefs(x, row, 1, 0)
             self.rule_.decide_then_learn(row, 1, 0, decision.beliefs)
@@ -152,15 +147,14 @@ class OnlineThreshold(BaseEstimator):
         labels, groups = validation.labels(y, X), validation.groups(sensitive_features, X, many=True)
         rows = self._rows(len(X), 0.0, labels, groups, validation.weights(sample_weight, X))
         if delay != self._stream.delay:
-            if len(self._waiting):
-                raise fairbench.InputError(f"delay cannot change from {self._stream.delay} while labels wait")
+            check_same_delay(self._stream.delay if len(self._waiting) else 0, delay)
             self._stream = calls.Stream(self.estimator_, delay)
         if self.blind:
             X = X.drop(columns=self._withheld(X.columns))
         _, scores = self._stream.test_then_train(
             X, np.asarray(y), sensitive_features=sensitive_features, sample_weight=sample_weight
         )
-        rows["score"] = scores = self._checked(scores)
+        rows["score"] = scores = self._probabilities(scores)
         first, beliefs = len(self._waiting), None
         if first:
             rows = np.concatenate([self._waiting, rows])
@@ -177,11 +171,11 @@ class OnlineThreshold(BaseEstimator):
         fairbench.check_parameters(self)
         self._stream = calls.Stream(calls.fresh_copy(self.estimator))
         if not self._stream.gives_scores:
-            raise self._no_scores()
+            raise fairbench.Unsupported(f"{type(self.estimator).__name__} gives no scores to cut")
         if self.blind:
             self._check_blindness()
         self._waiting = np.zeros(0, calibration.ROW)
-        self._unlabelled: deque[Decision] = deque(maxlen=MAX_UNLABELLED_ROWS)
+        self._unlabelled: PendingDecisions[Decision] = PendingDecisions()
         self._models = None
         balanced = self.objective == "balanced_accuracy"
         self.rule_ = Rule(self.constraint, self.tolerance, bool(self.blind), balanced, self.random_state)
@@ -214,8 +208,7 @@ class OnlineThreshold(BaseEstimator):
     def _withheld(self, columns: Iterable[Any]) -> list[Any]:
         """Return the sensitive columns among these, with their one-hot forms."""
         found = {
-            wanted: [name for name in columns if name == wanted or str(name).startswith(f"{wanted}=")]
-            for wanted in self.sensitive_columns or ()
+            wanted: [name for name in columns if comes_from(name, wanted)] for wanted in self.sensitive_columns or ()
         }
         withheld = [name for names in found.values() for name in names]
         if not hasattr(self, "ignored_columns_"):
@@ -228,20 +221,7 @@ class OnlineThreshold(BaseEstimator):
         if not self.blind:
             calls.require_groups(self, group)
         score = self._stream.score_one(x, group)
-        return score if score is not None and 0 <= score <= 1 else float(self._checked(score))
-
-    def _identity(self, x: calls.Row, group: int | None) -> Identity:
-        """Return a key that tells rows apart, even with NaN in them, and after pickling."""
-        return None if self.blind else group, zlib.crc32(str(x).encode())
-
-    def _recall(self, identity: Identity) -> Decision | None:
-        """The decision that this row got. Earlier rows' labels are taken to be lost."""
-        for lost, decision in enumerate(self._unlabelled):
-            if decision.identity == identity:
-                for _ in range(lost + 1):
-                    self._unlabelled.popleft()
-                return decision
-        return None
+        return score if score is not None and 0 <= score <= 1 else float(self._probabilities(score))
 
     @staticmethod
     def _rows(n_rows: int, scores: Any, labels: Any, groups: Any, weights: Any) -> Array:
@@ -249,17 +229,8 @@ class OnlineThreshold(BaseEstimator):
         rows["score"], rows["label"], rows["group"], rows["weight"] = scores, labels, groups, weights
         return rows
 
-    def _checked(self, given: Any) -> Array:
-        if given is None:
-            raise self._no_scores()
-        scores = np.asarray(given, float)
-        valid = (scores > -1e-9) & (scores < 1 + 1e-9)  # a mean of probabilities may round to just over 1
-        if not valid.all():
-            raise ValueError(f"{type(self.estimator).__name__} gave {scores[~valid][0]} as a probability")
-        return scores.clip(0, 1)
-
-    def _no_scores(self) -> fairbench.Unsupported:
-        return fairbench.Unsupported(f"{type(self.estimator).__name__} gives no scores to cut")
+    def _probabilities(self, scores: Any) -> Array:
+        return checked_probabilities(scores, self.estimator_).clip(0, 1)
 
 
 def _decides_by_group(part: Any) -> bool:

@@ -10,9 +10,9 @@ import pandas as pd
 import fairbench
 from fairbench import InputError, validation
 from fairbench.counts import Array
+from fairbench.kit.columns import EXACT_INTEGERS
 
 COLUMNS_AT_ONCE = 256
-EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 MOST_NAMES_IN_WARNING = 5
 MOST_NAMES_IN_SUMMARY = 50
 USUAL_LEVELS = 50

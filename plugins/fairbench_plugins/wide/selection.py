@@ -6,8 +6,9 @@ from statistics import fmean
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fairbench import Dataset, Encoder, Outcome, Undefined, calls, holdout_rows, metric
+from fairbench import Dataset, Encoder, Outcome, Undefined, holdout_rows, metric
 from fairbench.counts import Array
+from fairbench.kit.estimators import logistic_regression
 
 from .truth import NO_METHOD
 
@@ -43,7 +44,7 @@ def group_predictability(outcome: Outcome) -> float | Undefined:
     weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
     areas = []
     for target in targets:
-        model = calls.logistic_regression(max_iter=1000).fit(X_train, target[train], weights[train])
+        model = logistic_regression(max_iter=1000).fit(X_train, target[train], weights[train])
         areas.append(roc_auc_score(target[test], model.decision_function(X_test), sample_weight=weights[test]))
     return fmean(areas)
 
