@@ -244,11 +244,9 @@ def test_bad_input_is_named():
     learner = quick(0, scale=False).fit(frame, Y)
     before = learner.predict_proba(frame)
     for message, bad in {
-        "'x' holds an infinite": frame.assign(x=np.inf),
+        "'x' is numeric, and inf": frame.assign(x=np.inf),
         "'x' reaches 1e": frame.assign(x=1e200),
-        "'x' holds both numbers and categories": frame.assign(x="a"),
-        "'job' holds both numbers and categories": frame.assign(job=1),
-        "'age' is new": frame.assign(age=1),
+        "'x' is numeric, and 'a'": frame.assign(x="a"),
     }.items():
         with pytest.raises(InputError, match=message):
             learner.test_then_train(bad, Y)

@@ -16,7 +16,7 @@ from fairbench_plugins.cart.classifiers import Cart, FairCart
 from fairbench_plugins.cart.kamiran import KamiranTree
 from helpers import scikit_learn_is_before
 
-gini_gain, fairness_factor, distance_from_parity, kamiran_score = (
+gini_gain, fairness_factor, distance_from_parity, compiled_kamiran_score = (
     njit(helper.py_func)  # Python cannot call a kernel's helpers
     for helper in (criteria.gini_gain, criteria.fairness_factor, criteria.distance_from_parity, criteria.kamiran_score)
 )
@@ -213,7 +213,7 @@ def test_the_tree_does_not_depend_on_the_bins(model, seed, monkeypatch):
 
 def test_entropy_gain_is_in_bits():
     left, node = criteria.Tally(6.0, 1.0, 2.0, 1.0, 10.0), criteria.Tally(7.0, 3.0, 3.0, 7.0, 20.0)
-    assert kamiran_score(left, node, criteria.IGC) == pytest.approx(1 - entropy([8, 2], base=2))
+    assert compiled_kamiran_score(left, node, criteria.IGC) == pytest.approx(1 - entropy([8, 2], base=2))
 
 
 @pytest.mark.parametrize("n_levels", [17, 600])

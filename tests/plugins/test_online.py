@@ -137,10 +137,9 @@ def test_fit_starts_afresh_and_copes_with_sorted_rows():
     [
         (lambda model: model.learn_one({"x": 1.0}, 2), "y should be 0 or 1, not 2"),
         (lambda model: model.learn_one({"x": 1.0}, 1, sample_weight=-1), "at least 0"),
-        (lambda model: model.learn_one({"x": "one"}, 1), "'x' began with numbers"),
-        (lambda model: model.predict_one({}), "'x' is absent"),
-        (lambda model: model.predict(pd.DataFrame({"x": [1], "z": [1]})), "'z' is new"),
-        (lambda model: model.predict(pd.DataFrame({"x": ["one"]})), "now holds categories"),
+        (lambda model: model.learn_one({"x": "one"}, 1), "'x' is numeric, and 'one'"),
+        (lambda model: model.predict(pd.DataFrame({"z": [1]})), "lacks the column 'x'"),
+        (lambda model: model.predict(pd.DataFrame({"x": ["one"]})), "'x' is numeric, and 'one'"),
         (lambda model: model.test_then_train(pd.DataFrame({"x": [1, 2]}), [1]), "X has 2 rows"),
         (lambda model: model.test_then_train(pd.DataFrame({"x": [1]}), [1], delay=-1), "delay"),
         (lambda model: model.set_params(max_levels=0).fit([[1]], [1]), "max_levels"),

@@ -14,9 +14,9 @@ import fairbench
 from helpers import ROOT
 
 SUBMODULES = ["calls", "counts", "hookspecs", "testing", "validation"]
-SUBMODULES += ["kit.columns", "kit.compiling", "kit.download", "kit.estimators", "kit.streams"]
+SUBMODULES += ["kit.columns", "kit.compiling", "kit.download", "kit.estimators", "kit.stream_columns", "kit.streams"]
 MODULES = ["fairbench", *(f"fairbench.{name}" for name in SUBMODULES)]
-NOT_OURS = {"Array", "Row", "hookimpl", "EXACT_INTEGERS"}  # two type aliases, an object of pluggy's, and an int
+NOT_OURS = {"Array", "Row", "hookimpl", "EXACT_INTEGERS", "UNLISTED"}  # type aliases, pluggy's object, and numbers
 PUBLIC = [
     (module, name)
     for module in MODULES

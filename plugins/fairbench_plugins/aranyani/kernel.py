@@ -6,15 +6,19 @@ numbered as learned rows first show them, so neither their order nor their start
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import fairbench
 from fairbench.counts import Array
+from fairbench.kit.stream_columns import Column
 
 NUMBER, MISSING, UNLISTED, FIRST_LEVEL = range(4)
 """What a cell holds. A level's code is `FIRST_LEVEL` or more."""
+NO_INPUT, NOT_JOINED = -1, -2
+"""In `Model.places`. A late column's missing values are `NOT_JOINED` until a learned row shows a value there."""
 WEIGHT, MOMENT, SQUARE, SLOPE = range(4)
 """The layers of `Model.gates`: the weights, Adam's two moments, and from `SLOPE` on, each group's J."""
 
@@ -41,7 +45,7 @@ class Model(NamedTuple):
     scales: Array
     """`[column]`."""
     places: Array
-    """`[column, code]`: the input, or -1."""
+    """`[column, code]`: the input, or a negative number if there is none."""
     gates: Array
     """`[layer, input, node]`, with the inner nodes of one tree after those of another."""
     leaves: Array
@@ -50,32 +54,44 @@ class Model(NamedTuple):
     """`[group, node]`: A, the mean chance of turning left."""
 
 
-def new_model(n_columns: int, n_trees: int, depth: int, random: np.random.Generator) -> Model:
-    """Return a model with room for no input yet."""
-    totals, scales = np.zeros(1, TOTALS), np.zeros(n_columns, SCALE)
+def new_model(n_trees: int, depth: int, random: np.random.Generator) -> Model:
+    """Return a model with room for no column or input yet."""
+    totals = np.zeros(1, TOTALS)
     totals["inputs"] = 1
-    scales["least"] = scales["low"] = math.inf
-    scales["high"] = scales["greatest"] = -math.inf
     leaves = np.zeros((3, n_trees, 2**depth))
     leaves[WEIGHT] = random.random(leaves.shape[1:]) - random.random(leaves.shape[1:])
     n_nodes = n_trees * (2**depth - 1)
-    places = np.empty((n_columns, 0), np.int64)
+    scales, places = np.zeros(0, SCALE), np.empty((0, FIRST_LEVEL), np.int64)
     return Model(totals, scales, places, np.zeros((SLOPE + 2, 0, n_nodes)), leaves, np.zeros((2, n_nodes)))
 
 
-def with_room(model: Model, n_inputs: int, n_codes: int, random: np.random.Generator) -> Model:
-    """Return the model with room for this many inputs and codes.
+def with_room(model: Model, columns: Sequence[Column], random: np.random.Generator) -> Model:
+    """Return the model with room for every input that these columns can give.
 
     Starting weights are drawn one input at a time, so they do not depend on how often the model is enlarged.
     """
+    n_levels = [len(column.levels) for column in columns]
+    n_inputs, n_codes = 1 + 2 * len(columns) + sum(n_levels), FIRST_LEVEL + max(n_levels, default=0)
     _, room, n_nodes = model.gates.shape
-    if n_inputs > room:
-        gates = np.pad(model.gates, [(0, 0), (0, n_inputs - room), (0, 0)])
-        gates[WEIGHT, room:] = random.standard_normal((n_inputs - room, n_nodes))
-        model = model._replace(gates=gates)
-    if (lacking := n_codes - model.places.shape[1]) > 0:
-        model = model._replace(places=np.pad(model.places, [(0, 0), (0, lacking)], constant_values=-1))
-    return model
+    gates = np.pad(model.gates, [(0, 0), (0, n_inputs - room), (0, 0)])
+    gates[WEIGHT, room:] = random.standard_normal((n_inputs - room, n_nodes))
+
+    n_old, n_old_codes = model.places.shape
+    places = np.full((len(columns), n_codes), NO_INPUT, np.int64)
+    places[:, MISSING] = [NOT_JOINED if column.is_late else NO_INPUT for column in columns]
+    places[:n_old, :n_old_codes] = model.places
+
+    scales = np.zeros(len(columns), SCALE)
+    scales["least"] = scales["low"] = math.inf
+    scales["high"] = scales["greatest"] = -math.inf
+    scales[:n_old] = model.scales
+    return model._replace(scales=scales, places=places, gates=gates)
+
+
+def cell_codes(values: Array, is_numeric: Array) -> Array:
+    """Return what each cell of `values[row, column]` holds. The reader's unlisted level, -1, becomes `UNLISTED`."""
+    codes = np.where(is_numeric, NUMBER, values + FIRST_LEVEL)
+    return np.where(np.isnan(values), MISSING, codes).astype(np.int32, order="C")
 
 
 @fairbench.compiled(error_model="numpy")
@@ -258,7 +274,9 @@ def _take_in_row(numbers: Array, codes: Array, total: Any, scales: Array, places
     """Give an input to whatever is new in a row that is about to be learned, and take in its numbers."""
     for column in range(len(codes)):
         code = codes[column]
-        if code != UNLISTED and places[column, code] < 0:
+        if code != MISSING and places[column, MISSING] == NOT_JOINED:
+            places[column, MISSING] = NO_INPUT
+        if code != UNLISTED and places[column, code] == NO_INPUT:
             places[column, code] = total.inputs
             total.inputs += 1
         if code == NUMBER:

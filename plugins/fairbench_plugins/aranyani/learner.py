@@ -1,6 +1,5 @@
 """The learner `aranyani`."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,18 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 import fairbench
 from fairbench import InputError, calls, validation
 from fairbench.counts import LABEL, Array
+from fairbench.kit.stream_columns import StreamColumns
 from fairbench.kit.streams import check_same_delay
 from fairbench_plugins.aranyani import kernel
-from fairbench_plugins.aranyani.columns import Columns
 
 ENOUGH_TRAVEL = 10  # steps times learning rate. Well below this, the random starting weights still show.
 
 
 class Rows(NamedTuple):
-    """Rows as the kernel takes them."""
+    """Rows that have been read. Those that are only to be scored have no labels, groups or weights."""
 
-    numbers: Array
-    codes: Array
+    values: Array
+    """`[row, column]`."""
     labels: Array = np.empty(0, LABEL)
     groups: Array = np.empty(0, LABEL)
     weights: Array = np.empty(0)
@@ -85,6 +84,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
 
     @staticmethod
     def warm_up() -> None:
+        StreamColumns.warm_up()
         Aranyani().learn_one({"x": 0.0}, 0, sensitive_features=0)
 
     @property
@@ -111,14 +111,14 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         self, x: calls.Row, y: int, *, sensitive_features: int | None = None, sample_weight: float | None = None
     ) -> None:
         label, group, weight = validation.row(y, self._required_groups(sensitive_features), sample_weight)
-        self._prepare(x, delay=0)
+        self._prepare(delay=0)
         facts = np.array([label], LABEL), np.array([group or 0], LABEL), np.array([weight])
-        self._run(Rows(*self._columns.read_row(x, labelled=True), *facts), n_scored=0, delay=0)
+        self._run(Rows(self._read(x, learn=True), *facts), n_scored=0, delay=0)
 
     def predict_proba_one(self, x: calls.Row) -> dict[int, float]:
         score = 0.5
         if hasattr(self, "model_"):
-            score = float(self._run(Rows(*self._columns.read_row(x, labelled=False)), n_scored=1, delay=1)[0])
+            score = float(self._run(Rows(self._read(x, learn=False)), n_scored=1, delay=1)[0])
         return {0: 1 - score, 1: score}
 
     def predict_one(self, x: calls.Row) -> int:
@@ -130,10 +130,11 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         """Predict each row, and learn it once `delay` more have been predicted."""
         X, delay = _as_frame(X), validation.delay(delay)
         facts = self._labels_groups_weights(X, y, sensitive_features, sample_weight)
-        self._prepare(X.columns, delay)
-        rows = Rows(*self._columns.read_frame(X, labelled=True), *facts)
+        self._prepare(delay)
+        rows = Rows(self._read(X, learn=True), *facts)
         if self._waiting:
-            rows = Rows(*map(np.concatenate, zip(self._waiting, rows, strict=True)))
+            waiting = self._waiting._replace(values=self._columns.padded(self._waiting.values.T).T)
+            rows = Rows(*map(np.concatenate, zip(waiting, rows, strict=True)))
         if delay:
             self._delay, self._waiting = delay, Rows(*(part[-delay:].copy() for part in rows))
         scores = self._run(rows, len(X), delay)
@@ -148,8 +149,8 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         if self.penalty != 0 and np.ptp(groups[weights > 0]) == 0:
             raise fairbench.Unsupported("the training rows hold one group only")
         self.__dict__.pop("model_", None)
-        self._prepare(X.columns, delay=0)
-        rows = Rows(*self._columns.read_frame(X, labelled=True), labels, groups, weights)
+        self._prepare(delay=0)
+        rows = Rows(self._read(X, learn=True), labels, groups, weights)
         order = np.random.default_rng(0).permutation(len(X))
         self._run(Rows(*(part[order] for part in rows)), n_scored=0, delay=0)
         return self
@@ -157,7 +158,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self, "model_")
         X = _as_frame(X)
-        scores = self._run(Rows(*self._columns.read_frame(X, labelled=False)), n_scored=len(X), delay=len(X))
+        scores = self._run(Rows(self._read(X, learn=False)), n_scored=len(X), delay=len(X))
         return np.column_stack([1 - scores, scores])
 
     def predict(self, X: Any) -> Array:
@@ -170,22 +171,39 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         groups = np.zeros(len(X)) if self._required_groups(groups) is None else validation.groups(groups, X)
         return validation.labels(y, X), np.array(groups, LABEL), validation.weights(weights, X)
 
-    def _prepare(self, names: Iterable[Any], delay: int) -> None:
+    def _prepare(self, delay: int) -> None:
         if not hasattr(self, "model_"):
             fairbench.check_parameters(self)
-            self._columns = Columns(names, self.max_levels, self.scale)
+            self._columns = StreamColumns(max_levels=self.max_levels, missing_is_a_value=True)
+            self._version = -1
             self._random = np.random.default_rng(self.random_state)
             self._delay, self._waiting = 0, None
             self.classes_ = np.array([0, 1])
-            self.model_ = kernel.new_model(len(self._columns.by_name), self.n_trees, self.depth, self._random)
+            self.model_ = kernel.new_model(self.n_trees, self.depth, self._random)
         check_same_delay(self._delay, delay)
 
+    def _read(self, given: calls.Row | pd.DataFrame, learn: bool) -> Array:
+        """Return a row or a frame as `values[row, column]`, and make room for it, since the kernel checks no bounds."""
+        if isinstance(given, pd.DataFrame):
+            values = self._columns.read_frame(given, learn=learn)
+        else:
+            values = self._columns.read_row(given, learn=learn)
+        if self._version != self._columns.version:
+            columns, self._version = list(self._columns.by_name.values()), self._columns.version
+            self.model_ = kernel.with_room(self.model_, columns, self._random)
+            self._is_numeric = np.array([bool(column.is_numeric) for column in columns], bool)
+        if not self.scale and (too_large := (np.abs(values) > kernel.LARGEST_INPUT).any(axis=1)).any():
+            at = int(too_large.argmax())
+            name, size = list(self._columns.by_name)[at], np.nanmax(np.abs(values[at]))
+            raise InputError(f"the column {name!r} reaches {size:g}; standardise it, or leave scale on")
+        return values.T
+
     def _run(self, rows: Rows, n_scored: int, delay: int) -> Array:
-        # The kernel checks no bounds.
-        self.model_ = kernel.with_room(self.model_, *self._columns.room_needed(), self._random)
+        values = np.ascontiguousarray(rows.values)
+        cells = values, kernel.cell_codes(values, self._is_numeric), rows.labels, rows.groups, rows.weights
         scores = np.empty(n_scored)
         settings = float(self.penalty), float(self.learning_rate), bool(self.scale)
-        if kernel.score_then_learn(*rows, scores, delay, *settings, *self.model_) and self.scale:
+        if kernel.score_then_learn(*cells, scores, delay, *settings, *self.model_) and self.scale:
             for column, is_swamped in zip(self._columns.by_name.values(), self.model_.scales["swamped"], strict=True):
                 if is_swamped:
                     column.warn_once(

@@ -67,7 +67,7 @@ class Adaptive(AdaptingTree):
 
     def _reallocate(self, capacity: int) -> None:
         old = self.detectors
-        self._resize(capacity, len(self.columns.levels), len(old))
+        self._resize(capacity, len(self.columns.by_name), len(old))
         self.detectors, self._trail = np.zeros(capacity, adwin.DETECTOR), np.zeros(capacity, adapting.VISIT)
         copy_records(old, self.detectors[: len(old)])
 
@@ -93,7 +93,7 @@ class ForestMember(AdaptingTree):
         return int(adapting.forest_member(self.arrays, self.settings, *own, *work))
 
     def _reallocate(self, capacity: int) -> None:
-        self._wanted = np.array([min(self.n_wanted(n), n) for n in range(len(self.columns.levels) + 1)], np.int64)
+        self._wanted = np.array([min(self.n_wanted(n), n) for n in range(len(self.columns.by_name) + 1)], np.int64)
         self._resize(capacity, self._wanted[-1], len(self.arrays.nodes))
 
 

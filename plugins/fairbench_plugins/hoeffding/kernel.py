@@ -10,13 +10,13 @@ import numpy as np
 
 from fairbench.counts import Array
 from fairbench.kit.compiling import cached_kernel, inlined
+from fairbench.kit.stream_columns import UNLISTED
 from fairbench_plugins.hoeffding import KERNEL_MODULES
 from fairbench_plugins.hoeffding.nodes import (
     EVERYONE,
     NO,
     PLAIN,
     ROOT,
-    UNLISTED,
     YES,
     Arrays,
     NodeIndex,

@@ -11,7 +11,6 @@ PLAIN, FAHT, FAHT_PRODUCT, KAMIRAN = range(4)
 DEPRIVED, FAVOURED, EVERYONE = range(3)
 NO, YES = (EVERYONE, 0), (EVERYONE, 1)
 ROOT = np.uint32(0)  # unsigned, as the links between nodes are
-UNLISTED = -1.0  # the code of a level that is new, or past the limit
 NodeIndex = int | np.uint32
 
 # A column at a leaf: a Gaussian for each [group, label]. A nominal one uses only the weights, of which the two

@@ -61,25 +61,25 @@ class Storage:
 
     def _branches(self, at: int) -> list[tuple[int, str]]:
         node = self.arrays.nodes[at]
-        name, levels = list(self.columns.levels.items())[node["column"]]
+        name, column = list(self.columns.by_name.items())[node["column"]]
         left, right = node["first_child"], node["second_child"]
         if node["missing_child"] != node["default_child"]:
             return [(left, f"{name} is not missing"), (right, f"{name} is missing")]
-        if levels is None:
+        if column.is_numeric:
             threshold = units.original(self.columns.units[node["column"]], node["threshold"])
             # A timestamp needs every digit.
             value = f"{threshold:g}" if abs(threshold) < 1e6 else repr(threshold).removesuffix(".0")
             tests = {left: f"{name} <= {value}", right: f"{name} > {value}"}
         else:
             start, stop = self.arrays.starts[node["column"] :][:2]
-            children = zip(self.arrays.levels["child"][at, start:stop], levels, strict=False)
+            children = zip(self.arrays.levels["child"][at, start:stop], column.levels, strict=False)
             tests = {child: f"{name} = {level}" for child, level in children if child}
         tests[node["default_child"]] += " (default)"
         return list(tests.items())
 
     def _resize(self, capacity: int, n_slots: int, n_kept: int) -> None:
         """Move the first `n_kept` nodes to new arrays, with room for every level so far."""
-        n_levels = np.array([len(levels or ()) for levels in self.columns.levels.values()], np.int64)
+        n_levels = np.array(self.columns.n_levels, np.int64)
         old, new = self.arrays, _empty_arrays(capacity, n_slots, n_levels)
         new.spare[:n_kept] = old.spare[:n_kept]
         copy_records(old.nodes[:n_kept], new.nodes[:n_kept])
@@ -127,8 +127,8 @@ class Tree(Model, Storage):
 
     def _reallocate(self) -> None:
         """Make room for every column and level so far, and for the tree to double."""
-        widest = max([2, *(len(levels or ()) for levels in self.columns.levels.values())])
-        self._resize(min(2 * self.size + widest, self.settings.max_nodes), len(self.columns.levels), self.size)
+        widest = max([2, *self.columns.n_levels])
+        self._resize(min(2 * self.size + widest, self.settings.max_nodes), len(self.columns.by_name), self.size)
 
 
 def copy_records(source: Array, target: Array) -> None:

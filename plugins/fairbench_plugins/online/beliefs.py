@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fairbench.calls import Row
 from fairbench.counts import LABEL, Array
 from fairbench_plugins.online import filtering
 from fairbench_plugins.online.cells import ANY_LABEL, widened
-from fairbench_plugins.online.inputs import Columns
 
 MAX_LEVELS = 1000
 
@@ -17,26 +17,37 @@ class GroupModels:
     A cell's model begins with the first of its rows whose label arrives. Until then, no row is thought to be in it.
     """
 
-    def __init__(self, columns: Columns, strata: list[int]) -> None:
-        self.columns, self.strata = columns, strata
+    def __init__(self, strata: list[int]) -> None:
+        self.strata = strata
+        self._columns = filtering.new_reader()
+        self._version = self._columns.version
         self.models: dict[tuple[int, int], filtering.Model] = {}
-        self._waiting_values = np.zeros((0, len(columns.numeric)))
+        self._waiting_values = np.zeros((0, 0))
         self._waiting_beliefs = np.zeros((0, len(strata), 1))
 
     def of_block(self, X: pd.DataFrame, rows: Array, delay: int) -> Array:
         """Estimate the groups of `rows`: first those left from earlier blocks, and then those of X."""
-        first, values = len(self._waiting_values), np.concatenate([self._waiting_values, self.columns.of_frame(X)])
-        new = self.estimate_then_learn(values, rows, first, delay)
+        of_frame = self._columns.read_frame(X, learn=True)
+        first, values = len(self._waiting_values), np.hstack([self._columns.padded(self._waiting_values.T), of_frame]).T
+        new = self._estimate_then_learn(values, rows, first, delay)
         beliefs = np.concatenate([widened(self._waiting_beliefs, new.shape[2], axis=2), new])
         waiting = slice(max(len(rows) - delay, 0), None)
         self._waiting_values, self._waiting_beliefs = values[waiting].copy(), beliefs[waiting].copy()
         return beliefs
 
-    def estimate_then_learn(self, values: Array, rows: Array, first: int, delay: int) -> Array:
+    def of_row(self, x: Row, row: Array, first: int, delay: int) -> Array:
+        """Estimate the group of one row, unless `first` is 1. With no delay, also learn it."""
+        return self._estimate_then_learn(self._columns.read_row(x, learn=delay == 0).T, row, first, delay)
+
+    def _estimate_then_learn(self, values: Array, rows: Array, first: int, delay: int) -> Array:
         """Return `[row, stratum, group]` probabilities from row `first` on, and learn each row `delay` rows later.
 
-        values: the rows' columns, as `columns` gives them.
+        values: the rows' columns, as `[row, column]`.
         """
+        values = np.ascontiguousarray(values)
+        if self._version != self._columns.version:
+            self.models = {cell: self._with_columns(model) for cell, model in self.models.items()}
+            self._version = self._columns.version
         arrived = np.arange(len(rows)) < len(rows) - delay
         n_groups = 1 + max([rows["group"][arrived].max(initial=0), *(group for _, group in self.models)])
         beliefs = np.zeros((len(rows) - first, len(self.strata), n_groups))
@@ -50,6 +61,9 @@ class GroupModels:
             beliefs[:, stratum] /= np.where(total > 0, total, 1)[:, None]
         return beliefs
 
+    def _with_columns(self, model: filtering.Model) -> filtering.Model:
+        return filtering.with_columns(model, list(self._columns.by_name.values()))
+
     def _scores(
         self, cell: tuple[int, int], values: Array, is_member: Array, weights: Array, first: int, delay: int
     ) -> Array:
@@ -58,7 +72,7 @@ class GroupModels:
             members = np.flatnonzero(is_member & (weights > 0))
             if not len(members):
                 return scores
-            self.models[cell] = filtering.new_model(list(self.columns.numeric.values()), MAX_LEVELS)
+            self.models[cell] = self._with_columns(filtering.new_model(MAX_LEVELS))
             weights = np.where(np.arange(len(weights)) < members[0], 0.0, weights)
             n_unknown = max(members[0] + delay + 1 - first, 0)
         filtering.score_then_learn(values, is_member.astype(LABEL), weights, scores, delay, True, *self.models[cell])

@@ -9,12 +9,14 @@ a weight is kept apart from that prior, as `precision` and `shift`, so that the 
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import fairbench
 from fairbench.counts import Array
+from fairbench.kit.stream_columns import Column, StreamColumns
 
 EXACT = 0.0
 RESOLUTIONS = (1.0, 4.0, 16.0)  # bins to a unit of asinh((x - centre) / scale)
@@ -28,12 +30,13 @@ ALARM = 16.0  # a squared z-score of recent errors, above which a weight has cha
 RECENT = 0.75  # the share of those errors that outlasts a review
 
 
-TOTALS = np.dtype([("weight", "f8"), ("rows", "i8"), ("counted", "i8"), ("full", "i8")])
+TOTALS = np.dtype([("weight", "f8"), ("rows", "i8"), ("counted", "i8"), ("full", "i8"), ("dormant", "i8")])
 COLUMN = np.dtype([("centre", "f8"), ("scale", "f8"), ("numeric", "i8"), ("seen", "i8")])
 # `key`, `place`, `mean` and `variance` describe the weight that the current row picks.
+# A `dormant` term belongs to a late column. It is left out until a learned row shows a value in that column.
 TERM = np.dtype(
     [(name, "f8") for name in ("resolution", "prior", "key", "mean", "variance")]
-    + [(name, "i8") for name in ("column", "used", "full", "slot", "place")]
+    + [(name, "i8") for name in ("column", "used", "full", "slot", "place", "dormant")]
 )
 WEIGHT = np.dtype(
     [(name, "f8") for name in ("key", "precision", "shift", "error", "error_variance")] + [("born", "i8")]
@@ -41,7 +44,7 @@ WEIGHT = np.dtype(
 
 
 class Model(NamedTuple):
-    """Everything that is learned. Its size is fixed when it is made."""
+    """Everything that is learned. It grows only when a column joins."""
 
     totals: Array
     columns: Array
@@ -54,22 +57,58 @@ class Model(NamedTuple):
     """`[term, slot]`: a hash table from a key to its place, or -1."""
 
 
-def new_model(numeric: list[bool], max_levels: int) -> Model:
-    readings = [(-1, EXACT)]  # the intercept
-    for column, binned in enumerate(numeric):
-        readings += [(column, resolution) for resolution in (EXACT, *(RESOLUTIONS if binned else ()))]
-    terms, columns = np.zeros(len(readings), TERM), np.zeros(len(numeric), COLUMN)
-    terms["column"], terms["resolution"] = zip(*readings, strict=True)
-    terms["prior"] = np.where(terms["column"] < 0, INTERCEPT_PRIOR, FIRST_PRIOR)
-    columns["numeric"] = numeric
+def new_model(max_levels: int) -> Model:
+    """Return a model that has only its intercept."""
+    terms = np.zeros(1, TERM)
+    terms["column"], terms["resolution"], terms["prior"] = -1, EXACT, INTERCEPT_PRIOR
     return Model(
         np.zeros(1, TOTALS),
-        columns,
-        np.zeros((len(numeric), ANCHOR_ROWS)),
+        np.zeros(0, COLUMN),
+        np.zeros((0, ANCHOR_ROWS)),
         terms,
-        np.zeros((len(terms), max_levels), WEIGHT),
-        np.full((len(terms), 2 << max_levels.bit_length()), -1, np.int32),
+        np.zeros((1, max_levels), WEIGHT),
+        np.full((1, 2 << max_levels.bit_length()), -1, np.int32),
     )
+
+
+def with_columns(model: Model, columns: Sequence[Column]) -> Model:
+    """Return the model with terms for all these columns, of which it may already have the first."""
+    is_dormant = {}  # for each column and resolution
+    for at, column in enumerate(columns):
+        for resolution in (EXACT, *(RESOLUTIONS if column.looked_numeric else ())):
+            is_dormant[at, resolution] = column.is_late
+    for at, column in enumerate(columns):
+        if column.is_numeric and not column.looked_numeric:  # it began as None, so its bins come late
+            is_dormant |= {(at, resolution): True for resolution in RESOLUTIONS}
+    known = set(model.terms[["column", "resolution"]].tolist())
+    new = [reading for reading in is_dormant if reading not in known]
+
+    terms = _extended(model.terms, len(new))
+    added = terms[len(model.terms) :]
+    added["column"], added["resolution"] = [at for at, _ in new], [resolution for _, resolution in new]
+    added["prior"], added["place"], added["dormant"] = FIRST_PRIOR, -1, [is_dormant[reading] for reading in new]
+    slots = _extended(model.slots, len(new))
+    slots[len(model.slots) :] = -1
+    totals = model.totals.copy()
+    totals["dormant"] = terms["dormant"].sum()
+
+    n_new_columns = len(columns) - len(model.columns)
+    records = _extended(model.columns, n_new_columns)
+    records["numeric"] = [bool(column.is_numeric) for column in columns]
+    anchors, weights = _extended(model.anchors, n_new_columns), _extended(model.weights, len(new))
+    return Model(totals, records, anchors, terms, weights, slots)
+
+
+def _extended(array: Array, n_more: int) -> Array:
+    """Return a copy of an array with zeros added along its first axis."""
+    longer = np.zeros((len(array) + n_more, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def new_reader() -> StreamColumns:
+    """Return a reader whose values this kernel takes. Each term has its own table of keys, so categories are hashed."""
+    return StreamColumns(max_levels=None, missing_is_a_value=True, allow_infinite=True)
 
 
 @fairbench.compiled(error_model="numpy")
@@ -97,6 +136,9 @@ def score_then_learn(
         while learned < row - delay:
             total.rows += 1
             if row_weights[learned] > 0:
+                if total.dormant > 0:
+                    total.dormant -= _wake_terms(rows[learned], terms)
+                    picked = -1  # the weights must be looked up again
                 if picked != learned:
                     margin, variance = _look_up_weights(rows[learned], columns, terms, weights, slots)
                 picked = -1
@@ -115,6 +157,18 @@ def score_then_learn(
     return int(total.full)
 
 
+@fairbench.compiled()
+def _wake_terms(row: Array, terms: Array) -> int:
+    """Bring in the dormant terms whose column has a value in this row. Returns how many there were."""
+    n_woken = 0
+    for t in range(len(terms)):
+        term = terms[t]
+        if term.dormant and not math.isnan(row[term.column]):
+            term.dormant = 0
+            n_woken += 1
+    return n_woken
+
+
 @fairbench.compiled(error_model="numpy")
 def _look_up_weights(row: Array, columns: Array, terms: Array, weights: Array, slots: Array) -> tuple[float, float]:
     """Find each term's weight for this row. Returns the mean and the variance of their sum."""
@@ -122,6 +176,8 @@ def _look_up_weights(row: Array, columns: Array, terms: Array, weights: Array, s
     last_slot = slots.shape[1] - 1
     for t in range(len(terms)):
         term = terms[t]
+        if term.dormant:
+            continue
         value = row[term.column] if term.column >= 0 else 0.0
         if not math.isfinite(value):
             term.key = math.inf if math.isnan(value) else math.copysign(LARGEST, value)
@@ -157,6 +213,8 @@ def _add_new_keys(now: int, terms: Array, weights: Array, slots: Array) -> int:
     newly_full = 0
     for t in range(len(terms)):
         term = terms[t]
+        if term.dormant:
+            continue
         if term.place < 0 and term.used < weights.shape[1]:
             term.place = slots[t, term.slot] = term.used
             term.used += 1

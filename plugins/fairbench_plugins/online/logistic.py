@@ -1,6 +1,5 @@
 """The learner `online-logistic`."""
 
-import warnings
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -13,8 +12,8 @@ import fairbench
 from fairbench import validation
 from fairbench.calls import Row
 from fairbench.counts import LABEL, Array
+from fairbench.kit.stream_columns import StreamColumns
 from fairbench_plugins.online import filtering
-from fairbench_plugins.online.inputs import Columns
 
 
 class OnlineLogistic(ClassifierMixin, BaseEstimator):
@@ -39,16 +38,20 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
 
     @staticmethod
     def warm_up() -> None:
+        StreamColumns.warm_up()
         OnlineLogistic().learn_one({"x": 0.0}, 0)
 
     def learn_one(self, x: Row, y: int, *, sample_weight: float | None = None) -> None:
         label, _, weight = validation.row(y, sample_weight=sample_weight)
         if not hasattr(self, "model_"):
-            self._start(Columns.like_row(x))
-        self._run(self._columns.of_row(x), np.array([label], LABEL), np.array([weight]), n_scored=0, delay=0)
+            self._start()
+        rows = self._columns.read_row(x, learn=True).T
+        self._run(rows, np.array([label], LABEL), np.array([weight]), n_scored=0, delay=0)
 
     def predict_proba_one(self, x: Row) -> dict[int, float]:
-        score = float(self._scores(self._columns.of_row(x))[0]) if hasattr(self, "model_") else 0.5
+        score = 0.5
+        if hasattr(self, "model_"):
+            score = float(self._scores(self._columns.read_row(x, learn=False).T)[0])
         return {0: 1 - score, 1: score}
 
     def predict_one(self, x: Row) -> int:
@@ -59,9 +62,10 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
         X, delay = pd.DataFrame(X), validation.delay(delay)
         labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
         if not hasattr(self, "model_"):
-            self._start(Columns.like_frame(X))
-        block = [self._columns.of_frame(X), labels, weights]
+            self._start()
+        block = [self._columns.read_frame(X, learn=True).T, labels, weights]
         if self._waiting:
+            self._waiting[0] = self._columns.padded(self._waiting[0].T).T
             block = [np.concatenate(pair) for pair in zip(self._waiting, block, strict=True)]
         self._waiting = [part[-delay:].copy() for part in block] if delay else []
         rows, labels, weights = block
@@ -72,14 +76,15 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
         """Start afresh and learn each row once, in a fixed shuffled order, since tables are often sorted."""
         X = pd.DataFrame(X)
         labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
-        self._start(Columns.like_frame(X))
+        self._start()
         order = np.random.default_rng(0).permutation(len(X))
-        self._run(self._columns.of_frame(X)[order], labels[order], weights[order], n_scored=0, delay=0)
+        rows = self._columns.read_frame(X, learn=True).T
+        self._run(rows[order], labels[order], weights[order], n_scored=0, delay=0)
         return self
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        scores = self._scores(self._columns.of_frame(pd.DataFrame(X)))
+        scores = self._scores(self._columns.read_frame(pd.DataFrame(X), learn=False).T)
         return np.column_stack([1 - scores, scores])
 
     def predict(self, X: Any) -> Array:
@@ -97,20 +102,23 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
         rows, added = np.unique(born[born > 0], return_counts=True)
         return [(0, 0), *zip(rows.tolist(), added.cumsum().tolist(), strict=True)]
 
-    def _start(self, columns: Columns) -> None:
+    def _start(self) -> None:
         fairbench.check_parameters(self)
-        self._columns = columns
+        self._columns = filtering.new_reader()
+        self._version = self._columns.version
         self._waiting = []
         self._n_full = 0
-        self._overflowing: set[Any] = set()
         self.classes_ = np.array([0, 1])
-        self.model_ = filtering.new_model(list(columns.numeric.values()), int(self.max_levels))
+        self.model_ = filtering.new_model(int(self.max_levels))
 
     def _scores(self, rows: Array) -> Array:
         return self._run(rows, np.empty(0, LABEL), np.empty(0), n_scored=len(rows), delay=len(rows))
 
     def _run(self, rows: Array, labels: Array, weights: Array, n_scored: int, delay: int) -> Array:
-        scores = np.empty(n_scored)
+        if self._version != self._columns.version:  # the kernel checks no bounds
+            self.model_ = filtering.with_columns(self.model_, list(self._columns.by_name.values()))
+            self._version = self._columns.version
+        rows, scores = np.ascontiguousarray(rows), np.empty(n_scored)
         n_full = filtering.score_then_learn(rows, labels, weights, scores, delay, bool(self.forget), *self.model_)
         if n_full > self._n_full:
             self._n_full = n_full
@@ -118,14 +126,10 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
         return scores
 
     def _warn_of_full_terms(self) -> None:
-        columns = list(self._columns.numeric.items())
+        columns = list(self._columns.by_name.values())
         for term in self.model_.terms[self.model_.terms["full"] > 0]:
-            name, numeric = columns[term["column"]]
-            has_bins_instead = numeric and term["resolution"] == filtering.EXACT
-            if not has_bins_instead and name not in self._overflowing:
-                self._overflowing.add(name)
-                warnings.warn(
-                    f"the column {name!r} has more than max_levels={self.max_levels} "
-                    f"{'bins' if numeric else 'levels'}; the later ones get no weight",
-                    stacklevel=4,
-                )
+            column = columns[term["column"]]
+            has_bins_instead = column.is_numeric and term["resolution"] == filtering.EXACT
+            if not has_bins_instead:
+                what = "bins" if column.is_numeric else "levels"
+                column.warn_once(f"has more than max_levels={self.max_levels} {what}; the later ones get no weight")

@@ -17,7 +17,6 @@ from fairbench.kit.columns import comes_from
 from fairbench.kit.streams import PendingDecisions, check_same_delay, checked_probabilities
 from fairbench_plugins.online import calibration
 from fairbench_plugins.online.beliefs import GroupModels
-from fairbench_plugins.online.inputs import Columns
 from fairbench_plugins.online.logistic import OnlineLogistic
 from fairbench_plugins.online.rule import STRATA, Rule
 
@@ -57,7 +56,7 @@ class OnlineThreshold(BaseEstimator):
     estimator_: Any
     rule_: Rule
     ignored_columns_: list[Any]
-    _models: GroupModels | None
+    _models: GroupModels  # only a blind rule uses them
     _stream: calls.Stream
     _waiting: Array  # the last rows of earlier blocks, whose labels are still held back
 
@@ -159,7 +158,6 @@ class OnlineThreshold(BaseEstimator):
         if first:
             rows = np.concatenate([self._waiting, rows])
         if self.blind:
-            self._models = self._models or GroupModels(Columns.like_frame(X), STRATA[self.constraint])
             beliefs = self._models.of_block(X, rows, delay)
         self.rule_.decide_then_learn(rows, first, delay, beliefs)
         self._waiting, self._has_learned_blocks = rows[max(len(rows) - delay, 0) :].copy(), True
@@ -176,7 +174,7 @@ class OnlineThreshold(BaseEstimator):
             self._check_blindness()
         self._waiting = np.zeros(0, calibration.ROW)
         self._unlabelled: PendingDecisions[Decision] = PendingDecisions()
-        self._models = None
+        self._models = GroupModels(STRATA[self.constraint])
         balanced = self.objective == "balanced_accuracy"
         self.rule_ = Rule(self.constraint, self.tolerance, bool(self.blind), balanced, self.random_state)
         self.estimator_ = self._stream.learner
@@ -185,8 +183,7 @@ class OnlineThreshold(BaseEstimator):
         """Estimate one row's group for a blind rule. With no delay, also learn the group."""
         if not self.blind:
             return None
-        self._models = self._models or GroupModels(Columns.like_row(x), STRATA[self.constraint])
-        return self._models.estimate_then_learn(self._models.columns.of_row(x), row, first, delay)
+        return self._models.of_row(x, row, first, delay)
 
     def _check_blindness(self) -> None:
         if self.sensitive_columns is None:
