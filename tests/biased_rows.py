@@ -50,7 +50,7 @@ def widest_gap(granted, y, groups, constraint="statistical_parity", weights=None
 
 
 def gap(values, groups, weights=None):
-    """The privileged group's mean less the other's."""
+    """Return the privileged group's mean minus the other's. Weights of True and False select rows."""
     values, groups = np.asarray(values), np.asarray(groups)
     weights = np.ones(len(values)) if weights is None else weights
     low, high = (np.average(values[groups == g], weights=weights[groups == g]) for g in (0, 1))

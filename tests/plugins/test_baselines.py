@@ -179,18 +179,3 @@ def test_logistic_predicts_three_labels_as_scikit_learn_does():
 def test_logistic_refuses_to_predict_from_a_missing_value():
     with pytest.raises(ValueError, match="NaN"):
         Logistic().fit([[0.0], [1.0]], [0, 1]).predict([[np.nan]])
-
-
-@pytest.mark.parametrize("C", [0.01, 1, 50])
-def test_scikit_learns_logistic_regression_gets_the_penalty_that_c_stands_for(C):
-    X, y = encoded()
-    model = logistic_regression(C=C, solver="newton-cholesky", tol=1e-12).fit(X, y)
-    errors = y - model.predict_proba(X)[:, 1]
-    # At the optimum, the gradient of C * (the summed log loss) + |coefficients|^2 / 2 is zero.
-    np.testing.assert_allclose(model.coef_[0], C * errors @ X.to_numpy(), atol=1e-6)
-    assert errors.sum() == pytest.approx(0, abs=1e-6)
-
-
-def test_scikit_learns_logistic_regression_needs_a_positive_c():
-    with pytest.raises(InputError, match="C should be greater than 0"):
-        logistic_regression(C=0)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from biased_rows import gap
 from fairbench import InputError
 from fairbench_plugins.datasets import fairbench_datasets
 from fairbench_plugins.datasets.acs import acs
@@ -17,11 +18,6 @@ from fairbench_plugins.datasets.health import diabetes, drug_consumption
 from fairbench_plugins.datasets.portugal import bank, student
 from fairbench_plugins.datasets.synthetic import proxy_synthetic
 from fairbench_plugins.datasets.universities import oulad, student_dropout
-
-
-def gap(data):
-    privileged = data.sensitive_features.to_numpy() == 1
-    return data.y[privileged].mean() - data.y[~privileged].mean()
 
 
 def codes(X):
@@ -67,7 +63,7 @@ def test_size_gap_and_declarations(request, load, recipe, needs, shape, expected
         request.getfixturevalue(needs)
     data = load(recipe=recipe) if recipe else load()
     assert data.X.shape == shape
-    assert gap(data) == pytest.approx(expected_gap, abs=5e-5)
+    assert gap(data.y, data.sensitive_features) == pytest.approx(expected_gap, abs=5e-5)
     assert data.ordered == (load is bank)
     assert data.sensitive_features.name in data.columns
     assert set() < set(data.hints["admissible"]) < set(data.columns) - {data.sensitive_features.name}
@@ -268,7 +264,7 @@ def test_a_mistyped_recipe_is_never_the_default():
 def test_synthetic_rows_follow_the_papers_equations(recipe, base, expected_gap):
     data = proxy_synthetic(recipe=recipe, n_rows=200_000)
     X = data.X
-    assert gap(data) == pytest.approx(expected_gap, abs=0.01)
+    assert gap(data.y, data.sensitive_features) == pytest.approx(expected_gap, abs=0.01)
     np.testing.assert_allclose(X.groupby("S").mean(), [[base] * 3, [base + 1.1] * 3], atol=0.02)
     np.testing.assert_allclose(X.groupby("S").cov(), np.tile(np.eye(3), (2, 1)), atol=0.02)
     fitted = LogisticRegression().fit(np.c_[X["X1"] ** 2, np.sin(X["X2"] + X["X3"]), X["S"]], data.y)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from biased_rows import gap
 from fairbench import Dataset, InputError, Outcome, Undefined
 from fairbench_plugins.drift.metrics import recovery_time, worst_window_gap
 from fairbench_plugins.drift.stream import drift_stream
@@ -14,11 +15,6 @@ from fairbench_plugins.online.threshold import OnlineThreshold
 
 N = 100_000
 ROWS = np.arange(N)
-
-
-def gap(values, groups, rows):
-    values, groups = values[rows], np.asarray(groups)[rows]
-    return values[groups == 1].mean() - values[groups == 0].mean()
 
 
 def test_the_seed_decides_the_stream_and_it_survives_pickling():
@@ -84,7 +80,7 @@ def test_the_threshold_closes_a_gap_that_a_change_in_bias_opens():
         model = OnlineThreshold(OnlineLogistic())
         granted, scores = model.test_then_train(dataset.take(), y, sensitive_features=groups)
         lead = np.mean((granted == y)[after]) - max(y[after].mean(), 1 - y[after].mean())
-        figures.append([gap(scores > 0.5, groups, after), abs(gap(granted, groups, after)), lead])
+        figures.append([gap(scores[after] > 0.5, groups[after]), abs(gap(granted[after], groups[after])), lead])
     unmitigated, mitigated, lead_over_majority = np.mean(figures, axis=0)
     assert unmitigated >= 0.15
     assert mitigated < 0.05

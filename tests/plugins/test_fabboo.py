@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 import adaptive_reference as reference
 import fairbench
+from biased_rows import gap
 from fairbench import InputError, Unsupported, calls
 from fairbench_plugins.hoeffding.ensemble import WindowEnsemble
 from fairbench_plugins.hoeffding.fabboo import FABBOO, FABBOOThreshold
@@ -28,10 +29,6 @@ class Echo:
 
     def predict_one(self, x):
         return int(x["score"] > 0.5)
-
-
-def gap(granted, weights, groups=GROUPS):
-    return np.average(granted, weights=weights * groups) - np.average(granted, weights=weights * (1 - groups))
 
 
 @pytest.mark.parametrize("delay", [0, 9])
@@ -72,7 +69,7 @@ def test_it_closes_most_of_the_gap_with_late_labels_and_weights(constraint, weig
     if constraint == "equal_opportunity":
         counted = weights * Y
     # Not all of it: the cut-off is below the queue's top only while some grants are owed.
-    assert abs(gap(granted, counted)) < gap(scores > 0.5, counted) / 4
+    assert abs(gap(granted, GROUPS, counted)) < gap(scores > 0.5, GROUPS, counted) / 4
     np.testing.assert_array_equal(granted[GROUPS == 1], scores[GROUPS == 1] > 0.5)
 
 

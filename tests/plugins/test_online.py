@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 
+from biased_rows import gap
 from fairbench import InputError, Unsupported, calls
 from fairbench_plugins.datasets.census import adult, census_kdd
 from fairbench_plugins.drift.stream import drift_stream
@@ -17,11 +18,6 @@ from fairbench_plugins.online.threshold import OnlineThreshold
 from online_streams import Echo, messy_stream, run, scored_stream
 
 CONSTRAINTS = ["statistical_parity", "equal_opportunity"]
-
-
-def gap(granted, groups, among=True, weights=None):
-    weights = np.ones(len(granted)) * among if weights is None else weights
-    return np.average(granted, weights=weights * groups) - np.average(granted, weights=weights * (1 - groups))
 
 
 def learners():

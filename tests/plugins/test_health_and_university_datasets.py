@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from biased_rows import gap
 from fairbench_plugins.datasets.acs import acs
 from fairbench_plugins.datasets.health import diabetes, drug_consumption
 from fairbench_plugins.datasets.universities import oulad, student_dropout
@@ -17,10 +18,6 @@ pytestmark = pytest.mark.usefixtures("publishers_files")
 @pytest.fixture(scope="module")
 def reference(shared):
     return pd.read_csv(shared / "data/reference.csv", index_col=["task", "privileged"])
-
-
-def gap(values, privileged):
-    return values[privileged == 1].mean() - values[privileged == 0].mean()
 
 
 @pytest.mark.parametrize(
