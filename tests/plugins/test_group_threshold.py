@@ -66,7 +66,7 @@ def test_it_agrees_with_fairlearn(ours, theirs):
     for model in models:
         model.fit(X, y, sensitive_features=groups)
     # On the training rows only the draws are noisy. On new ones, so is a rate fitted to the smallest cell.
-    repeated = [np.repeat(values, 20, axis=0) for values in (X, y, groups)]
+    repeated = [np.repeat(values, 200, axis=0) for values in (X, y, groups)]
     two_errors = 1 / np.sqrt(np.bincount(2 * groups + y).min())
     for (rows, labels, members), noise in ((repeated, 0.005), (numbers(40_000, 1), two_errors)):
         decisions = [model.predict(rows, sensitive_features=members, random_state=0) for model in models]
