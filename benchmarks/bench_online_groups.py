@@ -1,4 +1,4 @@
-"""The general rule of `online-threshold` on Adult, beside its rule for two groups."""
+"""`online-threshold` on Adult with more groups or other constraints, beside parity for two groups."""
 
 from functools import partial
 

@@ -1,19 +1,23 @@
 """A leaderboard as tables for people to read."""
 
+import json
 import math
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from importlib import metadata
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from fairbench.core.registry import DISTRIBUTION
 from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
 from fairbench.results.folder import Results
 from fairbench.standard.board import Board, compared
 from fairbench.standard.entrants import Entrant, OnTask
+from fairbench.standard.runs import reference_runs
 
 VERIFIED_WITHIN = 1
 """How far a task's area may move when an entry is run again."""
@@ -57,7 +61,14 @@ def leaderboard(board: Board) -> Table:
     subtitle = f"The trade-off area over {text.counted(len(board.tasks), 'task')}. Higher is better."
     every_column, terms = range(2, len(headings)), [_AREA, _READS_GROUP]
     return Table(
-        title_of(board), headings, body, notes, subtitle, every_column, terms, [*_grids(board), *_reruns(board)]
+        title_of(board),
+        headings,
+        body,
+        notes,
+        subtitle,
+        every_column,
+        terms,
+        [*_grids(board), *_reruns(board), *_release(board)],
     )
 
 
@@ -119,6 +130,14 @@ def _marks(some: list[Entrant]) -> Iterator[str]:
         if failures := {task: on.failure for task, on in one.tasks.items() if on.failure}:
             cause = textwrap.shorten(next(iter(failures.values())), 200).rstrip(".")
             yield f"{_FAILED} {one.label} scores 0 on {text.few(failures)}, where a run did not finish ({cause})."
+
+
+def _release(board: Board) -> Iterator[str]:
+    stored = {
+        json.loads(versions)[DISTRIBUTION] for versions in reference_runs(board.track, board.gap).versions.unique()
+    }
+    if stored != {metadata.version(DISTRIBUTION)}:
+        yield f"The stored entries are from release {text.joined(sorted(stored))}; a method that has changed since may differ."
 
 
 def _grids(board: Board) -> Iterator[str]:
