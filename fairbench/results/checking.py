@@ -101,7 +101,7 @@ def check_agreement(results: Results) -> None:
     agreements = {
         "groups.parquet": _distinct(results.groups, cell) == known,
         **{
-            f"{name}.parquet": _distinct(getattr(results, name), cell) <= known
+            f"{name}.parquet": set(getattr(results, name).cell.unique()) <= set(finished.cell.tolist())
             for name in ("scores", "curves", "counts")
         },
         "leaderboard.parquet": _distinct(results.leaderboard, figure) == _distinct(results.scores, figure),
@@ -122,7 +122,7 @@ def check_agreement(results: Results) -> None:
 
 
 def _distinct(table: pd.DataFrame, columns: list[str]) -> set[tuple[Any, ...]]:
-    return set(table[columns].drop_duplicates().itertuples(index=False, name=None))
+    return set(zip(*(table[column].tolist() for column in columns), strict=True))
 
 
 def _not_written_by_us(path: Path, cause: str) -> InputError:

@@ -29,6 +29,8 @@ def read_within_limits(file: pq.ParquetFile, path: Path) -> pa.Table:
     check_size(file, path)
     table = file.read()
     texts = [chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks]
+    if sum(len(chunk) * chunk.dictionary.nbytes for chunk in texts) <= MAX_TABLE_BYTES:  # a quick upper bound
+        return table
     lengths = (pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0 for chunk in texts)
     _require_room(sum(lengths), path)
     return table

@@ -137,7 +137,8 @@ def _release(board: Board) -> Iterator[str]:
         json.loads(versions)[DISTRIBUTION] for versions in reference_runs(board.track, board.gap).versions.unique()
     }
     if stored != {metadata.version(DISTRIBUTION)}:
-        yield f"The stored entries are from release {text.joined(sorted(stored))}; a method that has changed since may differ."
+        release = text.joined(sorted(stored))
+        yield f"The stored entries are from release {release}; a method that has changed since may differ."
 
 
 def _grids(board: Board) -> Iterator[str]:
