@@ -14,10 +14,11 @@ from .core.errors import Unsupported as Unsupported
 from .core.parameters import check_parameters as check_parameters
 from .core.status import Status as Status
 from .counts import Counts as Counts
-from .data.dataset import ColumnBlocks as ColumnBlocks
+from .data.blocks import ColumnBlocks as ColumnBlocks
+from .data.blocks import RowBlocks as RowBlocks
 from .data.dataset import Dataset as Dataset
-from .data.dataset import RowBlocks as RowBlocks
 from .data.encoding import Encoder as Encoder
+from .data.splits import RowLinks as RowLinks
 from .data.splits import holdout_rows as holdout_rows
 from .hookspecs import hookimpl as hookimpl
 from .kit.compiling import compiled as compiled

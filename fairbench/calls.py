@@ -15,9 +15,22 @@ import numpy as np
 import pandas as pd
 
 from fairbench import validation
-from fairbench.adapters.description import DELAY, GROUPS, LEARNING_METHODS, SEED, WEIGHTS, Description, describe
+from fairbench.adapters.description import (
+    DELAY,
+    GROUPS,
+    LEARNING_METHODS,
+    ORDER,
+    SEED,
+    UNITS,
+    VALIDATION,
+    WEIGHTS,
+    Description,
+    describe,
+)
+from fairbench.adapters.fit_call import VALIDATION_SHARE, FitCall
 from fairbench.core.errors import Unsupported, listing
 from fairbench.counts import LABEL, Array
+from fairbench.data.splits import RowLinks
 
 __all__ = [
     "Row",
@@ -82,7 +95,7 @@ def call(estimator: Any, method: str, *arguments: Any, **optional: Any) -> Any:
     estimator: any part.
     method: the method's name.
     arguments: X, or one row; and then the labels, if the method learns.
-    optional: any of `sensitive_features`, `sample_weight`, `random_state` and `delay`.
+    optional: any of `sensitive_features`, `sample_weight`, `random_state`, `delay`, `row_units` and `row_order`.
 
     >>> call(fairbench.create("majority"), "fit", X, y, sensitive_features=[0, 1], sample_weight=[1, 5]).predict(X)
     array([1, 1], dtype=int32)
@@ -101,8 +114,14 @@ def call(estimator: Any, method: str, *arguments: Any, **optional: Any) -> Any:
     if weights is not None:
         optional[WEIGHTS] = np.asarray(weights, float)
     ones = np.ones(np.shape(X)[0]) if WEIGHTS in part.signature(method).required else None
-    keywords = _keywords(part, method, optional, ones)
-    return getattr(estimator, method)(part.prepared(X, optional.get(GROUPS)), *others, **keywords)
+    links, seed = RowLinks(optional.get(UNITS), optional.get(ORDER)), optional.get(SEED)
+    if others and VALIDATION in part.signature(method).keywords:
+        _, held_out = links.holdout(np.asarray(others[0]), VALIDATION_SHARE, seed)
+        optional[VALIDATION] = np.isin(np.arange(len(others[0])), held_out)
+    keywords, X = _keywords(part, method, optional, ones), part.prepared(X, optional.get(GROUPS))
+    if method == "fit" and len(others) == 1:
+        return part.fit(FitCall(X, others[0], keywords, links, seed))
+    return getattr(estimator, method)(X, *others, **keywords)
 
 
 def fit(
@@ -113,17 +132,20 @@ def fit(
     sensitive_features: Any = None,
     sample_weight: Any = None,
     random_state: int | None = None,
+    row_units: Any = None,
+    row_order: Any = None,
 ) -> Any:
     """Fit a batch learner or a selector, and return it.
 
     estimator, X, y: the part, the rows and their labels.
     sensitive_features, random_state: passed on if it takes them.
     sample_weight: passed on. If it takes none, the cell is skipped.
+    row_units, row_order: as in `fairbench.RowLinks`. Any split that the part makes of these rows respects them.
 
     >>> fit(fairbench.create("logistic"), X, y, sensitive_features=[0, 1])
     Logistic()
     """
-    given = {GROUPS: sensitive_features, WEIGHTS: sample_weight, SEED: random_state}
+    given = {GROUPS: sensitive_features, WEIGHTS: sample_weight, SEED: random_state, UNITS: row_units, ORDER: row_order}
     call(estimator, "fit", X, y, **given)
     return estimator
 
@@ -320,7 +342,7 @@ def _keywords(part: Description, method: str, optional: Mapping[str, Any], unit_
     signature = part.signature(method)
     given = {name: value for name, value in optional.items() if value is not None}
     if WEIGHTS in given and WEIGHTS not in signature.keywords:
-        raise Unsupported(f"{part.name} takes no sample weights")
+        raise Unsupported(part.why_no_weights)
     if GROUPS not in given and GROUPS in signature.required:
         raise Unsupported(f"{part.name} {NO_GROUPS}")
     defaults = {WEIGHTS: unit_weights, SEED: None, DELAY: 0}

@@ -11,13 +11,21 @@ wherever a signature names them. Labels are an array of 0 and 1 (favourable). La
 `fairbench.validation` gives all three those types when a part is called by hand. Raise `fairbench.Unsupported` to skip
 a cell.
 
+A part that holds out some of its training rows must not split a person's rows, or train on later rows than it
+validates on. Its `fit` may name:
+
+- `row_units` and `row_order`: an array each, if the dataset has units or dates. `fairbench.RowLinks` splits by them. A
+  wrapper that changes the rows passes them on through `fairbench.calls.fit`.
+- `validation_rows`: True for a fifth of the rows, chosen rightly, which it may keep to stop early on.
+
 A learner, selector or mitigation may also declare:
 
 - `fairbench_input`: one of the forms that `fairbench.Encoder` describes. The default is `"numbers"` for a batch part
   and `"frame"` for a stream learner. A learner inside another part gets its own form.
+- `fairbench_most_levels`: the most levels that it can take in a column, in the form `"categories"`.
 - `fairbench_groups = "many"`: it takes any number of groups. Under a dataset's `groups` option, or where no value is
   privileged, its `sensitive_features` are whole numbers from 0. A constructor that names `sensitive_columns` is told
-  which columns they come from.
+  which columns they come from, and one that names `group_names` what each number stands for.
 - `fairbench_reads_group`: whether it decides by group. The default is whether its `predict` or
   `predict_one` names `sensitive_features`, so a wrapper that only forwards them sets this to False.
 - `fairbench_fairness_aware`: whether the groups shape what it learns. The default is whether its `fit` or

@@ -1,9 +1,14 @@
 """CatBoost."""
 
 from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from catboost import Pool
 
 from fairbench.adapters.boosting import Booster
 from fairbench.adapters.description import Signature
+from fairbench.adapters.fit_call import FitCall
 from fairbench.core.parameters import named_parameters
 
 
@@ -12,6 +17,7 @@ class CatBoostPart(Booster):
 
     seed_names = ("random_state", "random_seed")
     thread_names = ("thread_count",)
+    early_stopping_names = ("early_stopping_rounds", "od_wait", "od_pval", "od_type", "use_best_model")
 
     def parameters(self, deep: bool = False) -> dict[str, object]:
         """Return every parameter, with None for the unset ones, which CatBoost itself leaves out."""
@@ -22,6 +28,15 @@ class CatBoostPart(Booster):
         self.set_unless_given(("allow_writing_files", "train_dir"), False)  # or workers would share catboost_info/
         self.set_unless_given(("verbose", "silent", "logging_level", "verbose_eval"), False)
 
+    def fit(self, call: FitCall) -> Any:
+        if self.parameters()["cat_features"] is None:
+            call = call.with_keywords(cat_features=_categorical_columns(call.X))
+        return super().fit(call)
+
+    def validation_keywords(self, validation: FitCall) -> dict[str, Any]:
+        categorical = self.parameters()["cat_features"] or _categorical_columns(validation.X)
+        return {"eval_set": Pool(validation.X, validation.y, categorical, weight=validation.weights, thread_count=1)}
+
     def read_signature(self, method: str) -> Signature:
         own = super().read_signature(method)
         if method not in ("predict", "predict_proba"):
@@ -31,3 +46,7 @@ class CatBoostPart(Booster):
 
     def measured_size(self) -> float | None:
         return float(sum(2 * int(leaves) - 1 for leaves in self.part.get_tree_leaf_counts()))
+
+
+def _categorical_columns(X: Any) -> list[str] | None:
+    return list(X.select_dtypes("category").columns) or None if isinstance(X, pd.DataFrame) else None

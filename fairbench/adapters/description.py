@@ -11,11 +11,13 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any, cast, get_args
 
+from fairbench.adapters.fit_call import FitCall
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
 from fairbench.core.parameters import named_parameters, required_after
 from fairbench.data.forms import FormName, form_named
 
 GROUPS, WEIGHTS, SEED, DELAY = "sensitive_features", "sample_weight", "random_state", "delay"
+UNITS, ORDER, VALIDATION = "row_units", "row_order", "validation_rows"
 SEED_NAMES = (SEED, "seed")
 LEARNING_METHODS = ("fit", "add_features", "learn_one", "test_then_train")
 ANSWERING_METHODS = ("predict", "predict_one", "transform")
@@ -34,7 +36,7 @@ _ADAPTERS = {
 
 @dataclass(frozen=True)
 class Signature:
-    """How one method takes the groups, the weights, the seed and the delay."""
+    """How one method takes the optional arguments, such as the groups, the weights and the seed."""
 
     keywords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The keywords under which it takes each of them. A pipeline may have one for each step."""
@@ -89,7 +91,7 @@ class Description:
         bound = getattr(self.part, method)
         function = getattr(bound, "__func__", bound)
         named = named_parameters(function)
-        keywords = {name: (name,) for name in (GROUPS, WEIGHTS, SEED, DELAY) if name in named}
+        keywords = {name: (name,) for name in (GROUPS, WEIGHTS, SEED, DELAY, UNITS, ORDER, VALIDATION) if name in named}
         if "w" in named:
             keywords.setdefault(WEIGHTS, ("w",))
         positional = 2 if method in LEARNING_METHODS else 1  # X and y, or X alone
@@ -100,7 +102,7 @@ class Description:
         if is_ours and (unknowns := required - {keyword for (keyword,) in keywords.values()}):
             raise Unsupported(
                 f"{self.name}.{method} requires {listing(sorted(unknowns))}, and fairbench can give only "
-                f"{GROUPS}, {WEIGHTS} and {SEED}"
+                f"{GROUPS}, {WEIGHTS}, {SEED}, {UNITS}, {ORDER} and {VALIDATION}"
             )
         return Signature(keywords, frozenset(name for name, (keyword,) in keywords.items() if keyword in required))
 
@@ -141,6 +143,29 @@ class Description:
     def prepared(self, X: Any, groups: Any) -> Any:
         """Return the input with the index and column names that the part's library needs."""
         return X
+
+    @property
+    def most_levels(self) -> int | None:
+        """The most levels that a column may have, in the input form "categories"."""
+        return cast(int | None, getattr(self.part, "fairbench_most_levels", None))
+
+    @property
+    def why_no_weights(self) -> str:
+        return str(getattr(self.part, "fairbench_why_no_weights", f"{self.name} takes no sample weights"))
+
+    @property
+    def splits_its_rows(self) -> bool:
+        """Whether it holds out some of its training rows, and so must know their units and their order."""
+        return any(self.takes(argument, "fit", "add_features") for argument in (UNITS, ORDER, VALIDATION))
+
+    @property
+    def needs_validation_rows(self) -> bool:
+        """Whether it cannot be fitted unless someone else holds out rows for it."""
+        return self.takes(VALIDATION, "fit")
+
+    def fit(self, call: FitCall) -> Any:
+        """Fit the part. An adapter adds what its library needs in order to split the rows rightly."""
+        return self.part.fit(call.X, call.y, **call.keywords)
 
     def hands_input_to(self, parameter: str) -> bool:
         """Tell whether a learner given as this parameter gets the part's own input, not data derived from it."""
@@ -306,11 +331,11 @@ def inherits(part: Any, library: str, *names: str) -> bool:
 def common_input(members: list[Description], streaming: bool) -> FormName:
     """Choose the input form for a wrapper that passes its input on unchanged.
 
-    This is its members' form if they all agree. It is "frame" if they disagree, or if theirs is a lossless encoding,
-    which a library's wrapper may not let through.
+    This is its members' form if they all agree. It is "frame" if they disagree, or if theirs is not a plain table of
+    numbers, since a library's wrapper may not let that through.
     """
     forms = {member.input(streaming) if streaming or member.is_batch else "frame" for member in members}
-    is_common = len(forms) == 1 and not any(form_named(form).has_lossy_version for form in forms)
+    is_common = len(forms) == 1 and all(form_named(form).is_plain for form in forms)
     return forms.pop() if is_common else "frame"
 
 

@@ -1,6 +1,17 @@
 """LightGBM's scikit-learn interface."""
 
+import io
+from contextlib import redirect_stdout, suppress
+from functools import cache
+from typing import Any
+
+import lightgbm
+import numpy as np
+
 from fairbench.adapters.boosting import Booster
+from fairbench.adapters.fit_call import FitCall
+from fairbench.core.errors import InputError
+from fairbench.core.parameters import named_parameters
 
 
 class LightGBMPart(Booster):
@@ -8,11 +19,39 @@ class LightGBMPart(Booster):
 
     seed_names = ("random_state", "seed", "random_seed")
     thread_names = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
+    early_stopping_names = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
     refused_in_names = r'[\[\]{}",:\s]'  # it would itself turn a space into _, and then find two names alike
 
     def configure(self, seed: int) -> None:
         super().configure(seed)
         self.set_unless_given(("verbosity", "verbose"), -1)
 
+    def validation_keywords(self, validation: FitCall) -> dict[str, Any]:
+        weights = {"eval_sample_weight": None if validation.weights is None else [validation.weights]}
+        if "eval_X" in named_parameters(type(self.part).fit):  # from 4.7, which deprecates `eval_set`
+            return {"eval_X": validation.X, "eval_y": validation.y, **weights}
+        return {"eval_set": [(validation.X, validation.y)], **weights}
+
+    def refuse_ignored_parameters(self) -> None:
+        super().refuse_ignored_parameters()
+        given = self.parameters()
+        for name in ("subsample", "bagging_fraction", "sub_row", "bagging"):
+            if (given.get(name) or 1) < 1 and not (given.get("subsample_freq") or given.get("bagging_freq")):
+                raise InputError(f"{self.name} would ignore {name}, since subsample_freq is 0; set that to 1")
+
+    def ignores(self, name: str, value: Any) -> bool:
+        return _is_unknown(name)
+
     def measured_size(self) -> float | None:
         return float(sum(2 * tree["num_leaves"] - 1 for tree in self.part.booster_.dump_model()["tree_info"]))
+
+
+@cache
+def _is_unknown(name: str) -> bool:
+    """Tell whether LightGBM calls this name unknown. Its log is its only public list of names and their aliases."""
+    if name in ("verbosity", "verbose"):
+        return False
+    with redirect_stdout(io.StringIO()) as log, suppress(Exception):  # it may well refuse the value
+        rows = lightgbm.Dataset(np.eye(2), [0, 1])
+        lightgbm.train({"verbosity": 0, "num_threads": 1, name: "1"}, rows, num_boost_round=1)
+    return f"Unknown parameter: {name}" in log.getvalue()

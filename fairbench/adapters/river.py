@@ -65,7 +65,13 @@ class RiverPart(Description):
             return "codes" if getattr(self.part, "nominal_attributes", None) is None else "frame"
         if inherits(self.part, "river", "MultinomialNB", "ComplementNB"):
             return "non-negative"
-        return "frame" if self._is_in(*_READS_TEXT) else "numbers"
+        return "numbers" if self._is_a_model_of_rivers and not self._is_in(*_READS_TEXT) else "frame"
+
+    @property
+    def _is_a_model_of_rivers(self) -> bool:
+        """Whether it builds on one of river's own models, and not only on the interfaces in `river.base`."""
+        modules = (ancestor.__module__ for ancestor in type(self.part).__mro__)
+        return any(module.startswith("river.") and not module.startswith("river.base") for module in modules)
 
     def measured_size(self) -> float | None:
         if inherits(self.part, "river", "Pipeline"):

@@ -4,7 +4,8 @@ Metadata routing is used if the user has turned it on. Otherwise it stays off, s
 fairlearn reduction, and each wrapper passes on the arguments that it does without routing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,11 @@ import sklearn
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
+from fairbench.adapters import scikit_learn_splits as splits
 from fairbench.adapters.description import (
     GROUPS,
+    UNITS,
+    VALIDATION,
     WEIGHTS,
     Description,
     Signature,
@@ -22,6 +26,7 @@ from fairbench.adapters.description import (
     inherits,
     total_size,
 )
+from fairbench.adapters.fit_call import FitCall
 from fairbench.core.errors import Unsupported
 from fairbench.core.parameters import takes_any_keyword
 from fairbench.data.forms import FormName
@@ -83,7 +88,16 @@ class ScikitLearnPart(Description):
             return "frame"
         if self._is("Pipeline") and self.members:
             first = self.members[0]
-            return "frame" if inherits(first.part, "sklearn", *_ENCODERS) else first.input(streaming)
+            if inherits(first.part, "sklearn", *_ENCODERS):
+                return "frame"
+            # Only a library's adapter can name the categorical columns to it, and a pipeline calls its steps itself.
+            return (
+                "numbers"
+                if first.is_from_library and first.input(streaming) == "categories"
+                else first.input(streaming)
+            )
+        if self._is("HistGradientBoostingClassifier"):
+            return self._histogram_input()
         hands_on_untouched = self._is(*_SEARCHES, *_COMMITTEES, *_RESCORERS)
         if self.members and hands_on_untouched and not getattr(self.part, "passthrough", False):
             return common_input(self.members, streaming)
@@ -92,6 +106,69 @@ class ScikitLearnPart(Description):
             return "codes" if wants.categorical else "non-negative"
         scores_by_chi2 = getattr(getattr(self.part, "score_func", None), "__name__", "") == "chi2"  # not in its tags
         return "non-negative" if scores_by_chi2 else "numbers"
+
+    def _histogram_input(self) -> FormName:
+        """Choose the form for histogram boosting, which finds the categorical columns itself unless it is told."""
+        named = self.part.categorical_features
+        if named is None:
+            return "numbers"
+        return "categories" if isinstance(named, str) else "lossless"
+
+    @property
+    def most_levels(self) -> int | None:
+        return int(self.part.max_bins) if self._is("HistGradientBoostingClassifier") else super().most_levels
+
+    @property
+    def _steps(self) -> list[Description]:
+        return self.members if self._is("Pipeline") else []
+
+    @property
+    def _resampler(self) -> Description | None:
+        """The first step that adds, drops or reorders rows, as those of imbalanced-learn do."""
+        return next((step for step in self._steps if step.has("fit_resample")), None)
+
+    @property
+    def why_no_weights(self) -> str:
+        if self._resampler is None:
+            return super().why_no_weights
+        return f"{self._resampler.name} resamples the rows, and would part them from their sample weights"
+
+    @property
+    def splits_its_rows(self) -> bool:
+        in_a_step = any(step.splits_its_rows for step in self._steps)
+        return in_a_step or splits.has_own_split(self.part) or super().splits_its_rows
+
+    def fit(self, call: FitCall) -> Any:
+        for step in self._steps:
+            if step.needs_validation_rows and not step.takes(VALIDATION, "fit"):
+                raise Unsupported(
+                    f"{step.name} stops early, and a Pipeline cannot give it rows to stop on; use it alone"
+                )
+        if not call.links:
+            return super().fit(call)
+        if splits.stops_early(self.part, len(call.y)):
+            return splits.fit_stopping_early(self.part, call)
+        with ExitStack() as stack:
+            for estimator in [self.part, *self._steps_with_folds(call)]:
+                stack.enter_context(splits.with_our_folds(estimator, call))
+            return super().fit(call)
+
+    def _steps_with_folds(self, call: FitCall) -> Iterator[Any]:
+        """Yield a pipeline's steps that cross-validate. Skip the cell if a step would split the rows in another way."""
+        for step in self._steps:
+            if splits.stops_early(step.part, len(call.y)):
+                raise splits.cannot_stop_early(step.part)
+            if step.splits_its_rows and self._resampler and hasattr(step.part, "cv"):
+                raise self._rows_are_lost(step, "units and dates")
+            if isinstance(step, ScikitLearnPart):
+                yield step.part
+                yield from step._steps_with_folds(call)
+
+    def _rows_are_lost(self, step: Description, what: str) -> Unsupported:
+        assert self._resampler
+        return Unsupported(
+            f"{step.name} needs the rows' {what}, and {self._resampler.name} resamples the rows before it"
+        )
 
     @property
     def prepares_input(self) -> bool:  # type: ignore[override]
@@ -108,6 +185,8 @@ class ScikitLearnPart(Description):
         own = super().read_signature(method)
         if not self.is_from_library and not self._is("Pipeline"):
             return self._with_requests(own, method)
+        if self._resampler:
+            return self._through_steps(method)
         if sklearn.get_config()["enable_metadata_routing"] and self.members:
             return self._with_requests(own, method)
         if self._is("Pipeline"):
@@ -147,8 +226,14 @@ class ScikitLearnPart(Description):
             return steps[-1][1].signature(method) if steps[-1][1].has(method) else Signature()
         keywords: dict[str, tuple[str, ...]] = {}
         required: set[str] = set()
+        is_resampled = False
         for name, step in steps:
             signature = step.signature("fit")
+            if is_resampled and (signature.required or GROUPS in signature.keywords or step.takes(UNITS, "fit")):
+                raise self._rows_are_lost(step, "groups or units")
+            if is_resampled:
+                continue  # so it takes no weights
+            is_resampled = step.has("fit_resample")
             required |= signature.required
             for ours, theirs in signature.keywords.items():
                 if ours != WEIGHTS or name == steps[-1][0]:

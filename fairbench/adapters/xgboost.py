@@ -1,6 +1,16 @@
 """XGBoost's scikit-learn interface."""
 
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import xgboost
+from xgboost.callback import EarlyStopping
+
 from fairbench.adapters.boosting import Booster
+from fairbench.adapters.fit_call import FitCall
+from fairbench.data.forms import FormName
 
 
 class XGBoostPart(Booster):
@@ -8,7 +18,40 @@ class XGBoostPart(Booster):
 
     seed_names = ("random_state", "seed")
     thread_names = ("n_jobs", "nthread")
+    early_stopping_names = ("early_stopping_rounds",)
     refused_in_names = r"[\[\]<]"
+
+    def default_input(self, streaming: bool) -> FormName:
+        return "categories" if self._splits_categories else "numbers"
+
+    @property
+    def _splits_categories(self) -> bool:
+        given = self.parameters()
+        return given.get("booster") != "gblinear" and given.get("tree_method") != "exact"
+
+    def configure(self, seed: int) -> None:
+        super().configure(seed)
+        if self._splits_categories:
+            self.part.set_params(enable_categorical=True)
+
+    @property
+    def needs_validation_rows(self) -> bool:
+        callbacks = self.parameters().get("callbacks") or ()
+        return super().needs_validation_rows or any(isinstance(one, EarlyStopping) for one in callbacks)
+
+    def validation_keywords(self, validation: FitCall) -> dict[str, Any]:
+        weights = None if validation.weights is None else [validation.weights]
+        return {"eval_set": [(validation.X, validation.y)], "sample_weight_eval_set": weights, "verbose": False}
+
+    def ignores(self, name: str, value: Any) -> bool:
+        """Train one round on two rows, and look for XGBoost's warning. Which names it reads depends on the booster."""
+        given = self.parameters()
+        chosen = {key: given[key] for key in ("booster", "objective", "tree_method") if isinstance(given.get(key), str)}
+        parameters = {"validate_parameters": True, "nthread": 1, name: value} | chosen
+        with warnings.catch_warnings(record=True) as caught, xgboost.config_context(verbosity=1), suppress(Exception):
+            warnings.simplefilter("always")
+            xgboost.train(parameters, xgboost.DMatrix(np.eye(2), [0, 1], nthread=1), num_boost_round=1)
+        return any(f'{{ "{name}" }} are not used' in str(warning.message) for warning in caught)
 
     def measured_size(self) -> float | None:
         return float(sum(tree.count("\n") for tree in self.part.get_booster().get_dump()))  # a line for each node

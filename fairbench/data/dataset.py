@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,45 +13,10 @@ import pandas as pd
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
 from fairbench.counts import LABEL, MAX_GROUPS
 from fairbench.data import values
+from fairbench.data.blocks import ColumnBlocks, RowBlocks, only_rows
 from fairbench.data.targets import TargetKind, target_of_kind
 
 MAX_VALUES_IN_MEMORY = 250_000_000
-
-
-@dataclass(frozen=True)
-class RowBlocks:
-    """A table too long for memory, to stand in for a dataset's `X`.
-
-    columns: their names.
-    read: yields its rows, in order, as frames with the same types.
-    fingerprint: text that changes whenever the values would.
-
-    >>> blocks = fairbench.RowBlocks(["income"], lambda: [X[:1], X[1:]], fingerprint="two rows")
-    >>> fairbench.Dataset(blocks, y, sensitive=["F", "M"]).take().shape
-    (2, 1)
-    """
-
-    columns: Sequence[str]
-    read: Callable[[], Iterable[pd.DataFrame]]
-    fingerprint: str
-
-
-@dataclass(frozen=True)
-class ColumnBlocks:
-    """A table too wide for memory, to stand in for a dataset's `X`.
-
-    columns: their names.
-    read: given some names, returns those columns, whole, as a frame.
-    fingerprint: text that changes whenever the values would.
-
-    >>> blocks = fairbench.ColumnBlocks(["income"], lambda names: X[names], fingerprint="one column")
-    >>> fairbench.Dataset(blocks, y, sensitive=["F", "M"]).take(["income"]).shape
-    (2, 1)
-    """
-
-    columns: Sequence[str]
-    read: Callable[[Sequence[str]], pd.DataFrame]
-    fingerprint: str
 
 
 class Dataset:
@@ -64,8 +27,8 @@ class Dataset:
     sensitive: the names of columns of X; or the groups themselves, as a Series or a frame. Methods are
         given the first attribute. All are scored, and so are their intersections.
     privileged: the first attribute's privileged group, or `{attribute: group}`.
-    weights: how much each row counts, in training and in scoring.
-    ordered: the rows are in time order, so a stream is not shuffled.
+    weights: how much each row counts, in training and in scoring. A row of weight 0 is left out altogether.
+    ordered: the rows are in time order, so a stream is not shuffled, and a split is by time.
     units: rows with the same value (one person's records) stay on one side of every split.
     test_rows: True for the rows of a given test set, which `holdout` then uses.
     domain: where each row comes from, such as a state or a year. `transfer` trains on some and tests on others.
@@ -106,14 +69,20 @@ class Dataset:
             raise InputError("the dataset has no rows")
         if frame is not None and len(frame) != len(row["y"]):
             raise InputError(f"X has {len(frame):,} rows, and y has {len(row['y']):,}")
+        target = f"the target {y.name!r}" if getattr(y, "name", None) else "y"
+        if frame is not None and getattr(y, "name", None) in frame and frame[y.name].equals(y):
+            raise InputError(f"{target} is also a column of X, so every method could read the answer; drop it from X")
+        if weights is not None and not (has_weight := values.rows_with_weight(row["weights"])).all():
+            row = {name: values.numbered_rows(column)[has_weight] for name, column in row.items()}
+            frame = None if frame is None else frame[has_weight]
+            self.blocks = self.blocks and only_rows(self.blocks, has_weight)
 
         self.X: pd.DataFrame = None if frame is None else _tidy(frame)
         self.columns: list[str] = list((X if frame is None else frame).columns)
-        target = f"the target {y.name!r}" if getattr(y, "name", None) else "y"
         self.target = target_of_kind(target_kind)
         (self.y,) = self.target.checked_labels({target: row["y"]}, favorable)
-        if frame is not None and getattr(y, "name", None) in frame and frame[y.name].equals(y):
-            warnings.warn(f"{target} is also a column of X, so every method can read the answer", stacklevel=2)
+        self.swaps_labels = values.swaps_labels(row["y"], self.y)
+        """Whether the data writes its favourable label as 0, or an unfavourable one as 1."""
         named = {
             name: values.as_groups(row[f"sensitive {name!r}"], f"the sensitive column {name!r}") for name in groups
         }
@@ -172,6 +141,14 @@ class Dataset:
         if is_two_sided and self.sensitive_features is not None:
             return self.sensitive_features
         return pd.Series(groups.codes, name=name, dtype=LABEL)
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        """The name of the group behind each of the `group_codes`."""
+        if self.group_codes is self.sensitive_features:
+            others = [group for group in self.sensitive.iloc[:, 0].cat.categories if group != self._first_privileged]
+            return others[0] if len(others) == 1 else f"not {self._first_privileged}", str(self._first_privileged)
+        return tuple(next(iter(self.attributes.values())).categories)
 
     def by_groups(self, *names: str) -> Self:
         """Return this dataset with every group of these attributes (or columns) compared with every other.

@@ -7,14 +7,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fairbench.core.errors import listing
 from fairbench.counts import Array
 from fairbench.data.forms import FormName, form_named
+from fairbench.data.levels import (
+    MISSING_LEVEL,
+    RARE_LEVEL,
+    as_categorical,
+    commonest_first,
+    level_codes,
+    most_one_hot_levels,
+)
 
 Scaling = Mapping[str, tuple[float, float]]
 """By column: what is subtracted from it, and what it is then divided by."""
-
-MISSING_LEVEL = "(missing)"
 
 
 class Encoder:
@@ -23,18 +28,22 @@ class Encoder:
     form: one of these.
 
     - `frame`: as it is.
-    - `codes`: a category is its position in the column's declared order, with missing after the last.
-      A missing number is the training median.
-    - `numbers`: numbers are imputed likewise and standardised. Categories are one-hot as `column=level`,
-      with missing as a level. Only the 100 commonest training levels get a column, so that an identifier
-      cannot exhaust memory; any other level is all zeros.
+    - `numbers`: numbers are standardised. A missing one is the training median, and is flagged in a column
+      `column=(missing)` at the end, if some training row lacks it. Categories are one-hot as `column=level`, with
+      missing as a level. If those columns would hold over 50 million values, the rarest levels are pooled as
+      `column=(rare)`, though never a column's 99 commonest.
     - `non-negative`: as `numbers`, but a number is only shifted, if the lowest in training is under 0.
+    - `sparse`: as `numbers`, in a SciPy CSR matrix, with no level pooled.
+    - `categories`: for trees. Numbers are as they are, with NaN. Categories are pandas categoricals, whose levels are
+      those in training, commonest first, with `(missing)` among them, and then `(rare)` for any other.
+    - `codes`: a category is its position in the column's declared order, with missing after the last. Numbers are
+      not scaled, and a missing one is filled and flagged. Use it only where the order of levels means something.
     - `lossless`: as `codes`, but a missing number stays NaN.
-    - `sparse`: as `numbers`, but with nothing lost, in a SciPy CSR matrix. Every training level gets a column, and so
-      does being missing, as `column=(missing)` at the end, for a number that is missing in some training row.
+
+    most_levels: the most that a column may have as `categories`. The rarest are pooled as `(rare)`.
 
     Once it is fitted, `sources` maps each output column to the input column that it came from, and `outputs` the
-    other way. `losses` says in words what the form has lost of the training rows.
+    other way. `pooled` lists the columns that have had levels pooled.
 
     >>> X = pd.DataFrame({"age": [20, 40], "sex": ["F", "M"]})
     >>> fairbench.Encoder("numbers").fit(X).transform(X)
@@ -43,30 +52,25 @@ class Encoder:
     1  1.0    0.0    1.0
     """
 
-    def __init__(self, form: FormName = "numbers") -> None:
-        self.form, self.rules = form, form_named(form)
+    def __init__(self, form: FormName = "numbers", most_levels: int | None = None) -> None:
+        self.form, self.rules, self.most_levels = form, form_named(form), most_levels
 
     def fit(self, X: pd.DataFrame, scaling: Scaling | None = None) -> Self:
         """Learn the encoding. Columns in `scaling` were standardised before, and are standardised in that same way."""
         self._levels: dict[str, pd.Index] = {}
         self._kept: dict[str, Array] = {}
-        self._with_missing: list[str] = []
-        self._with_rare_levels: list[str] = []
+        self._flagged: list[str] = []
+        self.pooled: list[str] = []
         names = X.columns.tolist()
         if self.rules.is_encoded:
             is_numeric = [kind.kind in "biuf" for kind in X.dtypes]
             self._numeric = list(compress(names, is_numeric))
             self._fit_numbers(_floats(X, self._numeric), scaling or {})
-            for name in compress(names, np.logical_not(is_numeric)):
-                self._fit_levels(name, _categorical(X[name]))
+            self._fit_levels({name: as_categorical(X[name]) for name in compress(names, np.logical_not(is_numeric))})
         self.sources: dict[str, str] = {}
         self.outputs: dict[str, list[str]] = {name: [] for name in names}
         named = [(name, output) for name in names for output in self._output_names(name)]
-        if (
-            self.rules.missing_numbers == "filled and flagged"
-        ):  # last, so that the other columns stand where `numbers` has them
-            named += [(name, f"{name}={MISSING_LEVEL}") for name in self._with_missing]
-        for name, output in named:
+        for name, output in [*named, *((name, f"{name}={MISSING_LEVEL}") for name in self._flagged)]:
             while output in self.sources or (output != name and output in self.outputs):
                 output += "'"
             self.sources[output] = name
@@ -80,19 +84,36 @@ class Encoder:
         if self.rules.container == "sparse":
             return self._sparse(X)
         numbers = self._numbers(X)
-        if not self._levels:
+        if not self._levels and not self._flagged:
             return pd.DataFrame(numbers, columns=list(self.sources), index=X.index, copy=not numbers.flags.writeable)
+        return self._with_categories(X, numbers) if self.rules.categories == "native" else self._dense(X, numbers)
+
+    def _dense(self, X: pd.DataFrame, numbers: Array) -> pd.DataFrame:
         place = {output: at for at, output in enumerate(self.sources)}
         result = np.zeros((len(X), len(self.sources)), order="F")
         result[:, [place[name] for name in self._numeric]] = numbers
+        result[:, len(self.sources) - len(self._flagged) :] = np.isnan(_floats(X, self._flagged))
         for name, levels in self._levels.items():
-            codes = _codes(X[name], levels)
             if self.rules.categories == "codes":
-                result[:, place[name]] = codes
-            else:
-                for output, code in zip(self.outputs[name], self._kept[name], strict=True):
-                    result[:, place[output]] = codes == code
+                result[:, place[name]] = level_codes(X[name], levels)
+            elif self.outputs[name]:
+                offsets = self._offsets(name, X)
+                rows = np.flatnonzero(offsets >= 0)
+                result[rows, place[self.outputs[name][0]] + offsets[rows]] = 1
         return pd.DataFrame(result, columns=list(self.sources), index=X.index, copy=False)
+
+    def _with_categories(self, X: pd.DataFrame, numbers: Array) -> pd.DataFrame:
+        columns = dict(zip(self._numeric, numbers.T, strict=True))
+        for name in self._levels:
+            columns[name] = pd.Categorical.from_codes(self._offsets(name, X), self._level_names(name))
+        return pd.DataFrame({name: columns[name] for name in self.sources}, index=X.index)
+
+    def _offsets(self, name: str, X: pd.DataFrame) -> Array:
+        """Find each row's level among those that are kept. Any other is the rare level if there is one, or else -1."""
+        kept, rare = self._kept[name], len(self._levels[name]) + 1
+        offsets = np.full(rare + 1, len(kept) - 1 if rare in kept else -1)
+        offsets[kept] = np.arange(len(kept))
+        return np.asarray(offsets[level_codes(X[name], self._levels[name])])
 
     def _numbers(self, X: pd.DataFrame) -> Array:
         numbers = _floats(X, self._numeric)
@@ -110,7 +131,7 @@ class Encoder:
         """
         from scipy.sparse import csr_array  # slow to import
 
-        width = len(self.outputs) + len(self._with_missing)
+        width = len(self.outputs) + len(self._flagged)
         index_type = np.int32 if len(X) * width < 2**31 else np.int64
         values, places = np.empty((len(X), width)), np.empty((len(X), width), index_type)
         numbers, first = dict(zip(self._numeric, self._numbers(X).T, strict=True)), 0
@@ -118,28 +139,15 @@ class Encoder:
             if name in numbers:
                 values[:, at], places[:, at] = numbers[name], first
             else:
-                offsets = np.full(len(self._levels[name]) + 2, -1)
-                offsets[self._kept[name]] = np.arange(len(self._kept[name]))
-                offset = offsets[_codes(X[name], self._levels[name])]
+                offset = self._offsets(name, X)
                 values[:, at], places[:, at] = offset >= 0, first + np.maximum(offset, 0)
             first += 1 if name in numbers else len(self._kept[name])
-        values[:, len(self.outputs) :] = np.isnan(_floats(X, self._with_missing))
+        values[:, len(self.outputs) :] = np.isnan(_floats(X, self._flagged))
         places[:, len(self.outputs) :] = np.arange(first, len(self.sources))
         starts = np.arange(len(X) + 1, dtype=index_type) * width
         matrix = csr_array((values.ravel(), places.ravel(), starts), (len(X), len(self.sources)))
         matrix.eliminate_zeros()
         return matrix
-
-    @property
-    def losses(self) -> list[str]:
-        lost = []
-        if self._with_missing and self.rules.missing_numbers == "filled":
-            lost.append(f"fills the missing values of {listing(self._with_missing, most=5)} with the median")
-        if self._with_rare_levels:
-            lost.append(
-                f"keeps only the {self.rules.most_levels} commonest levels of {listing(self._with_rare_levels, 5)}"
-            )
-        return lost
 
     @property
     def scaling(self) -> Scaling:
@@ -151,11 +159,15 @@ class Encoder:
     def keys(self, name: str, encoded: pd.DataFrame) -> Array | None:
         """Reduce the encoded values of one input column to one number for each row.
 
-        Return None if the column is categorical and some row's values do not encode any category.
+        A missing number gives NaN. Return None if some row's values encode no category, or its flag is not 0 or 1.
         """
         values: Array = encoded[self.outputs[name]].to_numpy(float)
+        if name in self._flagged:
+            return np.where(values[:, 1], np.nan, values[:, 0]) if np.isin(values[:, 1], (0, 1)).all() else None
         if name not in self._levels:
             return values[:, 0]
+        if self.rules.categories == "native":
+            return None
         if self.rules.categories == "codes":
             is_code = np.isnan(values) | np.isin(values, np.arange(len(self._levels[name]) + 2))
             return np.nan_to_num(values[:, 0], nan=len(self._levels[name])) if is_code.all() else None
@@ -166,7 +178,7 @@ class Encoder:
     def decoded(self, name: str, keys: Array) -> Any:
         """Rebuild an input column from its `keys`.
 
-        A missing number stays imputed, and a level that has no one-hot column becomes missing.
+        A level that has no one-hot column of its own becomes missing.
         """
         if name not in self._levels:
             at = self._numeric.index(name)
@@ -176,7 +188,8 @@ class Encoder:
 
     def _fit_numbers(self, numbers: Array, scaling: Scaling) -> None:
         self._training, self._medians = numbers, None
-        self._with_missing = list(compress(self._numeric, np.atleast_1d(np.isnan(numbers).any(axis=0))))
+        if self.rules.missing_numbers != "kept":
+            self._flagged = list(compress(self._numeric, np.atleast_1d(np.isnan(numbers).any(axis=0))))
         self._centre, self._scale = np.zeros(numbers.shape[1]), np.ones(numbers.shape[1])
         if self.rules.numbers == "non-negative":
             self._centre = self._filled(numbers).min(axis=0, initial=0)
@@ -199,20 +212,37 @@ class Encoder:
             self._medians = pd.DataFrame(self._training).median().fillna(0).to_numpy()
         return np.where(missing, np.asarray(self._medians), numbers)
 
-    def _fit_levels(self, name: str, column: pd.Categorical) -> None:
-        self._levels[name] = column.categories
+    def _fit_levels(self, columns: dict[str, pd.Categorical]) -> None:
+        self._levels = {name: column.categories for name, column in columns.items()}
+        if self.rules.categories == "codes" or not columns:
+            return
+        seen = {name: commonest_first(level_codes(column, column.categories)) for name, column in columns.items()}
+        is_native, limit = self.rules.categories == "native", self.most_levels
         if self.rules.categories == "one-hot":
-            seen = np.bincount(_codes(column, column.categories))
-            commonest = np.argsort(-seen, kind="stable")[: self.rules.most_levels]
-            if np.count_nonzero(seen) > len(commonest):
-                self._with_rare_levels.append(name)
-            self._kept[name] = np.sort(commonest[seen[commonest] > 0])
+            n_levels = [len(codes) for codes in seen.values()]
+            is_dense = self.rules.container == "frame"
+            limit = most_one_hot_levels(n_levels, len(self._training)) if is_dense else None
+        for name, codes in seen.items():
+            rare = len(self._levels[name]) + 1
+            if limit is not None and len(codes) + is_native > limit:
+                self.pooled.append(name)
+                codes = np.append(codes[: limit - 1], rare)
+            elif is_native:
+                codes = np.append(codes, rare)  # for the levels that only test rows have
+            self._kept[name] = codes if is_native else np.sort(codes)
+
+    def _level_names(self, name: str) -> list[str]:
+        levels = [str(level) for level in self._levels[name]]
+        for added in (MISSING_LEVEL, RARE_LEVEL):
+            while added in levels:
+                added += "'"
+            levels.append(added)
+        return [levels[code] for code in self._kept[name]]
 
     def _output_names(self, name: str) -> list[str]:
-        if name not in self._kept:
+        if self.rules.categories != "one-hot" or name not in self._kept:
             return [name]
-        levels = [*self._levels[name], MISSING_LEVEL]
-        return [f"{name}={levels[code]}" for code in self._kept[name]]
+        return [f"{name}={level}" for level in self._level_names(name)]
 
 
 def _floats(X: pd.DataFrame, names: list[str]) -> Array:
@@ -220,16 +250,3 @@ def _floats(X: pd.DataFrame, names: list[str]) -> Array:
     if not names:
         return np.empty((len(X), 0))
     return np.asarray((X if names == X.columns.tolist() else X[names]).to_numpy(float))
-
-
-def _categorical(column: Any) -> pd.Categorical:
-    values = getattr(column, "array", column)
-    return values if isinstance(values, pd.Categorical) else pd.Categorical(column)
-
-
-def _codes(column: Any, levels: pd.Index) -> Array:
-    """Return each value's position in `levels`. Missing values get the next code, and unknown levels the one after."""
-    column = _categorical(column)
-    positions = np.arange(len(levels)) if column.categories is levels else levels.get_indexer(column.categories)
-    positions = np.where(positions < 0, len(levels) + 1, positions)
-    return np.asarray(np.append(positions, len(levels)).take(column.codes))  # a missing value has the code -1

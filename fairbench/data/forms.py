@@ -5,44 +5,39 @@ from typing import Literal
 
 from fairbench.core.errors import InputError, unknown
 
-FormName = Literal["frame", "codes", "numbers", "non-negative", "lossless", "sparse"]
-MAX_ONE_HOT_LEVELS = 100
-"""So that an identifier cannot exhaust memory."""
+FormName = Literal["frame", "categories", "codes", "numbers", "non-negative", "lossless", "sparse"]
 
 
 @dataclass(frozen=True)
 class Form:
     """How rows are encoded for a part."""
 
-    categories: Literal["unchanged", "codes", "one-hot"]
-    missing_numbers: Literal["kept", "filled", "filled and flagged"]
+    categories: Literal["unchanged", "native", "codes", "one-hot"]
+    missing_numbers: Literal["kept", "filled and flagged"]
     numbers: Literal["unchanged", "standardised", "non-negative"] = "unchanged"
     container: Literal["frame", "sparse"] = "frame"
-    most_levels: int | None = None
-    """Only so many levels of a column, the commonest, get one-hot columns."""
 
     @property
     def is_encoded(self) -> bool:
         return self.categories != "unchanged"
 
     @property
-    def has_lossy_version(self) -> bool:
-        """Whether it is a lossless encoding, which a library's wrapper may not let through."""
-        return self.is_encoded and self.missing_numbers != "filled"
+    def is_plain(self) -> bool:
+        """Whether any library's wrapper lets it through: it is the frame itself, or dense numbers with no NaN."""
+        return not self.is_encoded or (self.missing_numbers != "kept" and self.container == "frame")
 
-    def is_lossy_version_of(self, other: "Form") -> bool:
-        """Tell whether it holds the same values as `other`, wherever no number is missing and no level is rare."""
-        most_levels = MAX_ONE_HOT_LEVELS if other.categories == "one-hot" else None
-        lossy = replace(other, missing_numbers="filled", container="frame", most_levels=most_levels)
-        return other.has_lossy_version and self == lossy
+    def is_plain_version_of(self, other: "Form") -> bool:
+        """Tell whether it is `other` made dense, and with missing numbers filled and flagged."""
+        return not other.is_plain and self == replace(other, missing_numbers="filled and flagged", container="frame")
 
 
 FORMS: dict[FormName, Form] = {
     "frame": Form("unchanged", "kept"),
-    "codes": Form("codes", "filled"),
+    "categories": Form("native", "kept"),
+    "codes": Form("codes", "filled and flagged"),
     "lossless": Form("codes", "kept"),
-    "numbers": Form("one-hot", "filled", "standardised", most_levels=MAX_ONE_HOT_LEVELS),
-    "non-negative": Form("one-hot", "filled", "non-negative", most_levels=MAX_ONE_HOT_LEVELS),
+    "numbers": Form("one-hot", "filled and flagged", "standardised"),
+    "non-negative": Form("one-hot", "filled and flagged", "non-negative"),
     "sparse": Form("one-hot", "filled and flagged", "standardised", "sparse"),
 }
 

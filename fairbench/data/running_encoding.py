@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from fairbench.data.encoding import MISSING_LEVEL
 from fairbench.data.forms import FormName, form_named
+from fairbench.data.levels import MISSING_LEVEL
 from fairbench.kit.columns import comes_from
 
 

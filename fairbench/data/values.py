@@ -260,3 +260,22 @@ def as_units(values: pd.Series, name: str) -> Array:
     if (units < 0).any():
         raise InputError(f"{name} is missing in data row {data_row(values, units < 0):,}")
     return units
+
+
+def rows_with_weight(weights: pd.Series) -> Array:
+    """Tell which rows count. One of weight 0 is absent, so that not even its labels or its levels are seen."""
+    has_weight = as_numbers(weights, "weights", lowest=0) > 0
+    if not has_weight.any():
+        raise InputError("every row has the weight 0")
+    return np.asarray(has_weight)
+
+
+def numbered_rows(column: pd.Series) -> pd.Series:
+    """Index a column by its row numbers, which messages then give even if rows are dropped."""
+    return column.set_axis(pd.RangeIndex(1, len(column) + 1, name="data row"))
+
+
+def swaps_labels(written: pd.Series, labels: Array) -> bool:
+    """Tell whether a value that is written as 0 or 1 has become the other label."""
+    first_rows = np.flatnonzero(~written.duplicated().to_numpy())
+    return any(normalize_label(written.iloc[row]) == str(1 - labels[row]) for row in first_rows)

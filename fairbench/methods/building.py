@@ -24,6 +24,7 @@ from fairbench.core.parameters import named_parameters
 from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.forms import FormName
+from fairbench.methods.class_weights import label_settings_of, with_our_labels
 from fairbench.methods.group_coding import GroupCoding, cannot_reach
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
@@ -45,12 +46,18 @@ class Context:
     hints: Mapping[str, Any] = field(default_factory=dict)
     streaming: bool = False
     coding: GroupCoding | None = None
+    rows_are_linked: bool = False
+    """Whether a batch's rows are dated, or come in units."""
+    swaps_labels: bool = False
+    """Whether the data writes its favourable label as 0, or the other as 1."""
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int, streaming: bool = False) -> "Context":
         columns = {"dataset_columns": tuple(dataset.columns), "nominal_attributes": list(dataset.categorical)}
         columns["sensitive_columns"] = dataset.grouped_by or tuple(dataset.sensitive.columns[:1])
-        return cls(seed, deepcopy(dataset.hints) | columns, streaming, GroupCoding.of(dataset))
+        hints = deepcopy(dataset.hints) | columns | {"group_names": dataset.group_names}
+        rows_are_linked = not streaming and (dataset.ordered or dataset.units is not None)
+        return cls(seed, hints, streaming, GroupCoding.of(dataset), rows_are_linked, dataset.swaps_labels)
 
     @property
     def offers(self) -> dict[str, Any]:
@@ -71,9 +78,10 @@ def build(spec: Spec, context: Context, handover: Handover | None = None) -> Any
     target, handover = target_of(spec), handover or Handover()
     if not is_instance(target) and not callable(target):
         return target
-    given = dict(spec.params)
+    given = with_our_labels(spec.params, context.swaps_labels)
     if is_instance(target):
         live = describe(target)
+        given = label_settings_of(live.parameters(), given, context.swaps_labels) | given
         if live.can_be_cloned and live.fresh_copy() is target:  # frozen, on purpose
             return target
         given = {name: value for name, value in live.parameters().items() if _holds_estimator(value)} | given
@@ -152,6 +160,8 @@ def _needs_encoding(learner: EncodedLearner, wrapper: Description, chosen: FormN
     part = learner.description
     if _needs_its_groups_recoded(part, wrapper, context) or _needs_more_than_rows(part):
         return True
+    if part.splits_its_rows and context.rows_are_linked:
+        return True
     if part.leaves_out_missing and not wrapper.leaves_out_missing:
         return True
     if wrapper.is_stream and part.is_stream and learner.form(streaming=True) != (chosen or wrapper.input(True)):
@@ -170,11 +180,11 @@ def _needs_its_groups_recoded(part: Description, wrapper: Description, context: 
 
 
 def _needs_more_than_rows(part: Description) -> bool:
-    """Tell whether a learner needs its input prepared, a seed in its calls, or weights even when the data has none."""
+    """Tell whether a learner needs its input prepared, validation rows, a seed in its calls, or weights always."""
     requires_weights = any(
         WEIGHTS in part.signature(method).required for method in LEARNING_METHODS if part.has(method)
     )
-    return part.prepares_input or part.takes(SEED, *_CALLED) or requires_weights
+    return part.prepares_input or part.needs_validation_rows or part.takes(SEED, *_CALLED) or requires_weights
 
 
 def _can_be_called_by(part: Description, wrapper: Description) -> bool:
@@ -186,7 +196,7 @@ def _can_be_called_by(part: Description, wrapper: Description) -> bool:
 
 
 def _behind_encoding(spec: Spec, context: Context, outer: Handover | None) -> EncodedLearner:
-    inner = Handover(outer)
+    inner = Handover(outer, context.rows_are_linked)
     return EncodedLearner(partial(build, spec, context, inner), spec.input, context.seed, inner, context.coding)
 
 
@@ -197,7 +207,9 @@ def _build_argument(value: Any, context: Context, outer: Handover) -> Any:
         if not is_instance(value):
             return value
     elif is_instance(value) and not describe(value).can_be_cloned:
-        learner = EncodedLearner(partial(deepcopy, value), None, context.seed, Handover(outer), context.coding)
+        learner = EncodedLearner(
+            partial(deepcopy, value), None, context.seed, Handover(outer, context.rows_are_linked), context.coding
+        )
         return learner if learner.description.is_learner else learner.bare
     match Spec.of_object(value) if is_instance(value) else value:
         case Spec() as spec:

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairbench import calls
+from fairbench.adapters.description import GROUPS, ORDER, UNITS, WEIGHTS
 from fairbench.counts import Array
+from fairbench.data.splits import RowLinks
 from fairbench.methods.building import Context, build_learner
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
@@ -35,10 +37,11 @@ class FittedMethod:
         """Whether a part used only privileged versus unprivileged, although the dataset has more groups."""
         return self._handover.is_two_sided
 
-    def fit(self, X: pd.DataFrame, y: Array, sensitive_features: Any, sample_weight: Any) -> None:
+    def fit(self, X: pd.DataFrame, y: Array, sensitive_features: Any, sample_weight: Any, links: RowLinks) -> None:
         features, given = self._selection.features(X, sensitive_features)
         with self._handover.providing(given):
-            self.learner.fit(features, y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+            optional = {GROUPS: sensitive_features, WEIGHTS: sample_weight, UNITS: links.units, ORDER: links.order}
+            self.learner.fit(features, y, **optional)
 
     def scores_and_predictions(self, X: pd.DataFrame, sensitive_features: Any = None) -> tuple[Array | None, Array]:
         needed = list(self._selection.needed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairbench import calls
 from fairbench.counts import LABEL, Array
-from fairbench.data.dataset import ColumnBlocks
+from fairbench.data.blocks import ColumnBlocks
 from fairbench.methods.building import Context
 from fairbench.methods.cost import Clock, Cost
 from fairbench.methods.facts import method_facts, part_details
@@ -71,9 +71,10 @@ def learn_after(selection: Selection, method: Method, train: Sample, test: Sampl
         return Fitted(None, y_pred, constant, (), selection.clock.cost, None, facts, part_details(selection, None))
     clock, context = Clock(), Context.of(train.dataset, seed)
     X, y, groups, weights = train.X(selection.needed), train.y, train.groups, train.relative_weights
+    links = train.links
     with clock.running():
         model = FittedMethod(selection, method, context)
-        model.fit(X, y, groups, weights)
+        model.fit(X, y, groups, weights, links)
     X, groups = test.X(selection.needed), test.groups
     with clock.running():
         y_score, y_pred = model.scores_and_predictions(X, groups)

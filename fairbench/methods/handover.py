@@ -20,10 +20,11 @@ import pandas as pd
 from fairbench.core.errors import Unsupported
 from fairbench.counts import Array
 from fairbench.data.encoding import Encoder, Scaling
+from fairbench.data.splits import RowLinks
 from fairbench.data.values import own_copy
 from fairbench.methods.wrapper_row import ADVICE, WrapperRow
 
-_NOT_FOUND, _AMBIGUOUS = -1, -2
+_NOT_FOUND = -1
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class WrapperInput:
     by_selector: bool = False
     matrix: Any = None
     """For a part that takes the `sparse` form. The frames are then in the form `frame`."""
+    links: RowLinks = field(default_factory=RowLinks)
 
     def for_the_part(self, deep: bool) -> Any:
         """Return the input for the wrapper.
@@ -95,15 +97,25 @@ class WrapperInput:
         return as_frame(X.astype(kinds) if kinds else X)
 
     def groups_of(self, X: pd.DataFrame) -> pd.Series | None:
-        """Return the groups of the rows of `X`, or None if they cannot be matched exactly to the wrapper's input.
+        """Return the groups of the rows of `X`, or None if they cannot be matched exactly to the wrapper's input."""
+        if self.groups is None or (rows := self._positions_of(X)) is None:
+            return None
+        return self.groups.take(rows).set_axis(X.index)
 
-        The match is checked by value, because the wrapper may have resampled or rewritten the rows.
-        """
-        if self.groups is None or not X.columns.equals(self.handed.columns):
+    def links_of(self, X: Any) -> RowLinks:
+        """Return the units and the order of the rows of `X`. They are empty if the rows cannot be matched."""
+        if not self.links or self.matrix is not None:
+            return self.links if hasattr(X, "tocsr") and self.is_unchanged(X) else RowLinks()
+        rows = self._positions_of(self.named(X))
+        return RowLinks() if rows is None else self.links.take(rows)
+
+    def _positions_of(self, X: pd.DataFrame) -> Array | None:
+        """Find the rows of `X` in the wrapper's input, by value, since it may have resampled or rewritten them."""
+        if not X.columns.equals(self.handed.columns):
             return None
         for rows in _alignments(X, len(self.handed)):
             if all(same_values(X[name], self.handed[name].take(rows)) for name in X.columns):
-                return self.groups.take(rows).set_axis(X.index)
+                return rows
         return None
 
     def restorable(self, X: pd.DataFrame) -> list[str]:
@@ -120,11 +132,10 @@ class WrapperInput:
             return [name for name in whole if self._source_rows(name, X) is not None]
         return [name for name in whole if self.encoder.keys(name, X) is not None]
 
-    def restored(self, X: pd.DataFrame, names: list[str], or_as_encoded: bool = False) -> pd.DataFrame:
+    def restored(self, X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         """Return `X` with these original columns in place of their encodings.
 
-        If a value cannot be traced to its original, the cell is skipped. With `or_as_encoded` the value is instead kept
-        as the encoding left it: imputed, or with no category.
+        If a value cannot be traced to its original, the cell is skipped.
         """
         if not names:
             return X
@@ -134,7 +145,7 @@ class WrapperInput:
             if name not in wanted:
                 columns[output] = X[output].array
             elif name not in columns:
-                columns[name] = self._original(name, X, or_as_encoded)
+                columns[name] = self._original(name, X)
         return pd.DataFrame(columns, index=X.index)
 
     def scaling_after(self, X: pd.DataFrame, restored: list[str]) -> Scaling:
@@ -165,33 +176,19 @@ class WrapperInput:
         found = (self._source_rows(name, X) for name in varied if _is_varied(self.frame[name]))
         return next((rows for rows in found if rows is not None), None)
 
-    def _original(self, name: str, X: pd.DataFrame, or_as_encoded: bool) -> Any:
+    def _original(self, name: str, X: pd.DataFrame) -> Any:
         original, outputs = self.frame[name].array, self.encoder.outputs[name]
         if (rows := self._source_rows(name, X)) is not None:
             return original.take(rows)
         handed_on, known = self._passed_and_received(outputs, X)
         keys = self.encoder.keys(name, handed_on)
         if keys is None:
-            raise Unsupported(f"{name!r} was rewritten to values that are no categories of it; {ADVICE}")
+            raise Unsupported(f"{name!r} was rewritten to values that it cannot have; {ADVICE}")
+        # A level that the encoding has pooled cannot be told from the others in the pool. It comes back as missing.
         rows = _matches(keys, np.asarray(self.encoder.keys(name, known)), original)
-        # An imputed value looks like any other at the median, and one rare level like another. The rows' order, or
-        # the rest of the row, may tell them apart.
-        if self.frame[name].dtype.kind == "f":
-            rows[(rows >= 0) & pd.isna(original)[np.maximum(rows, 0)]] = _AMBIGUOUS
-        if (aligned := self._aligned_rows(X)) is not None:
+        if name in self.encoder.pooled and (aligned := self._aligned_rows(X)) is not None:
             is_unchanged = (handed_on.to_numpy() == known.to_numpy()[aligned]).all(axis=1)
-            rows = np.where(is_unchanged, aligned, np.maximum(rows, _NOT_FOUND))
-        if (unclear := rows == _AMBIGUOUS).any():
-            shared = [output for output in X.columns if output in self.encoder.sources]
-            theirs, ours = (
-                pd.util.hash_pandas_object(part, index=False).to_numpy()
-                for part in self._passed_and_received(shared, X)
-            )
-            rows[unclear] = _matches(theirs[unclear], ours, original)
-            if (rows[unclear] < 0).any() and not or_as_encoded:
-                raise Unsupported(
-                    f"the missing or rare values of {name!r} cannot be traced through a wrapper; {ADVICE}"
-                )
+            rows = np.where(is_unchanged, aligned, rows)
         found = pd.Series(original.take(np.maximum(rows, 0)))
         if (rows >= 0).all():
             return found.array
@@ -211,8 +208,10 @@ class Handover:
 
     _in_this_process: ClassVar[WeakValueDictionary[str, "Handover"]] = WeakValueDictionary()
 
-    def __init__(self, outer: "Handover | None" = None) -> None:
+    def __init__(self, outer: "Handover | None" = None, rows_are_linked: bool = False) -> None:
         self.outer = outer
+        self.rows_are_linked = rows_are_linked
+        """Whether the method's training rows are dated, or come in units."""
         self.is_read = False
         self.has_two_groups = False
         """Whether the part gets privileged-or-not, where that is not all there is to know."""
@@ -308,7 +307,7 @@ def _alignments(X: pd.DataFrame, n_rows: int) -> Iterator[Array]:
 
 
 def _matches(keys: Array, known_keys: Array, originals: Any) -> Array:
-    """Find a known row with each key. The result is `_AMBIGUOUS` where such rows differ in their original value."""
+    """Find a known row with each key. None is found where such rows differ in their original value."""
     pairs = pd.DataFrame({"key": known_keys, "original": pd.Series(originals).factorize()[0]}).drop_duplicates()
-    rows = pd.Series(np.where(pairs.key.duplicated(keep=False), _AMBIGUOUS, pairs.index), pairs.key)
+    rows = pd.Series(np.where(pairs.key.duplicated(keep=False), _NOT_FOUND, pairs.index), pairs.key)
     return np.array(rows[~rows.index.duplicated()].reindex(keys, fill_value=_NOT_FOUND), np.intp)

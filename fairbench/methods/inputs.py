@@ -1,6 +1,5 @@
 """Conversion of a part's input to the form that the part declares, without encoding anything twice."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,8 +21,8 @@ RESIDUE = 1e-10
 class BatchInput:
     """A part's encoding of frames. The first rows that it encodes are the training rows, and it learns from them."""
 
-    def __init__(self, form: FormName, outer: Handover, name: str) -> None:
-        self.form, self.rules, self.outer, self.name = form, form_named(form), outer, name
+    def __init__(self, form: FormName, outer: Handover, most_levels: int | None = None) -> None:
+        self.form, self.rules, self.outer, self.most_levels = form, form_named(form), outer, most_levels
         self.encoder: Encoder | None = None
         self._is_fitted = self._shares_form = False
         self._first_given: WrapperInput | None = None
@@ -36,9 +35,8 @@ class BatchInput:
         """
         outer = self.outer.given or self._first_given
         if isinstance(outer, WrapperRow):
-            if outer.encoder.form not in ("frame", self.form) and not outer.encoder.rules.is_lossy_version_of(
-                self.rules
-            ):
+            is_as_good = self.rules.categories == "native" or outer.encoder.rules.is_plain_version_of(self.rules)
+            if outer.encoder.form not in ("frame", self.form) and not is_as_good:
                 raise Unsupported('a wrapper that takes encoded rows cannot hand on a frame; give it the form "frame"')
             outer = None
         if outer and outer.matrix is not None:
@@ -59,14 +57,12 @@ class BatchInput:
             matrix = _as_matrix(X) if self.rules.container == "sparse" else None
             return replace(outer, handed=X.reset_index(drop=True), groups=groups, matrix=matrix)
         if outer:
-            is_lossy = outer.encoder.rules.is_lossy_version_of(self.rules)  # the wrapper has warned of the loss
-            X = outer.restored(X, self._restored, or_as_encoded=is_lossy).assign(**self._constants)
+            X = outer.restored(X, self._restored).assign(**self._constants)
         return self._encoded(X.reset_index(drop=True), groups)
 
     def _encoded(self, X: pd.DataFrame, groups: pd.Series | None) -> WrapperInput:
         if self.encoder is None:
-            self.encoder = Encoder(self.form).fit(X, self._scaling)
-            _warn_of(self.encoder.losses, self.name, self.form)
+            self.encoder = Encoder(self.form, self.most_levels).fit(X, self._scaling)
         encoded = self.encoder.transform(X)
         if self.rules.container == "sparse":
             return WrapperInput(X, Encoder("frame").fit(X), X, X, groups, self._scaling, matrix=encoded)
@@ -77,7 +73,7 @@ class BatchInput:
         self._scaling: Mapping[str, tuple[float, float]] = {}
         if outer:
             is_encoded = self.form != "frame" and all(kind.kind in "biuf" for kind in X.dtypes)
-            is_as_good = outer.encoder.rules.is_lossy_version_of(self.rules) and not outer.encoder.losses
+            is_as_good = outer.encoder.rules.is_plain_version_of(self.rules) and not outer.encoder.pooled
             is_whole = self.rules.missing_numbers == "kept" or not X.isna().any(axis=None)
             self._shares_form = (outer.encoder.form == self.form or is_as_good) and is_encoded and is_whole
         if outer and not self._shares_form:
@@ -102,11 +98,6 @@ def _as_matrix(X: Any) -> Any:
     from scipy.sparse import csr_array  # slow to import
 
     return csr_array(X.to_numpy(float) if isinstance(X, pd.DataFrame) else X)
-
-
-def _warn_of(losses: list[str], name: str, form: FormName) -> None:
-    if losses:
-        warnings.warn(f"{name} takes the input form {form!r}, which {' and '.join(losses)}", stacklevel=2)
 
 
 def _with_groups(X: pd.DataFrame, groups: Any, outer: WrapperInput | None, wanted: bool) -> pd.Series | None:
@@ -139,8 +130,8 @@ def _nearly_constant_columns(built: pd.DataFrame, source: pd.DataFrame) -> dict[
 class RowInput:
     """A part's encoding of rows, learned from those that it has been taught so far."""
 
-    def __init__(self, form: FormName, outer: Handover, name: str) -> None:
-        self.form, self.rules, self.outer, self.name = form, form_named(form), outer, name
+    def __init__(self, form: FormName, outer: Handover) -> None:
+        self.form, self.outer = form, outer
         self.encoder, self.memory = RunningEncoder(form), RowMemory()
 
     def encode(self, x: calls.Row, learning: bool) -> tuple[calls.Row, WrapperRow | None]:
@@ -156,11 +147,7 @@ class RowInput:
             return x, WrapperRow(x, self.encoder, x, self.memory) if outer else None
         if learning:
             self.encoder.update(x)
-        imputed_before = len(self.encoder.ever_missing)
         encoded = self.encoder.transform(x)
-        if not imputed_before and self.encoder.ever_missing and self.rules.missing_numbers == "filled":
-            first = min(self.encoder.ever_missing)
-            _warn_of([f"fills missing numbers, as in {first!r}, with the mean so far"], self.name, self.form)
         return encoded, WrapperRow(x, self.encoder, encoded, self.memory)
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fairbench import calls, validation
-from fairbench.adapters.description import GROUPS, WEIGHTS, describe
+from fairbench.adapters.description import GROUPS, ORDER, UNITS, WEIGHTS, describe
 from fairbench.core.errors import Unsupported
 from fairbench.counts import LABEL, Array
 from fairbench.data.forms import FormName, form_named
+from fairbench.data.splits import RowLinks
 from fairbench.methods.group_coding import GroupCoding
 from fairbench.methods.handover import Handover, WrapperInput
 from fairbench.methods.inputs import BatchInput, RowInput
@@ -103,8 +104,9 @@ class EncodedLearner:
             self._form = self._form or form
 
     def settle_for(self, form: FormName) -> None:
-        """Use the wrapper's form if it is the lossy version of this learner's, so that the columns stay the same."""
-        if form_named(form).is_lossy_version_of(form_named(self.form(streaming=False))):
+        """Use the wrapper's form if this learner can take it with nothing lost, so that the columns stay the same."""
+        own, offered = form_named(self.form(streaming=False)), form_named(form)
+        if offered.is_plain_version_of(own) or (own.categories == "native" and offered.is_encoded):
             self._form = form
 
     def __getattr__(self, name: str) -> Any:
@@ -139,6 +141,10 @@ class EncodedLearner:
         return self.description.reads_group
 
     @property
+    def fairbench_why_no_weights(self) -> str:
+        return self.description.why_no_weights
+
+    @property
     def classes_(self) -> Any:
         return np.array([0, 1]) if self._has_binary_labels else self.bare.classes_
 
@@ -150,28 +156,62 @@ class EncodedLearner:
         part = self.description
         return self._fit if part.takes(WEIGHTS, "fit" if part.is_batch else "learn_one") else self._fit_unweighted
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        sensitive_features: Any = None,
+        row_units: Any = None,
+        row_order: Any = None,
+    ) -> Self:
         if not self._goes_on_learning:
             if "estimator_" in vars(self):
                 self._start()
-            self._frames = BatchInput(self.form(streaming=False), self._outer, self.description.name)
+            self._frames = BatchInput(self.form(streaming=False), self._outer, self.description.most_levels)
         self._has_binary_labels = validation.is_binary(y)
         given = self._encoded(X, sensitive_features, "fit" if self.description.is_batch else "learn_one")
+        given = replace(given, links=RowLinks(row_units, row_order) or self._links_of(X))
         optional = {GROUPS: given.groups, WEIGHTS: None if sample_weight is None else np.asarray(sample_weight)}
         with self._inner.providing(given):
             if self.description.is_batch:
-                self._fit_batch(given.for_the_part(self._inner.is_read), np.asarray(y), optional)
+                self._fit_batch(given.for_the_part(self._inner.is_read), np.asarray(y), optional, given.links)
             else:
                 self._row_stream(after=given).test_then_train(given.handed, np.asarray(y), **optional)
         self.estimator_ = self.bare
         return self
 
-    def _fit_unweighted(self, X: Any, y: Any, sensitive_features: Any = None, **refused: Any) -> Self:
-        return self._fit(X, y, sensitive_features=sensitive_features, **refused)
+    def _fit_unweighted(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        row_units: Any = None,
+        row_order: Any = None,
+        **refused: Any,
+    ) -> Self:
+        return self._fit(
+            X, y, sensitive_features=sensitive_features, row_units=row_units, row_order=row_order, **refused
+        )
 
-    def _fit_batch(self, X: pd.DataFrame, y: Array, optional: dict[str, Any]) -> None:
+    def _links_of(self, X: Any) -> RowLinks:
+        """Look up the units and the order of rows that a wrapper has passed on without them."""
+        part, outer = self.description, self._outer.given
+        if not self._inner.rows_are_linked or not (part.splits_its_rows or self._inner.is_read):
+            return RowLinks()
+        links = outer.links_of(X) if isinstance(outer, WrapperInput) else RowLinks()
+        if part.splits_its_rows and not links:
+            raise Unsupported(
+                f"{part.name} holds out some of its training rows, which are dated or come in units; the wrapper "
+                f"around it changes the rows and does not pass on {UNITS} and {ORDER}"
+            )
+        return links
+
+    def _fit_batch(self, X: pd.DataFrame, y: Array, optional: dict[str, Any], links: RowLinks) -> None:
         try:
-            calls.fit(self.bare, X, y, **optional, random_state=self._seed)
+            calls.fit(
+                self.bare, X, y, **optional, random_state=self._seed, row_units=links.units, row_order=links.order
+            )
         except ValueError as error:
             if "negative" not in str(error).lower() or form_named(self.form(streaming=False)).numbers != "standardised":
                 raise
@@ -227,7 +267,7 @@ class EncodedLearner:
         if self._frames is None:
             if self._stream is None:
                 raise ValueError(f"this {part.name} has not been fitted")
-            self._frames = BatchInput("frame", self._outer, part.name)
+            self._frames = BatchInput("frame", self._outer)
         is_learning = method in ("fit", "learn_one")
         depends_on_groups = part.fairness_aware if is_learning else part.reads_group
         wanted = depends_on_groups or self._inner.is_read or part.takes(GROUPS, method)
@@ -267,7 +307,7 @@ class EncodedLearner:
                 raise Unsupported(f"{self.description.name} was fitted on a batch, and its rows are encoded otherwise")
             stream = calls.Stream(self.bare, random_state=self._seed)
             if form != "frame" or (after is None and self.fairbench_input != "frame"):
-                rows = RowInput(form, self._inner if after else self._outer, self.description.name)
+                rows = RowInput(form, self._inner if after else self._outer)
                 stream = calls.Stream(_RowsEncoded(stream, rows, self._inner))
             self._stream, self.estimator_ = stream, self.bare
         return self._stream

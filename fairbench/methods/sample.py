@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
+from fairbench.data.splits import RowLinks
 from fairbench.metrics.outcome import Outcome
 
 
@@ -73,6 +74,18 @@ class Sample:
     @property
     def units(self) -> Array | None:
         return None if self.dataset.units is None else self.dataset.units[self.rows]
+
+    @property
+    def links(self) -> RowLinks:
+        """The units and the time order, numbered afresh so that they do not show where the test rows lie."""
+        units = None if self.units is None else pd.factorize(self.units)[0]
+        return RowLinks(units, self.rows.argsort().argsort() if self.dataset.ordered else None)
+
+    def holdout(self, test_size: float, seed: int) -> tuple["Sample", "Sample"]:
+        """Split these rows again: by time if they are dated, and with units whole."""
+        links = RowLinks(self.units, self.rows if self.dataset.ordered else None)
+        train, test = links.holdout(self.strata, test_size, seed)
+        return self.subset(train), self.subset(test)
 
     @property
     def strata(self) -> Array:

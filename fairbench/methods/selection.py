@@ -12,6 +12,7 @@ from fairbench.adapters.description import describe
 from fairbench.core.errors import Unsupported
 from fairbench.counts import LABEL
 from fairbench.data.dataset import MAX_VALUES_IN_MEMORY
+from fairbench.data.splits import RowLinks
 from fairbench.data.values import own_copy
 from fairbench.methods.building import Context, build
 from fairbench.methods.cost import Clock
@@ -42,7 +43,7 @@ class Selection:
         self._coding = context.coding
         if self._coding:
             self._coding.admit(part, self._inner)
-        self._name, self._may_rewrite = part.name, part.may_rewrite
+        self._most_levels, self._may_rewrite = part.most_levels, part.may_rewrite
         self._sources: dict[str, str] = {}
         self.columns: list[str] = []
         """The columns that have arrived."""
@@ -104,13 +105,14 @@ class Selection:
 
     def _feed(self, method: str, train: Sample, columns: Sequence[str]) -> None:
         X, y, groups, weights = self._training_rows(train, columns)
+        links = train.links if self.reads_rows else RowLinks()
         with self.clock.running():
-            self._input = BatchInput(self._form, Handover(), self._name)
-            given = self._input.encode(X, groups)
+            self._input = BatchInput(self._form, Handover(), self._most_levels)
+            given = replace(self._input.encode(X, groups), links=links)
             optional = {"sensitive_features": groups, "sample_weight": weights, "random_state": self._seed}
             handed = given.handed.copy() if self._inner.is_read else own_copy(given.handed)
             with self._inner.providing(given):
-                calls.call(self.selector, method, handed, y, **optional)
+                calls.call(self.selector, method, handed, y, **optional, row_units=links.units, row_order=links.order)
         self._sources |= given.encoder.sources
 
     def _training_rows(self, train: Sample, columns: Sequence[str]) -> tuple[Any, ...]:
@@ -148,7 +150,7 @@ class Selection:
         if not self.is_incremental and (self.constructs or not self.reads_rows):
             return
         X, _, groups, _ = self._training_rows(train, self.needed)
-        self._input = BatchInput(self._form, Handover(), self._name)
+        self._input = BatchInput(self._form, Handover(), self._most_levels)
         given = self._input.encode(X, groups)
         if self.reads_rows and not self.constructs:
             self.constructs = not self._only_picked(self._transformed(given), given)

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fairbench.core.errors import Unsupported
-from fairbench.data.splits import holdout_rows
+from fairbench.core.errors import InputError, Unsupported, message_of
 from fairbench.methods.building import build_metric
 from fairbench.methods.cost import Cost
 from fairbench.methods.fitting import Fitted, fit_untuned
@@ -48,21 +47,44 @@ def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Se
         return Search(method)
     rule = next(iter(method.tunes.values()))
     metric = build_metric(rule.metric)
-    inner, validation = map(train.subset, holdout_rows(train.strata, rule.validation_size, seed, train.units))
+    inner, validation = train.holdout(rule.validation_size, seed)
     candidates, cost = _candidates(method, rule.trials, seed), Cost()
     trials: list[Trial] = []
+    failures: list[tuple[dict[str, Any], Exception]] = []
     for candidate, setting in candidates:
-        fitted = fit_untuned(candidate, inner, validation, columns, seed)
+        try:
+            fitted = fit_untuned(candidate, inner, validation, columns, seed)
+        except (InputError, MemoryError):  # a mistake in the suite, or a limit that another machine would not meet
+            raise
+        except Exception as error:
+            failures.append((setting, error))
+            trials.append(Trial(setting, math.nan, math.nan, type(error).__name__))
+            continue
         cost += fitted.cost
         outcome = replace(fitted.outcome(validation), dataset=train.dataset.guarded())
         accuracy = float(np.average(outcome.y_pred == outcome.y_true, weights=outcome.weights))
         trials.append(Trial(setting, accuracy, evaluate(metric, outcome)[0]))
+    _report_failures(failures, len(trials))
     distances = Declaration.of(metric).distance([trial.value for trial in trials]).tolist()
     best = choose_setting([t.accuracy for t in trials], distances, rule.accuracy_tolerance, max_gap=rule.max_gap)
     if rule.max_gap is not None and distances[best] > rule.max_gap + ROUNDING:
         warnings.warn(f"no setting was within max_gap = {rule.max_gap:g}, so the nearest was taken", stacklevel=1)
     chosen, setting = candidates[best]
     return Search(chosen, setting, tuple(trials), cost)
+
+
+def _report_failures(failures: list[tuple[dict[str, Any], Exception]], n_trials: int) -> None:
+    """Raise the first failure if every setting failed. Otherwise say that the choice was among the others."""
+    if not failures:
+        return
+    setting, error = failures[0]
+    if len(failures) == n_trials:
+        raise error
+    warnings.warn(
+        f"tuning passed over {len(failures)} of {n_trials} settings that could not be fitted, "
+        f"such as {setting}: {message_of(error)}",
+        stacklevel=1,
+    )
 
 
 def _candidates(method: Method, trials: int | None, seed: int) -> list[tuple[Method, dict[str, Any]]]:

@@ -17,6 +17,8 @@ class Trial:
     accuracy: float
     value: float
     """That of the metric which it is tuned for."""
+    failure: str | None = None
+    """The type of the exception, if the setting could not be fitted. Both figures are then NaN."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Le
 
-from fairbench.core.errors import InputError, listing
+from fairbench.core.errors import InputError, Unsupported, listing
 from fairbench.core.notes.procedure import FeaturesArrive, Step
 from fairbench.core.status import Kind
 from fairbench.data.dataset import Dataset
@@ -22,7 +22,7 @@ from fairbench.methods.tuning import fit_and_predict
 from fairbench.metrics.facts import ProtocolFacts
 from fairbench.metrics.outcome import Checkpoint
 from fairbench.protocols.base import Fit, Protocol, as_fit
-from fairbench.protocols.batch import Folds, Holdout, KFold, Share
+from fairbench.protocols.batch import BY_IS_NEEDED, By, Folds, Holdout, KFold, Share
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class FeatureStream(Protocol):
     """The selector sees training rows only. The learner is scored at each checkpoint, and at the end.
 
     The rows are split as by `kfold` (5 folds by default), or as by `holdout` if `test_size` is given.
+    Dated rows need `by`.
     `checkpoints` is how many, evenly spaced, or the numbers of features at which they fall. `orders` above 1
     repeats the selection alone under further random orders, off the clock, to measure its stability.
     """
@@ -42,6 +43,7 @@ class FeatureStream(Protocol):
     checkpoints: Annotated[int, Ge(1), Le(1000)] | list[Annotated[int, Ge(1)]] = 4
     orders: Annotated[int, Ge(1), Le(100)] = 1
     stratify: bool = True
+    by: By = None
 
     def __post_init__(self) -> None:
         if self.folds and self.test_size:
@@ -49,14 +51,20 @@ class FeatureStream(Protocol):
 
     @property
     def splitter(self) -> Holdout | KFold:
-        return Holdout(self.test_size, self.stratify) if self.test_size else KFold(self.folds or 5, self.stratify)
+        if self.test_size:
+            return Holdout(self.test_size, self.stratify, by=self.by)
+        return KFold(self.folds or 5, self.stratify, by=self.by)
 
     @property
     def n_folds(self) -> int:
         return self.splitter.n_folds
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
-        train, test = self.splitter.samples(dataset, seed, fold)
+        if dataset.ordered and self.by is None:
+            raise Unsupported(BY_IS_NEEDED)
+        available, tested = self.splitter.samples(dataset, seed, fold)
+        seen = self.splitter.as_split(dataset)
+        train, test = Sample(seen, available.rows), Sample(seen, tested.rows)
         random = np.random.default_rng([seed, 2])
         columns = self._arrivals(dataset.columns, random)
         steps = self._steps(len(columns))
@@ -78,7 +86,7 @@ class FeatureStream(Protocol):
         reselections = tuple(
             _reselected(method, train, test, _shuffled(columns, random), seed) for _ in range(self.orders - 1)
         )
-        return as_fit(final, train, test, facts, checkpoints=checkpoints, reselections=reselections)
+        return as_fit(final, available, tested, facts, checkpoints=checkpoints, reselections=reselections)
 
     def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
         return *self.splitter.procedure(dataset), FeaturesArrive()

@@ -12,7 +12,8 @@ from annotated_types import Ge, Le
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.notes.procedure import GroupNoise, LabelNoise, Step
 from fairbench.counts import Array
-from fairbench.data.dataset import ColumnBlocks, Dataset, RowBlocks
+from fairbench.data.blocks import ColumnBlocks, RowBlocks
+from fairbench.data.dataset import Dataset
 from fairbench.data.values import normalize_label
 from fairbench.protocols.base import Protocol
 

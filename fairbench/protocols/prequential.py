@@ -13,7 +13,8 @@ from fairbench.core.errors import Unsupported
 from fairbench.core.notes.procedure import PredictThenLearn, Step
 from fairbench.core.status import Kind
 from fairbench.counts import LABEL, Array
-from fairbench.data.dataset import Dataset, RowBlocks
+from fairbench.data.blocks import RowBlocks
+from fairbench.data.dataset import Dataset
 from fairbench.methods.building import Context
 from fairbench.methods.cost import Clock
 from fairbench.methods.facts import method_facts, part_details

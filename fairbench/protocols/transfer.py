@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import MinLen
@@ -12,7 +12,6 @@ from fairbench.core.notes.procedure import AcrossDomains, Step
 from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
-from fairbench.data.splits import holdout_rows
 from fairbench.data.values import normalize_label
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
@@ -30,6 +29,7 @@ class Transfer(Protocol):
     """Every row of the `train` domains is learned, and every row of the `test` domains tested.
 
     The in-domain score, called "at home", comes from a further fit, on a holdout split of the training rows.
+    Dated training rows must all precede the test rows, unless `by` is "domain", which disregards the dates.
     """
 
     name = "transfer"
@@ -37,6 +37,7 @@ class Transfer(Protocol):
     always_shown = ("train", "test")
     train: Domains
     test: Domains
+    by: Literal["domain"] | None = None
 
     def __post_init__(self) -> None:
         if both := [
@@ -54,9 +55,15 @@ class Transfer(Protocol):
             message = f"{is_shared.sum():,} training rows are left out, since their people are among the test rows"
             warnings.warn(message, stacklevel=1)
             source = source[~is_shared]
+        if dataset.ordered and self.by is None and source.max() > target.min():
+            raise Unsupported(
+                "the rows are dated, and the training domains hold later rows than some that are tested; "
+                'state by = "domain" to disregard the dates'
+            )
         train, test = Sample(dataset, in_training_order(dataset, source, seed, fold)), Sample(dataset, target)
-        fitted = fit_and_predict(method, train, test, dataset.columns, seed)
-        inner, held_out = map(train.subset, holdout_rows(train.strata, HOME_TEST_SIZE, seed, train.units))
+        seen = dataset.replacing(ordered=False) if dataset.ordered and self.by == "domain" else dataset
+        fitted = fit_and_predict(method, Sample(seen, train.rows), Sample(seen, test.rows), dataset.columns, seed)
+        inner, held_out = Sample(seen, train.rows).holdout(HOME_TEST_SIZE, seed)
         home = fit_and_predict(method, inner, held_out, dataset.columns, seed).outcome(held_out)
         return as_fit(fitted, train, test, ProtocolFacts(self.procedure(dataset)), home=home)
 

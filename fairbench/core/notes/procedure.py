@@ -59,6 +59,14 @@ class CrossValidation(Step):
 
 
 @dataclass(frozen=True)
+class FoldsByTime(Step):
+    folds: int
+
+    def __str__(self) -> str:
+        return f"tests on {self.folds} consecutive periods, each after training on the rows before it"
+
+
+@dataclass(frozen=True)
 class PredictThenLearn(Step):
     delay: int = 0
 

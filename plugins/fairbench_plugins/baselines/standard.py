@@ -9,6 +9,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 import sklearn
 from annotated_types import Ge, Gt
 from scipy.sparse import csr_array, issparse
@@ -51,7 +52,6 @@ _BOOSTING_SETTINGS = {
     "l2_regularization": 0.0,
     "max_features": 1.0,
     "max_bins": 255,
-    "categorical_features": None,  # what the default, "from_dtype", comes to for an array
 }
 
 
@@ -74,13 +74,17 @@ class _Standard(ClassifierMixin, BaseEstimator):
         """Return the rows in the form that suits the model."""
         raise NotImplementedError
 
+    def _as_numbers(self, X: Any, training: bool) -> Any:
+        """Return the rows with no categorical column left."""
+        return X
+
     def _weights(self, y: Array, weights: Any) -> Any:
         """Return the weights that the model is given."""
         return weights
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
         fairbench.check_parameters(self)
-        X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
+        X, y = validate_data(self, self._as_numbers(X, training=True), y, accept_sparse="csr", ensure_all_finite=False)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         is_constant = len(self.classes_) == 1
@@ -105,7 +109,9 @@ class _Standard(ClassifierMixin, BaseEstimator):
 
     def _call_model(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        X = validate_data(
+            self, self._as_numbers(X, training=False), reset=False, accept_sparse="csr", ensure_all_finite=False
+        )
         with _thread_pools().limit(limits=1):
             return np.asarray(getattr(self.estimator_, method)(self._model_input(X, training=False)))
 
@@ -159,7 +165,20 @@ class Logistic(_Standard):
 
 
 class _Trees(_Standard):
-    fairbench_input = "lossless"  # one-hot columns would multiply the memory and the time
+    fairbench_input = "categories"  # one-hot columns would multiply the memory and the time
+
+    def _as_numbers(self, X: Any, training: bool) -> Any:
+        """Replace each category with its position among the training levels, which the form lists commonest first."""
+        if training:
+            kinds = enumerate(X.dtypes) if isinstance(X, pd.DataFrame) else ()
+            self._levels = {at: kind.categories for at, kind in kinds if isinstance(kind, pd.CategoricalDtype)}
+        if not self._levels or not isinstance(X, pd.DataFrame) or X.shape[1] <= max(self._levels):
+            return X
+        X = X.copy(deep=False)
+        for at, levels in self._levels.items():
+            codes = X.iloc[:, at].astype("category").cat.set_categories(levels).cat.codes.to_numpy()
+            X.isetitem(at, np.where(codes < 0, np.nan, codes))
+        return X
 
     def _model_input(self, X: Any, training: bool) -> Any:
         """Return the rows as a dense array, with ranks for any column that scikit-learn's 32-bit trees would blur."""
@@ -180,7 +199,10 @@ class _Trees(_Standard):
 
 
 class RandomForest(_Trees):
-    """A random forest. The parameters and their defaults are scikit-learn's."""
+    """A random forest. The parameters and their defaults are scikit-learn's.
+
+    Its trees split only numbers, so a category is given as its rank by count.
+    """
 
     def __init__(
         self,
@@ -218,7 +240,10 @@ class GradientBoosting(_Trees):
     """Histogram gradient boosting. The parameters and their defaults are scikit-learn's.
 
     It never stops early: scikit-learn would hold out a tenth of the rows, but only above 10,000 of them.
+    Categories are split natively. It takes 255 levels in a column, so any rarer ones are pooled.
     """
+
+    fairbench_most_levels = _BOOSTING_SETTINGS["max_bins"]
 
     def __init__(
         self,
@@ -237,9 +262,8 @@ class GradientBoosting(_Trees):
         self.random_state = random_state
 
     def _build(self, X: Any) -> Any:
-        return HistGradientBoostingClassifier(
-            **self.get_params(), **_BOOSTING_SETTINGS, early_stopping=False, verbose=2
-        )
+        settings = self.get_params() | _BOOSTING_SETTINGS | {"categorical_features": list(self._levels) or None}
+        return HistGradientBoostingClassifier(**settings, early_stopping=False, verbose=2)
 
     def _fit_and_measure(self, X: Any, y: Array, weights: Any) -> float | None:
         """Fit `estimator_`, and count its nodes from its log, the only public view of its trees."""

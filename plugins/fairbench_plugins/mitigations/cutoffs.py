@@ -1,5 +1,6 @@
 """The most accurate cut-offs on the groups' scores that keep a gap within a tolerance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ from scipy.optimize import isotonic_regression, linprog
 
 import fairbench
 from fairbench.counts import Array
+from fairbench_plugins.mitigations.wrapper import group_in_words, rows_in_words
 
 Constraint = Literal["statistical_parity", "equalized_odds", "equal_opportunity"]
 
@@ -46,11 +48,21 @@ class Programme:
     Accuracy and rates are linear in those chances. It keeps the hulls and no rows, so it is quick to solve again.
     """
 
-    def __init__(self, scores: Array, y: Array, groups: Array, mass: Array, constraint: Constraint) -> None:
+    def __init__(
+        self,
+        scores: Array,
+        y: Array,
+        groups: Array,
+        mass: Array,
+        constraint: Constraint,
+        group_names: Sequence[str] | None = None,
+    ) -> None:
         self._groups = np.unique(groups[mass > 0])
         if len(self._groups) == 1:
             missing = int(self._groups[0] == 0)
-            raise fairbench.Unsupported(f"{constraint} is undefined: group {missing} has no training row")
+            raise fairbench.Unsupported(
+                f"{constraint} is undefined: {group_in_words(missing, group_names)} has no training row"
+            )
         cutoffs, gains, rates = [], [], []
         total = mass.sum()
         for group in self._groups:
@@ -59,7 +71,7 @@ class Programme:
             everyone = granted[:, 0]
             for labels in _RATES[constraint]:
                 if not everyone[labels].any():
-                    reason = f"group {group} has no training row with label {labels[0]}"
+                    reason = f"{group_in_words(group, group_names)} has {rows_in_words(labels[0])}"
                     raise fairbench.Unsupported(f"{constraint} is undefined: {reason}")
             cutoffs.append(corners)
             gains.append((granted[1] - granted[0]) / total)

@@ -1,6 +1,6 @@
 """Post-processing: a cut-off for each group."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Annotated, Any, Self
 
@@ -15,7 +15,7 @@ from fairbench.counts import LABEL, Array
 from fairbench_plugins.mitigations.cutoffs import Constraint, Programme
 from fairbench_plugins.mitigations.draws import draws_by_value
 from fairbench_plugins.mitigations.ties import has_large_tie, without_optimism
-from fairbench_plugins.mitigations.wrapper import Mitigation, Rows, scores_of
+from fairbench_plugins.mitigations.wrapper import Mitigation, Rows, group_in_words, scores_of
 
 
 class GroupThreshold(Mitigation):
@@ -34,6 +34,8 @@ class GroupThreshold(Mitigation):
     it is estimated from the learner's own scores, less the optimism that the folds show (see `ties`).
 
     folds: the number of folds, each scored by a learner fitted on the rest. 1 uses in-sample scores alone.
+        A unit's rows stay in one fold. Dated rows are scored by a learner fitted on earlier ones.
+    group_names: for messages. A suite gives them.
     """
 
     fairbench_groups = "many"
@@ -54,12 +56,14 @@ class GroupThreshold(Mitigation):
         tolerance: Annotated[float, Ge(0), Le(1)] = 0.0,
         folds: Annotated[int, Ge(1)] = 3,
         random_state: int | None = None,
+        group_names: Sequence[str] | None = None,
     ) -> None:
         self.estimator = estimator
         self.constraint = constraint
         self.tolerance = tolerance
         self.folds = folds
         self.random_state = random_state
+        self.group_names = group_names
 
     def _learn(self, rows: Rows) -> Any:
         generator = np.random.default_rng(self.random_state)
@@ -68,26 +72,20 @@ class GroupThreshold(Mitigation):
         scores = scores_of(fitted, rows.X, rows.sensitive_features)
         y, groups, mass = rows.y, rows.groups, rows.mass
         if self.folds > 1:
-            folds = self._fit_folds(rows, generator)
+            splits = rows.links.folds(rows.cells, self.folds, int(generator.integers(2**32)))
+            models = (rows.take(train).fit_copy(self.estimator) for train, _ in splits)
             if has_large_tie(scores, groups, mass):
-                by_fold = [(at, scores_of(model, rows.X, rows.sensitive_features)) for at, model in folds]
-                scores, y, groups, mass = without_optimism(scores, by_fold, y, groups, mass)
+                by_fold = [scores_of(model, rows.X, rows.sensitive_features) for model in models]
+                scores, y, groups, mass = without_optimism(scores, by_fold, splits, y, groups, mass)
             else:
-                scores = np.empty(len(y))
-                for at, model in folds:
-                    held_out = rows.take(at)
-                    scores[at] = scores_of(model, held_out.X, held_out.sensitive_features)
-        self._programme = Programme(scores, y, groups, mass, self.constraint)
+                held_out = [rows.take(test) for _, test in splits]
+                pairs = zip(models, held_out, strict=True)
+                scores = np.concatenate([scores_of(model, part.X, part.sensitive_features) for model, part in pairs])
+                tested = np.concatenate([test for _, test in splits])
+                y, groups, mass = y[tested], groups[tested], mass[tested]
+        self._programme = Programme(scores, y, groups, mass, self.constraint, self.group_names)
         self.rules_ = self._programme.solve(self.tolerance).rules
         return fitted
-
-    def _fit_folds(self, rows: Rows, generator: np.random.Generator) -> Iterator[tuple[Array, Any]]:
-        """Yield each fold's positions, and a learner fitted on the other rows."""
-        shuffled = generator.permutation(len(rows.y))
-        lined_up = shuffled[np.argsort(rows.cells[shuffled], kind="stable")]
-        for fold in range(min(self.folds, len(lined_up))):
-            at = lined_up[fold :: self.folds]
-            yield at, rows.take(np.setdiff1d(lined_up, at)).fit_copy(self.estimator)
 
     def predict(self, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
         """Predict the labels.
@@ -110,7 +108,9 @@ class GroupThreshold(Mitigation):
         for group in np.unique(groups):
             rule = self.rules_[group] if group < len(self.rules_) else None
             if rule is None:
-                raise fairbench.Unsupported(f"group {group} has no training row, so it has no cut-off")
+                raise fairbench.Unsupported(
+                    f"{group_in_words(group, self.group_names)} has no training row, so it has no cut-off"
+                )
             own = groups == group
             chances[own] = rule.chance_of_granting(scores[own])
         return chances

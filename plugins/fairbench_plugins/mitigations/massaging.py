@@ -60,7 +60,8 @@ class Massaging(Mitigation):
     def _rank(self, rows: Rows) -> Array:
         frame = pd.DataFrame(rows.X).rename(columns=str).infer_objects()
         if self.ranker is not None:
-            encoder = fairbench.Encoder(getattr(self.ranker, "fairbench_input", "numbers")).fit(frame)
+            form: Any = getattr(self.ranker, "fairbench_input", "numbers")
+            encoder = fairbench.Encoder(form, getattr(self.ranker, "fairbench_most_levels", None)).fit(frame)
             encoded = replace(rows, X=encoder.transform(frame))
             return scores_of(encoded.fit_copy(self.ranker), encoded.X, encoded.sensitive_features)
         for name in [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]:

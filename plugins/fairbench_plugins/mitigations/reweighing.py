@@ -1,6 +1,7 @@
 """Reweighing, for a batch and for a stream."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -14,7 +15,14 @@ from sklearn.utils.metaestimators import available_if
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import Array
-from fairbench_plugins.mitigations.wrapper import KAMIRAN_CALDERS, Mitigation, Rows, learner_has
+from fairbench_plugins.mitigations.wrapper import (
+    KAMIRAN_CALDERS,
+    Mitigation,
+    Rows,
+    group_in_words,
+    learner_has,
+    rows_in_words,
+)
 
 _if_streaming = available_if(learner_has("learn_one"))
 
@@ -27,6 +35,8 @@ class Reweighing(Mitigation):
 
     Around a stream learner it is one too. This form is not the paper's: the counts are those of the rows
     learned so far, the present one included, and they halve every `half_life` rows.
+
+    group_names: for messages. A suite gives them.
     """
 
     fairbench_groups = "many"
@@ -35,9 +45,12 @@ class Reweighing(Mitigation):
     """The faded weight of each cell 2 s + y, up to the highest group seen."""
     _decay: float
 
-    def __init__(self, estimator: Any, half_life: Annotated[float, Gt(0)] = 2000.0) -> None:
+    def __init__(
+        self, estimator: Any, half_life: Annotated[float, Gt(0)] = 2000.0, group_names: Sequence[str] | None = None
+    ) -> None:
         self.estimator = estimator
         self.half_life = half_life
+        self.group_names = group_names
 
     def _learn(self, rows: Rows) -> Any:
         table = rows.table
@@ -46,7 +59,9 @@ class Reweighing(Mitigation):
             is_present[int(is_present[0])] = True
         empty = np.argwhere(is_present[:, None] & (table == 0))
         if len(empty):
-            lacks = " and ".join(f"group {group} has no training row with label {label}" for group, label in empty[:3])
+            lacks = " and ".join(
+                f"{group_in_words(group, self.group_names)} has {rows_in_words(label)}" for group, label in empty[:3]
+            )
             more = f", among {len(empty)} such cases" if len(empty) > 3 else ""
             warnings.warn(f"{lacks}{more}, so no weights can give parity", stacklevel=3)
         counts = table.ravel().tolist()

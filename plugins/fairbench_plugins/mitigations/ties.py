@@ -33,26 +33,35 @@ def has_large_tie(scores: Array, groups: Array, mass: Array) -> bool:
 
 
 def without_optimism(
-    scores: Array, folds: Sequence[tuple[Array, Array]], y: Array, groups: Array, mass: Array
+    scores: Array, by_fold: Sequence[Array], splits: Sequence[tuple[Array, Array]], y: Array, groups: Array, mass: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Return the scores, labels, groups and weights of rows that stand for new ones.
 
     scores: the final learner's, on its training rows.
-    folds: for each fold, the positions of its rows, and its learner's scores on all the rows.
+    by_fold: each fold's learner's scores, on all the rows.
+    splits: each fold's training and held-out positions.
     """
     # A learner that overfits gives no middling scores to its own rows, and cut-offs are needed there too.
-    levels = np.unique(np.concatenate([scores, *(theirs[at] for at, theirs in folds)]))
+    folds = list(zip(by_fold, splits, strict=True))
+    levels = np.unique(np.concatenate([scores, *(theirs[test] for theirs, (_, test) in folds)]))
     cutoffs = cutoffs_between(levels)
-    terms = [(np.searchsorted(cutoffs, scores), mass)]
-    for at, theirs in folds:
-        signed = -mass / (len(folds) - 1)  # each row trains every fold's learner but one
-        signed[at] = mass[at]
-        terms.append((np.searchsorted(cutoffs, theirs), signed))
+
+    def weight_by_level(cell: Array, scored: Sequence[tuple[Array, Array]]) -> Array:
+        """Add up a cell's weight at each level. Each pair holds scores, and the positions at which they count."""
+        totals = np.zeros(len(levels))
+        for some_scores, positions in scored:
+            rows = positions[cell[positions]]
+            totals += np.bincount(np.searchsorted(cutoffs, some_scores[rows]), mass[rows], len(levels))
+        return totals
 
     parts = []
     for group, label in product(np.unique(groups), (0, 1)):
         cell = (groups == group) & (y == label)
-        by_level = np.sum([np.bincount(level[cell], weights[cell], len(levels)) for level, weights in terms], axis=0)
+        by_level = weight_by_level(cell, [(scores, np.arange(len(y)))])
+        held_out = weight_by_level(cell, [(theirs, test) for theirs, (_, test) in folds])
+        trained_on = weight_by_level(cell, [(theirs, train) for theirs, (train, _) in folds])
+        if held_out.any() and trained_on.any():
+            by_level += by_level.sum() * (held_out / held_out.sum() - trained_on / trained_on.sum())
         # Noise can leave a level with negative weight, so take the nearest running total that never falls.
         total = mass[cell].sum()
         under = isotonic_regression(by_level.cumsum(), increasing=True).x[:-1].clip(0, total)

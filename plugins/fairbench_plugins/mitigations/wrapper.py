@@ -1,7 +1,7 @@
 """What the mitigations share: checking the training rows, and handing questions on to the learner."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ class Rows:
     groups: Array
     weights: Array | None
     group_column: Any
+    links: fairbench.RowLinks = field(default_factory=fairbench.RowLinks)
 
     @classmethod
     def checked(cls, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, *, many: bool = False) -> Self:
@@ -63,14 +64,24 @@ class Rows:
     def take(self, at: Array) -> Self:
         X = self.X.take(at).reset_index(drop=True) if isinstance(self.X, pd.DataFrame) else self.X[at]
         weights = None if self.weights is None else self.weights[at]
-        return type(self)(X, self.y[at], self.groups[at], weights, self.group_column)
+        links = self.links.take(at)
+        if links.units is None and len(np.unique(at)) < len(at):  # a row's copies must stay on one side of a split
+            links = replace(links, units=at)
+        return type(self)(X, self.y[at], self.groups[at], weights, self.group_column, links)
 
     def fit_copy(self, estimator: Any) -> Any:
         """Return a copy of the estimator, fitted on these rows."""
         if not hasattr(estimator, "fit"):
             raise fairbench.Unsupported(f"{type(estimator).__name__} cannot be fitted on a batch of rows")
         extras = {"sensitive_features": self.sensitive_features, "sample_weight": self.weights}
-        return calls.fit(calls.fresh_copy(estimator), self.X, self.y, **extras)
+        return calls.fit(
+            calls.fresh_copy(estimator),
+            self.X,
+            self.y,
+            **extras,
+            row_units=self.links.units,
+            row_order=self.links.order,
+        )
 
 
 def learner_has(method: str) -> Callable[[Any], bool]:
@@ -87,14 +98,23 @@ class Mitigation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _learn(self, rows: Rows) -> Any:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        row_units: Any = None,
+        row_order: Any = None,
+    ) -> Self:
         fairbench.check_parameters(self)
         calls.require_groups(self, sensitive_features)
         many = getattr(self, "fairbench_groups", None) == "many"
         rows = Rows.checked(self._features(X, reset=True), y, sensitive_features, sample_weight, many=many)
         if not rows.mass.any():
             raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
-        self.estimator_ = self._learn(rows)
+        self.estimator_ = self._learn(replace(rows, links=fairbench.RowLinks(row_units, row_order)))
         self.classes_ = np.array([0, 1])
         return self
 
@@ -134,3 +154,12 @@ def scores_of(estimator: Any, X: Any, sensitive_features: Any) -> Array:
     if np.isnan(scores).any():
         raise fairbench.Unsupported("rows cannot be ranked, since some of the learner's scores are NaN")
     return scores
+
+
+def group_in_words(group: int, names: Sequence[str] | None) -> str:
+    """Name a group as the user's data does, if the names are known."""
+    return f"the group {names[group]!r}" if names and group < len(names) else f"group {group}"
+
+
+def rows_in_words(label: int) -> str:
+    return f"no {'favourable' if label else 'unfavourable'} training row"
