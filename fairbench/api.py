@@ -2,15 +2,14 @@
 
 import inspect
 import math
-import re
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from fairbench.core.errors import InputError
+from fairbench.core.errors import InputError, unknown
 from fairbench.execution import TASKS
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.sandbox import Limits
@@ -109,7 +108,9 @@ def fetch(suite: Suite) -> dict[str, str | None]:
         return fetch_datasets(make_plan(source))
 
 
-def refit(results: "Results | str | Path", cell: str, *, suite: Suite | None = None) -> "Fit":
+def refit(
+    results: "Results | str | Path", cell: str, *, suite: Suite | None = None, rows: Literal["train", "all"] = "train"
+) -> "Fit":
     """Fit one cell again, in this process, and return its `model`, its `train_rows` and its `outcome`.
 
     It runs the suite's code, as `run` does. A cell that failed raises its exception here. Other data than the cell had
@@ -119,6 +120,7 @@ def refit(results: "Results | str | Path", cell: str, *, suite: Suite | None = N
     cell: a value of the `cell` column.
     suite: the suite that ran. It is needed only where the folder's copy is not enough: for one with live objects, or
         one that has been moved.
+    rows: "all" fits on every row of the dataset, for a model to put to use. The outcome then holds no rows.
 
     >>> fit = fairbench.refit(results, results.cells.cell[0])
     >>> fit.model.estimator_
@@ -127,7 +129,9 @@ def refit(results: "Results | str | Path", cell: str, *, suite: Suite | None = N
     from fairbench.analysis.loading import loaded
     from fairbench.execution.refitting import refit_cell
 
-    return refit_cell(loaded(results), cell, None if suite is None else read_suite(suite))
+    if rows not in ("train", "all"):
+        raise InputError(unknown("rows", rows, ("train", "all")))
+    return refit_cell(loaded(results), cell, None if suite is None else read_suite(suite), rows == "all")
 
 
 def create(name: str, /, **params: Any) -> Any:
@@ -191,7 +195,7 @@ def merge(*folders: str | Path, out: str | Path) -> "opening.Results":
 def compare(
     results: "Results | str | Path",
     baseline: str,
-    metric: str | None = None,
+    metric: "Names" = None,
     *,
     corrected: bool = True,
     methods: "Names" = None,
@@ -200,11 +204,11 @@ def compare(
     """Test each method against a baseline, for each dataset, protocol and metric, Holm-adjusted over all of them.
 
     `difference` is method minus baseline, with its sign. The test and the verdict go by `distance_difference`, the same
-    for the distance from the metric's ideal.
+    for the distance from the metric's ideal. `ci_low` and `ci_high` are the 95% interval of that, unadjusted.
 
     results: results, or their folder.
     baseline: a method's label.
-    metric: the one to test. By default, every ranked metric but times.
+    metric: one to test, or several. By default, every ranked metric but times.
     corrected: allow for runs that share rows. Without it the test is the plain paired t-test.
     methods, datasets: labels. Only these are tested, and the adjustment is over no others.
 
@@ -220,11 +224,9 @@ def compare(
 
 
 def _bytes(size: int | str) -> int:
-    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?\s*", str(size).lower())
-    amount = 0.0
-    if match:
-        number, prefix, binary = match.groups()
-        amount = float(number) * (1024 if binary else 1000) ** ["", "k", "m", "g", "t"].index(prefix)
-    if amount < 1e6:
-        raise InputError(f"memory should be a size such as 500MB or 2GB, not {size!r}")
-    return int(amount)
+    from pydantic import ByteSize, TypeAdapter, ValidationError
+
+    with suppress(ValidationError):
+        if (amount := int(TypeAdapter(ByteSize).validate_python(size))) >= 10**6:
+            return amount
+    raise InputError(f"memory should be a size such as 500MB or 2GB, not {size!r}")

@@ -10,7 +10,9 @@ __all__ = ["Array", "Counts", "UndefinedValue"]
 
 Array = NDArray[Any]
 Among = int | Literal["granted"] | None
+Others = Literal["each", "pooled"]
 MAX_GROUPS = 100
+ROWS_TO_SINGLE_OUT = 100  # or a group of seven would set the figure
 LABEL = np.int32  # in one byte, a plugin's `sum(y)` or `y @ y` would overflow silently
 
 
@@ -31,6 +33,7 @@ class Counts:
         function gives a score, a curve and an interval.
     groups: the groups' names.
     privileged: a position in `groups`, or None.
+    singled_out: the positions of the groups that a gap also compares with the privileged one by themselves.
 
     >>> counts = fairbench.Counts(np.array([[[3, 1], [0, 4]], [[5, 0], [2, 1]]]), ("M", "F"), privileged=0)
     >>> granted, rows = counts.trials()
@@ -41,6 +44,7 @@ class Counts:
     table: Array
     groups: tuple[str, ...]
     privileged: int | None = None
+    singled_out: tuple[int, ...] = ()
 
     def holding(self, table: Array) -> Self:
         """Return the counts of another table, with the same groups."""
@@ -62,7 +66,18 @@ class Counts:
         rest = np.delete(self.table, self.privileged, axis=-3).sum(axis=-3)
         table = np.stack([self.table[..., self.privileged, :, :], rest], axis=-3)
         names = self.groups[self.privileged], others[0] if len(others) == 1 else "the rest"
-        return replace(self, table=table, groups=names, privileged=0)
+        return replace(self, table=table, groups=names, privileged=0, singled_out=())
+
+    def comparisons(self) -> list[Self]:
+        """List the counts of which a gap reports the widest: all of these, then each group that is `singled_out`.
+
+        Each of the latter holds only the privileged group and that one.
+        """
+        pairs = [] if self.privileged is None else [[self.privileged, other] for other in self.singled_out]
+        return [
+            replace(self, singled_out=()),
+            *(type(self)(self.table[..., pair, :, :], tuple(self.groups[at] for at in pair), 0) for pair in pairs),
+        ]
 
     def trials(self, label: Among = None) -> tuple[Array, Array]:
         """Return each group's positive predictions and its number of rows, among the rows with `label` if it is given.

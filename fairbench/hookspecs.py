@@ -31,7 +31,7 @@ A learner, selector or mitigation may also declare:
 - `fairbench_fairness_aware`: whether the groups shape what it learns. The default is whether its `fit` or
   `learn_one` names `sensitive_features`.
 - `fairbench_own_cutoff = True`: its answers are not its scores cut at 1/2, so a wrapper that reads only scores would
-  lose them. Such a cell is skipped, or its tables say so.
+  lose them. Such a cell is skipped.
 - `fairbench_learner_parameters`: the parameters, beside `estimator`, for which a bare name stands for a learner.
 - `fairbench_column_parameters`: the parameters that name columns, which are then checked before any cell runs.
 - `warm_up`: a static method that compiles or loads what it needs. It runs before any clock starts.

@@ -13,6 +13,7 @@ from fairbench.analysis import ranks
 from fairbench.analysis.comparison import holm, questions_by_contest
 from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.leaderboard import on_shared_runs
+from fairbench.analysis.narrowing import Names
 from fairbench.core import defaults
 from fairbench.core.errors import listing
 from fairbench.results.folder import Results
@@ -50,7 +51,7 @@ class Ranking:
         return [(start, end) for start, end in enumerate(ends) if end > start and (not start or end > ends[start - 1])]
 
 
-def rankings(results: Results, metric: str | None = None) -> Iterator[Ranking]:
+def rankings(results: Results, metric: Names = None) -> Iterator[Ranking]:
     """Yield a ranking for each protocol and metric that has two or more datasets and methods."""
     board = on_shared_runs(results).leaderboard
     board = board.assign(place=ranks.distances_across_datasets(board))

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fairbench.analysis.leaderboard import timed_on_other_machines
+from fairbench.analysis.narrowing import Names
 from fairbench.analysis.runs import Design, Runs, distinct, runs_by_method
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.core.status import Status
@@ -22,12 +23,13 @@ from fairbench.scoring import jackknife
 from fairbench.scoring.rates import ALPHA
 
 COLUMNS = ["dataset", "protocol", "method", "attribute", "metric", "difference", "distance_difference", "n"]
-COLUMNS += ["p_value", "p_adjusted", "verdict", "design", "note"]
+COLUMNS += ["p_value", "p_adjusted", "verdict", "design", "note", "ci_low", "ci_high"]
 UNREACHABLE_EFFECT = 3
 NOT_STORED = (
     "no p-value: the runs share their rows, and what a valid test needs was not stored; an older folder needs its "
     "outcomes and a built-in metric, or else a new run"
 )
+ONE_RUN = "one run cannot be tested"
 NEEDS_EVERY_ROW = "no p-value: the runs share their rows, and the metric is undefined without some of them"
 
 
@@ -52,21 +54,23 @@ class Pairing:
         return cls(names, [whole[at] for at in distinct(whole)], note)
 
 
-def compare_with(results: Results, baseline: str, metric: str | None, corrected: bool) -> pd.DataFrame:
+def compare_with(results: Results, baseline: str, metric: Names, corrected: bool) -> pd.DataFrame:
     table = adjusted(paired_tests(results, baseline, metric, corrected))
     for message in too_few_runs(table):
         warnings.warn(message, stacklevel=3)
     return table[COLUMNS]
 
 
-def paired_tests(results: Results, baseline: str, metric: str | None, corrected: bool) -> pd.DataFrame:
+def paired_tests(results: Results, baseline: str, metric: Names, corrected: bool) -> pd.DataFrame:
     tester = Tester(results, metric, corrected)
     return as_tests([row for pairing in pairings(results, baseline) for row in tester.rows(pairing)])
 
 
 def as_tests(rows: list[dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*COLUMNS, "factor", "runs_missing", "constant"])
-    return table.astype({"p_value": float, "distance_difference": float, "runs_missing": bool})
+    return table.astype(
+        {"p_value": float, "ci_low": float, "ci_high": float, "distance_difference": float, "runs_missing": bool}
+    )
 
 
 class _Side(NamedTuple):
@@ -77,13 +81,13 @@ class _Side(NamedTuple):
     without_blocks: Array | None
     """Each run's distance with each block of rows left out, if that was stored for all of them."""
     design: Design | None
-    """None for a single run."""
+    """None for a single run that cannot be tested."""
 
 
 class Tester:
     """Paired tests on the stored scores, which are indexed once so that many tests are fast."""
 
-    def __init__(self, results: Results, metric: str | None = None, corrected: bool = True) -> None:
+    def __init__(self, results: Results, metric: Names = None, corrected: bool = True) -> None:
         self.metrics, self.corrected = results.metrics, corrected
         self.questions = questions_by_contest(results, metric)
         self.counts = counts_by_cell(results.groups, effective=True)
@@ -112,8 +116,8 @@ class Tester:
         ours, theirs = (self._side(runs, attribute, metric) for runs in zip(*pairs, strict=True))
         differences, design = ours.distances - theirs.distances, ours.design
         row = {"difference": (ours.values - theirs.values).mean(), "distance_difference": differences.mean()}
-        if design is None:
-            return row | {"note": "one run cannot be tested"}
+        if design is None or (len(pairs) == 1 and ours.without_blocks is None):
+            return row | {"note": ONE_RUN}
         without_blocks = None
         if ours.without_blocks is not None and theirs.without_blocks is not None:
             without_blocks = ours.without_blocks - theirs.without_blocks
@@ -125,6 +129,9 @@ class Tester:
             # below the smallest that a sign test could give on the second largest group.
             rows = self._second_largest_group(pairs[0][0].cell, attribute, metric) / design.test_share
             p_value = max(p_value, min(float(2 ** (1 - rows)), 1.0))
+        low, high = design.limits(differences, without_blocks)
+        if p_value < ALPHA or low <= 0 <= high:  # or the interval would be surer than the test
+            row |= {"ci_low": low, "ci_high": high}
         return row | {"p_value": p_value, "design": design.name, "factor": design.factor}
 
     def _side(self, runs: Sequence[Any], attribute: str, metric: str) -> _Side:
@@ -145,7 +152,7 @@ class Tester:
 
     def _design(self, runs: Sequence[Any], metric: str) -> Design | None:
         if len(runs) == 1:
-            return None
+            return Design.of_one(runs[0]) if self.corrected and self.metrics[metric].depends_on_rows else None
         return (
             Design.of(runs, self.metrics[metric].depends_on_rows)
             if self.corrected
@@ -198,17 +205,19 @@ def pairings(results: Results, baseline: str) -> Iterator[Pairing]:
         warnings.warn(f"not compared, since {baseline} did not run there: {listing(without)}", stacklevel=2)
 
 
-def questions_by_contest(results: Results, metric: str | None) -> dict[tuple[str, str], list[tuple[str, str]]]:
+def questions_by_contest(results: Results, metric: Names) -> dict[tuple[str, str], list[tuple[str, str]]]:
     """List the (attribute, metric) pairs to test, for each dataset and protocol.
 
     A metric that ignores the groups, such as accuracy, is listed for one attribute only.
     """
     ranked = [name for name, declared in results.metrics.items() if declared.ideal is not None]
-    if metric in results.metrics and metric not in ranked:
-        raise InputError(f"{metric} has no ideal value, so no method is better at it")
-    if metric is not None and metric not in ranked:
-        raise InputError(unknown("metric", metric, ranked))
-    names = [metric] if metric else [name for name in ranked if not results.metrics[name].timed]
+    asked = [metric] if isinstance(metric, str) else list(metric or ())
+    for name in asked:
+        if name in results.metrics and name not in ranked:
+            raise InputError(f"{name} has no ideal value, so no method is better at it")
+        if name not in ranked:
+            raise InputError(unknown("metric", name, ranked))
+    names = asked or [name for name in ranked if not results.metrics[name].timed]
     board = results.leaderboard[results.leaderboard.metric.isin(names)]
     questions: dict[tuple[str, str], list[tuple[str, str]]] = {}
     seen = set()
@@ -226,8 +235,8 @@ def questions_by_contest(results: Results, metric: str | None) -> dict[tuple[str
 
 def too_few_runs(tests: pd.DataFrame) -> Iterator[str]:
     """Yield a warning if these tests have too few runs to detect anything, or anything but a huge difference."""
-    tested = tests.dropna(subset="p_value")
-    if (tests.n == 1).any():
+    tested = tests[tests.p_value.notna() & (tests.n > 1)]
+    if ((tests.n == 1) & tests.p_value.isna()).any():
         yield "too few runs: a single run can reject nothing; add seeds"
     if len(tested):
         needed = stdtrit(tested.n - 1, 1 - ALPHA / 2 / len(tested)) * np.sqrt(tested.factor)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairbench.analysis import eligibility
 from fairbench.analysis.ranks import ranks_within_contests
-from fairbench.analysis.runs import Design, distinct, stacked, surest_gap
+from fairbench.analysis.runs import Design, distinct, share_of_spread, stacked, surest_gap
 from fairbench.analysis.transfer import beside_home
 from fairbench.core.notes.base import Note
 from fairbench.core.notes.figures import NoInterval, TimedOnOtherMachines, UndefinedInRuns
@@ -74,6 +74,7 @@ def _has_shared_runs(board: pd.DataFrame, cells: pd.DataFrame) -> Any:
 def _summaries(results: Results) -> pd.DataFrame:
     cells, shared = results.cells, eligibility.shared_runs(results.cells)
     facts = ["cell", "kind", "data", "split", "predictions", "n_train", "n_available", "n_test", "constant", "machine"]
+    facts += ["seed", "procedure", "shuffled"]
     runs = {run.cell: run for run in cells[facts].astype(object).itertuples(index=False)}
     planned = Counter(zip(*(cells[key].tolist() for key in KEYS[:3]), strict=True))
     effective, twins = counts_by_cell(results.groups, effective=True), eligibility.plain_twins(cells)
@@ -104,7 +105,11 @@ def _summaries(results: Results) -> pd.DataFrame:
             row["note"] = UndefinedInRuns(reason, len(found) - len(defined), len(found))
         if declared.timed and len(machines[key[:2]]) > 1:
             row["note"] = TimedOnOtherMachines()
-        row["gap_between"] = next((score.gap_between for score in found if isinstance(score.gap_between, str)), None)
+        row["gap_between"] = min(
+            (score.gap_between for score in found if isinstance(score.gap_between, str)), default=None
+        )
+        farthest = Counter(score.gap_to for score in defined if isinstance(score.gap_to, str))
+        row["gap_to"] = max(farthest, key=farthest.__getitem__, default=None)
         notes = {column: note for column, note in row.items() if isinstance(note, Note)}
         rows.append(row | {column: str(note) for column, note in notes.items()} | {"notes": as_text(notes.values())})
     return as_frame("leaderboard", rows)
@@ -119,6 +124,8 @@ def _summary(scores: list[Any], runs: list[Any], tables: Counts | None, declared
         row |= {"ci_low": scores[0].ci_low, "ci_high": scores[0].ci_high, "interval": scores[0].interval}
     if declared.ideal is not None:
         row |= _distances(values, row.get("ci_low", math.nan), row.get("ci_high", math.nan), declared)
+        if tables and tables.singled_out and "ci_low" in row and len(values) > 1:
+            row |= _limits_of_widest_gap(values, scores, runs, tables, declared)
     if not math.isnan(square := np.array([score.square for score in scores], float).mean()):
         row["mean"] = math.sqrt(max(square, 0))
         row["distance"] = None if declared.ideal is None else float(declared.distance(row["mean"]))
@@ -126,7 +133,7 @@ def _summary(scores: list[Any], runs: list[Any], tables: Counts | None, declared
         typical = tables.holding(tables.table.mean(axis=0))
         row["worst_of_rest"] = worst_of_rest(typical, declared.among)
         row["small_groups"] = small_groups(typical, declared.among)
-        row["chance_gap"] = None if declared.is_ratio else chance_gap(typical, declared)
+        row["chance_gap"] = None if declared.is_ratio else chance_gap(typical, declared, share_of_spread(runs))
     return row
 
 
@@ -139,9 +146,12 @@ def _interval(
         return {"note": NoInterval()}
     below, above = design.margin(values, margins).tolist()
     low, high, has_privileged = mean - below, mean + above, tables is None or tables.privileged is not None
-    if tables and (declared.gap == "absolute" or not has_privileged):
-        parts = [(label,) for label in declared.among] if declared.averaged else [declared.among]
-        surest = float(np.mean([surest_gap(tables, among, design) for among in parts]))
+    if tables and tables.singled_out and declared.gap != "absolute":
+        if _surest(tables, declared, design) == 0:
+            parity = declared.ideal or 0.0
+            low, high = min(low, parity), max(high, parity)
+    elif tables and (declared.gap == "absolute" or not has_privileged):
+        surest = _surest(tables, declared, design)
         if not declared.is_ratio:
             low = min(surest, mean)
         elif surest == 0:
@@ -151,6 +161,28 @@ def _interval(
         low, high = np.fmin(low, mean - margins[0]), np.fmax(high, mean + margins[1])
     low, high = declared.within_range(low, high, has_privileged)
     return {"ci_low": low, "ci_high": high, "interval": OWN_LIMITS if is_biased else design.name}
+
+
+def _surest(tables: Counts, declared: Declaration, design: Design) -> float:
+    parts = [(label,) for label in declared.among] if declared.averaged else [declared.among]
+    return float(np.mean([surest_gap(tables, among, design) for among in parts]))
+
+
+def _limits_of_widest_gap(
+    values: Array, scores: list[Any], runs: list[Any], tables: Counts, declared: Declaration
+) -> dict[str, float]:
+    """Compute the interval of the mean distance, for a gap that is the widest of several.
+
+    The signed mean cannot give it, since one run's widest gap may favour the privileged group and another's harm it.
+    """
+    design, distances = Design.of(runs), declared.distance(values)
+    reach = np.mean([declared.distance([score.ci_low, score.ci_high]).max() for score in scores]) - distances.mean()
+    margin, surest = float(design.margin(distances, reach)), _surest(tables, declared, design)
+    nearest = distances.mean() - margin if declared.is_ratio and surest else surest
+    return {
+        "distance_low": float(np.clip(nearest, 0, distances.mean())),
+        "distance_high": min(distances.mean() + margin, 1),
+    }
 
 
 def _margins_of_one_test_set(scores: list[Any], design: Design) -> Array:

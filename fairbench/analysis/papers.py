@@ -8,30 +8,30 @@ import pandas as pd
 from scipy.special import bdtr, chdtrc
 
 from fairbench.analysis.comparison import paired_tests, pairings, verdicts
+from fairbench.analysis.narrowing import Names
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell
 
 EXACT_BELOW = 25
 
 
-def wins(results: Results, baseline: str, metric: str | None = None) -> pd.DataFrame:
+def wins(results: Results, baseline: str, metric: Names = None, corrected: bool = True) -> pd.DataFrame:
     """Count the datasets on which each method wins, ties and loses, with no adjustment for the number of tests.
 
-    Over splits, these go by the plain paired t-test, as in the SFCF paper; `valid_wins` and `valid_losses` are those
-    that remain when the overlap is allowed for. Where runs share all their rows, the plain test means nothing.
+    Unless `corrected`, splits go by the plain paired t-test, as in the SFCF paper. Where runs share all their rows,
+    the plain test means nothing, so the valid one is used even then.
     """
-    plain, valid = (paired_tests(results, baseline, metric, corrected) for corrected in (False, True))
-    p_values = plain.p_value.where(valid.design == "corrected t", valid.p_value)
-    verdict, valid_verdict = (verdicts(p, valid.distance_difference) for p in (p_values, valid.p_value))
-    untested = p_values.isna()
+    valid = paired_tests(results, baseline, metric, corrected=True)
+    p_values = valid.p_value
+    if not corrected:
+        p_values = paired_tests(results, baseline, metric, False).p_value.where(valid.design == "corrected t", p_values)
+    verdict, untested = verdicts(p_values, valid.distance_difference), p_values.isna()
     columns = {
         "wins": verdict == "better",
         "ties": (verdict == "inconclusive") & ~untested,
         "losses": verdict == "worse",
         "untested": untested,
         "with_runs_missing": valid.runs_missing & ~untested,
-        "valid_wins": valid_verdict == "better",
-        "valid_losses": valid_verdict == "worse",
         "constant": valid.constant,
     }
     first = valid.groupby(["dataset", "protocol"], sort=False).attribute.transform("first")

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairbench.core.notes.procedure import AcrossDomains, GivenSplit, HoldoutByTime
+from fairbench.core.notes.storage import notes_in
 from fairbench.core.status import Kind
 from fairbench.counts import Among, Array, Counts
 from fairbench.scoring import jackknife
@@ -16,10 +19,12 @@ from fairbench.scoring.rates import ALPHA, contenders, newcombe
 Runs = dict[tuple[int, int], Any]
 """One method's rows of the cells table, by seed and fold."""
 
+MOST_RUNS_PAIRED = 100
 MEANINGS = {
     "corrected t": "t with the Nadeau-Bengio correction for overlapping splits, and no surer than all the rows allow",
     "shuffles and rows": "t, over the shuffles of one stream and over its rows",
     "seeds and rows": "t, over the seeds and over the rows of one fixed test set",
+    "blocks of rows": "t over consecutive blocks of the test rows; it holds for these fitted models",
     "order only": "t over shuffles, for what does not depend on the test rows; it holds for this data only",
     "seed only": "t over seeds on one split, for what does not depend on the test rows; it holds for this data only",
     "fresh data": "t over independently drawn datasets",
@@ -45,6 +50,8 @@ class Design:
     factor: float
     test_share: float = 0.0
     share_rows: bool = False
+    in_time_order: bool = False
+    """Whether neighbouring blocks of rows may be alike."""
 
     @classmethod
     def of(cls, runs: Sequence[Any], depends_on_rows: bool = True) -> "Design":
@@ -53,12 +60,24 @@ class Design:
         if len(datasets) == n:
             return cls("fresh data", 1 / n, 1 / n)
         if len({(run.data, run.split) for run in runs}) == 1:
-            return cls("seeds and rows", 1 / n, 1, True) if depends_on_rows else cls("seed only", 1 / n)
+            return (
+                cls("seeds and rows", 1 / n, 1, True, _is_in_time_order(runs[0]))
+                if depends_on_rows
+                else cls("seed only", 1 / n)
+            )
         if runs[0].kind == Kind.ROW_STREAM:
             return cls("shuffles and rows", 1 / n, 1, True) if depends_on_rows else cls("order only", 1 / n)
         # Nadeau and Bengio (2003). Splits of different draws of the data do not overlap.
         tested, trained = sum(run.n_test for run in runs), sum(map(_rows_not_tested, runs))
         return cls("corrected t", 1 / n + tested / trained / len(datasets), tested / (tested + trained) / len(datasets))
+
+    @classmethod
+    def of_one(cls, run: Any) -> "Design | None":
+        """Return the design of a single run, or None if its rows were drawn at random, as another seed's would be."""
+        has_fixed_rows = _is_in_time_order(run) or any(
+            notes_in(run.procedure, step) for step in (GivenSplit, AcrossDomains)
+        )
+        return cls("blocks of rows", 0.0, 1, True, in_time_order=True) if has_fixed_rows else None
 
     def margin(self, values: Array, of_one_test_set: Any = 0.0, alpha: float = ALPHA) -> Array:
         """Return the half-width of the interval for the mean over the first axis, given that for one test set."""
@@ -70,20 +89,52 @@ class Design:
 
     def p_value(self, values: Array, without_blocks: Array | None) -> float:
         """Return the two-sided p-value for a mean of zero, or NaN if it needs jackknife values that are missing."""
-        mean, of_runs, n = abs(values.mean()), self.factor * values.var(ddof=1), len(values)
+        estimates = self._variances(values, without_blocks)
+        return max((t_test(abs(values.mean()), *estimate) for estimate in estimates), default=math.nan)
+
+    def limits(self, values: Array, without_blocks: Array | None) -> tuple[float, float]:
+        """Return the 95% interval for the mean that agrees with `p_value`."""
+        from scipy.special import stdtrit
+
+        estimates = self._variances(values, without_blocks)
+        margin = max((stdtrit(df, 1 - ALPHA / 2) * math.sqrt(spread) for spread, df in estimates), default=math.nan)
+        return float(values.mean() - margin), float(values.mean() + margin)
+
+    def _variances(self, values: Array, without_blocks: Array | None) -> list[tuple[float, float]]:
+        """List estimates of the mean's variance, with their degrees of freedom. The most cautious one counts."""
+        of_runs, between_runs = (self.factor * values.var(ddof=1), len(values) - 1) if len(values) > 1 else (0.0, 1)
         if not self.share_rows:
-            p_value = t_test(mean, of_runs, n - 1)
             if without_blocks is None or self.name != "corrected t":
-                return p_value
+                return [(of_runs, between_runs)]
             of_rows = self.test_share * np.fmax(jackknife.variance(without_blocks), 0).mean()  # with NaN as 0
-            return max(p_value, t_test(mean, of_rows, jackknife.BLOCKS - 1))
+            return [(of_runs, between_runs), (of_rows, jackknife.BLOCKS - 1)]
         if without_blocks is None or np.isnan(without_blocks).any():
-            return math.nan
-        of_rows = float(jackknife.variance(without_blocks.mean(axis=0)))
-        variance = of_runs + of_rows
-        # Welch and Satterthwaite's degrees of freedom.
-        share = of_runs / variance if variance else 1.0
-        return t_test(mean, variance, 1 / (share**2 / (n - 1) + (1 - share) ** 2 / (jackknife.BLOCKS - 1)))
+            return []
+        by_block_length = jackknife.variances_in_time(without_blocks.mean(axis=0))
+        estimates = []
+        for of_rows, between_blocks in by_block_length if self.in_time_order else by_block_length[:1]:
+            variance = of_runs + of_rows
+            share = of_runs / variance if variance else 1.0
+            # Welch and Satterthwaite's degrees of freedom.
+            estimates.append((variance, 1 / (share**2 / between_runs + (1 - share) ** 2 / between_blocks)))
+        return estimates
+
+
+def _is_in_time_order(run: Any) -> bool:
+    if run.kind == Kind.ROW_STREAM:
+        return not run.shuffled
+    return bool(notes_in(run.procedure, HoldoutByTime))
+
+
+def share_of_spread(runs: Sequence[Any]) -> float:
+    """Return the standard deviation of a mean over these runs as a share of one run's, from how their rows overlap."""
+    overlap = 0.0
+    for one, other in product(runs[:MOST_RUNS_PAIRED], repeat=2):
+        if one.data == other.data and (one.split == other.split or one.kind == Kind.ROW_STREAM):
+            overlap += 1
+        elif one.data == other.data and one.seed != other.seed:  # one seed's folds share no test row
+            overlap += one.n_test / (one.n_test + _rows_not_tested(one))
+    return math.sqrt(overlap) / len(runs[:MOST_RUNS_PAIRED])
 
 
 def _rows_not_tested(run: Any) -> int:
@@ -131,7 +182,8 @@ def stacked(runs: Sequence[Counts]) -> Counts:
     table = np.zeros((len(runs), len(names), 2, 2))
     for at, counts in enumerate(runs):
         table[at, [places[name] for name in counts.groups]] = counts.table
-    return Counts(table, tuple(names), runs[0].privileged)
+    singled_out = {places[counts.groups[at]] for counts in runs for at in counts.singled_out}
+    return Counts(table, tuple(names), runs[0].privileged, tuple(sorted(singled_out)))
 
 
 def surest_gap(runs: Counts, among: Sequence[Among], design: Design) -> float:
@@ -140,13 +192,14 @@ def surest_gap(runs: Counts, among: Sequence[Among], design: Design) -> float:
     A mean of absolute values is above zero even for a fair method, so its own interval would never hold 0.
     The counts are in effective rows.
     """
-    sides, surest = runs.sides(), 0.0
-    for granted, total in map(sides.trials, among):
+    trials = [counts.sides().trials(label) for counts in runs.comparisons() for label in among]
+    surest = 0.0
+    for granted, total in trials:
         always_there = (total > 0).all(axis=0)
         if always_there.sum() < 2:
             continue
         granted, total = granted[:, always_there], total[:, always_there]
-        alpha = ALPHA / len(among) / math.comb(total.shape[1], 2)
+        alpha = ALPHA / len(trials) / math.comb(total.shape[1], 2)
         kept = contenders(granted.mean(axis=0), total.mean(axis=0), alpha)
         rates, rows = (granted / total)[:, kept], total.mean(axis=0)[kept]
         differences = rates[:, :, None] - rates[:, None, :]

@@ -9,6 +9,7 @@ import pandas as pd
 from fairbench.analysis.eligibility import cells_to_compare
 from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.mixing import MixingTest, mixed_accuracy
+from fairbench.analysis.narrowing import Names
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.status import ReadsGroup, Status
@@ -33,11 +34,15 @@ class Tradeoff:
     `no_better_than_mixing` unless a test shows it to be more accurate than that."""
 
 
-def tradeoffs(results: Results, metric: str | None = None) -> Iterator[Tradeoff]:
-    # Mixing shrinks a gap in rates of positive predictions proportionally, but not a gap in precision.
-    gaps = [name for name, m in results.metrics.items() if m.gap in ("signed", "absolute") and "granted" not in m.among]
-    if metric is not None and metric not in gaps:
-        raise InputError(unknown("gap metric", metric, gaps))
+def tradeoffs(results: Results, metric: Names = None) -> Iterator[Tradeoff]:
+    """Yield the trade-offs against these gap metrics; by default, against those that mixing can be set beside."""
+    gaps = {name: declared for name, declared in results.metrics.items() if declared.gap}
+    # Mixing shrinks a difference in rates of positive predictions proportionally, but not a ratio or a precision.
+    mixable = [name for name, declared in gaps.items() if not declared.is_ratio and "granted" not in declared.among]
+    asked = [metric] if isinstance(metric, str) else list(metric or mixable)
+    for name in asked:
+        if name not in gaps:
+            raise InputError(unknown("gap metric", name, gaps))
     results = on_shared_runs(results)
     board = results.leaderboard.dropna(subset="mean")
     for (dataset, protocol, attribute), rows in board.groupby(["dataset", "protocol", "attribute"], sort=False):
@@ -46,15 +51,18 @@ def tradeoffs(results: Results, metric: str | None = None) -> Iterator[Tradeoff]
         cells = _cells(results, dataset, protocol)
         counts = results.groups[results.groups.cell.isin(cells.cell)]
         favorable = (counts.tp + counts.fn).sum() / counts[["tp", "fp", "tn", "fn"]].sum().sum()
-        for name in [metric] if metric else gaps:
+        for name in asked:
             gap = rows[rows.metric == name].set_index("method")
             points = _points(accuracy, gap).join(methods)
             if len(points):
                 constant = float(max(favorable, 1 - favorable))
                 test = MixingTest(results, cells, attribute, name, constant)
-                yield Tradeoff(
-                    dataset, protocol, attribute, name, constant, _with_pareto_and_mixing(points, constant, test)
-                )
+                points = _with_pareto(points)
+                if name in mixable:
+                    points = _with_mixing(points, constant, test)
+                else:
+                    points = points.assign(unmitigated=None, mixed=np.nan, no_better_than_mixing=False)
+                yield Tradeoff(dataset, protocol, attribute, name, constant, points)
 
 
 def describe_methods(results: Results, dataset: str, protocol: str) -> pd.DataFrame:
@@ -104,12 +112,9 @@ def accuracy_at_gap(results: Results, tradeoff: Tradeoff, limit: float) -> pd.Da
     scores = scores[scores.cell.isin(_cells(results, tradeoff.dataset, tradeoff.protocol).cell)]
     scores = scores[scores.attribute == tradeoff.attribute].set_index(["method", "seed"])
     measures = {"accuracy": defaults.PERFORMANCE, "gap": tradeoff.metric}
-    runs = pd.DataFrame(
-        {
-            name: scores.value[scores.metric == metric].abs().groupby(level=[0, 1]).mean()
-            for name, metric in measures.items()
-        }
-    ).dropna()
+    values = {name: scores.value[scores.metric == metric] for name, metric in measures.items()}
+    values["gap"] = pd.Series(results.metrics[tradeoff.metric].distance(values["gap"]), values["gap"].index)
+    runs = pd.DataFrame({name: column.groupby(level=[0, 1]).mean() for name, column in values.items()}).dropna()
     rows = []
     for sweep, settings in tradeoff.points.groupby("sweep", sort=False):
         own = runs[runs.index.isin(settings.index, level="method")]
@@ -151,11 +156,14 @@ def _points(accuracy: pd.DataFrame, gap: pd.DataFrame) -> pd.DataFrame:
     return points.assign(n_missing=n_missing, complete=gap.complete & accuracy.complete)
 
 
-def _with_pareto_and_mixing(points: pd.DataFrame, constant_accuracy: float, test: MixingTest) -> pd.DataFrame:
+def _with_pareto(points: pd.DataFrame) -> pd.DataFrame:
     accuracy, gap = points.accuracy.round(12).to_numpy(), points.gap.round(12).to_numpy()
     no_worse = (accuracy[:, None] >= accuracy) & (gap[:, None] <= gap)
     beats = no_worse & ~no_worse.T & points.complete.to_numpy()[:, None]
-    points = points.assign(pareto=~beats.any(axis=0) & points.complete)
+    return points.assign(pareto=~beats.any(axis=0) & points.complete)
+
+
+def _with_mixing(points: pd.DataFrame, constant_accuracy: float, test: MixingTest) -> pd.DataFrame:
     alone = points[points.alone & (points.constant < 1) & points.complete]
     unaware = alone.accuracy[~alone.aware]
     has_own = points.learner.isin(alone.index) & ~points.alone

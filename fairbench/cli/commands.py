@@ -69,7 +69,7 @@ def run(
     log.info("Results are in %s", results.folder)
     if tracks_of(results) and (results.cells.status == Status.OK).any():
         log.info("To see where they stand: fairbench rank %s", shlex.quote(str(results.folder)))
-    raise typer.Exit(int(results.failed))
+    raise typer.Exit(int(results.failed or not (results.cells.status == Status.OK).any()))
 
 
 @app.command()
@@ -118,6 +118,12 @@ def score(
     favorable: Annotated[list[str], Option(metavar="V", help="The favourable label; repeat for several.")],
     privileged: Annotated[list[str] | None, Option(metavar="V", help="Repeat for each sensitive column.")] = None,
     score: Annotated[str | None, Option(metavar="COL", help="Higher where favourable is likelier.")] = None,
+    score_for: Annotated[
+        Literal["favorable", "unfavorable"] | None, Option(help="The label that a high score means, as for a risk.")
+    ] = None,
+    others: Annotated[
+        Literal["each", "pooled"], Option(help="Set the privileged against each large group too, or only the rest.")
+    ] = "each",
     weight: Annotated[str | None, Option(metavar="COL")] = None,
     unit: Annotated[str | None, Option(metavar="COL", help="Names the person, if people appear many times.")] = None,
     metric: Annotated[list[str] | None, Option(metavar="M", help="Only this metric; may be repeated.")] = None,
@@ -158,6 +164,8 @@ def score(
         metric,
         frame.get(unit),
         missing_group,
+        others,
+        score_for,
     )
     print_answer(render(scorecard_tables(card.scores, card.groups), card.scores, form))
 

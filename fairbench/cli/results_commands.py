@@ -28,7 +28,9 @@ def show(folder: Folder, form: Format = "table") -> None:
 def compare(
     folder: Folder,
     baseline: Baseline = None,
-    metric: Annotated[str | None, Option(metavar="M", help="By default, every ranked metric but times.")] = None,
+    metric: Annotated[
+        list[str] | None, Option(metavar="M", help="May be repeated. By default, every ranked metric but times.")
+    ] = None,
     analysis: Annotated[
         Literal["tests", "wins", "mcnemar", "correlations", "ranks", "tradeoffs", "levelling-down", "groups"],
         Option(help="The first three need --baseline."),

@@ -40,4 +40,6 @@ class GapBetween(StrEnum):
     """Which two rates a gap compared."""
 
     PRIVILEGED_AND_REST = "privileged and rest"
+    PRIVILEGED_AND_FARTHEST = "privileged and farthest"
+    """Of all the rest together, and of each group that is large enough, whichever gives the widest gap."""
     HIGHEST_AND_LOWEST = "highest and lowest"

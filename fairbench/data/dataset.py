@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
-from fairbench.counts import LABEL, MAX_GROUPS
+from fairbench.counts import LABEL, MAX_GROUPS, Others
 from fairbench.data import values
 from fairbench.data.blocks import ColumnBlocks, RowBlocks, only_rows
 from fairbench.data.targets import TargetKind, target_of_kind
@@ -94,6 +94,8 @@ class Dataset:
         self.domain = None if domain is None else values.as_groups(row["domain"], "the domain")
         self.grouped_by: tuple[str, ...] = ()
         """The attributes that `by_groups` was given."""
+        self.others: Others = "each"
+        """The suite's `others` option."""
         self._first_privileged = self.privileged.get(self.sensitive.columns[0])
         self.ordered = ordered
         self.hints = dict(hints or {})
@@ -219,6 +221,14 @@ class Dataset:
                 setattr(other, name, deepcopy(value) if name in ("facts", "hints") else copy(value))
         return other
 
+    @property
+    def stored_hash(self) -> str:
+        """The `fingerprint`, changed if a gap singles out groups, since such results do not compare with others."""
+        has_several_others = any(len(self.sensitive[name].cat.categories) > 2 for name in self.privileged)
+        if self.others == "pooled" or not has_several_others:
+            return self.fingerprint
+        return hashlib.sha256(f"{self.fingerprint} each".encode()).hexdigest()[:32]
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that can change an outcome."""
@@ -247,7 +257,7 @@ class Dataset:
 
 def _sensitive_columns(sensitive: Any, frame: pd.DataFrame | None) -> dict[str, Any]:
     if isinstance(sensitive, pd.DataFrame | Mapping):
-        return {str(name): column for name, column in sensitive.items()}
+        return values.columns_by_name(sensitive)
     names = [sensitive] if isinstance(sensitive, str) else sensitive
     if frame is None or not isinstance(names, list | tuple) or len(names) >= max(len(frame), 2):
         return {str(getattr(sensitive, "name", None) or "group"): sensitive}

@@ -1,7 +1,8 @@
 """Conversion of the values that users write into labels, groups and weights, with errors for invalid ones."""
 
+import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Literal, get_args
 
@@ -14,7 +15,7 @@ from fairbench.counts import LABEL, MAX_GROUPS, Array
 MissingGroup = Literal["error", "drop", "keep"]
 MISSING_GROUP = "(missing)"
 MAX_GROUP_NAME = 1_000
-_BLANK = ("", "nan", "NaN", "<NA>")
+BLANK = ("", "nan", "NaN", "<NA>")
 _WRITTEN_AS_MISSING = ("na", "n/a", "n.a.", "null", r"\n", "#n/a", ".", "?")
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -32,8 +33,8 @@ def spelling(value: object) -> str:
 
 
 def normalize_label(value: object) -> str:
-    """Normalise a label or group, so that case, spaces, a closing dot and number format make no difference."""
-    text = spelling(value).casefold().removesuffix(".")
+    """Normalise a label or group, so that case, width, spaces, a closing dot and number format do not matter."""
+    text = unicodedata.normalize("NFKC", spelling(value)).casefold().removesuffix(".")
     try:
         return spelling(float(text)) if "." in text else {"true": "1", "false": "0"}.get(text, text)
     except ValueError:
@@ -69,7 +70,7 @@ def data_row(values: pd.Series, wrong: Array) -> int:
 def _levels(values: pd.Series, name: str) -> tuple[Array, list[Any]]:
     """Return each row's position among the distinct values, and a list of those values. No value may be missing."""
     codes, distinct = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
-    blank = np.array([spelling(value) in _BLANK for value in distinct] + [True])[codes]
+    blank = np.array([spelling(value) in BLANK for value in distinct] + [True])[codes]
     if blank.any():
         raise InputError(
             f"{name} is missing in {blank.sum():,} of {len(values):,} rows, first in data row "
@@ -128,23 +129,22 @@ def rows_with_groups(sensitive: Mapping[str, pd.Series], missing_group: str | No
     if missing_group not in (None, *get_args(MissingGroup)):
         raise InputError(unknown("missing_group", missing_group, get_args(MissingGroup)))
     lacks_group = np.zeros(len(next(iter(sensitive.values()))), bool)
+    faults = []
     for name, column in sensitive.items():
         is_empty, is_written = _missing_groups(column)
         absent = is_empty | is_written
         lacks_group |= absent
-        choice = 'set missing_group to "drop" to leave those rows out, or to "keep" to make them a group'
-        refused = absent if missing_group == "error" else is_empty
-        if missing_group in (None, "error") and refused.any():
-            raise InputError(
-                f"the sensitive column {name!r} is missing in {refused.sum():,} of {len(column):,} rows, first in "
-                f"data row {refused.argmax() + 1:,}; fill or remove those rows, or {choice}"
+        if absent.any():
+            written = f" (written {listing(column[is_written].unique())})" if is_written.any() else ""
+            faults.append(
+                f"the sensitive column {name!r} is missing{written} in {absent.sum():,} of {len(column):,} rows, "
+                f"first in data row {data_row(column, absent):,}"
             )
-        if missing_group is None and is_written.any():
-            warnings.warn(
-                f"the sensitive column {name!r} holds {listing(column[is_written].unique())} in "
-                f"{is_written.sum():,} rows, which is taken as a group; if it means missing, {choice}",
-                stacklevel=3,
-            )
+    if faults and missing_group in (None, "error"):
+        raise InputError(
+            f'{"; ".join(faults)}; fill or remove those rows, or set missing_group to "drop" to leave those rows out, '
+            'or to "keep" to make them a group'
+        )
     if missing_group != "drop":
         return np.ones(len(lacks_group), bool), 0
     if lacks_group.all():
@@ -166,7 +166,7 @@ def _missing_groups(column: pd.Series) -> tuple[Array, Array]:
     """Find the rows whose group is empty, and those whose group is written like a missing value."""
     codes, distinct = pd.factorize(column)
     spelt = [spelling(value) for value in distinct]
-    is_empty = np.array([*(text in _BLANK for text in spelt), True])
+    is_empty = np.array([*(text in BLANK for text in spelt), True])
     is_written = np.array([*(text.casefold() in _WRITTEN_AS_MISSING for text in spelt), False])
     return is_empty[codes], is_written[codes]
 
@@ -204,13 +204,19 @@ def privileged_groups(sensitive: Mapping[str, pd.Categorical], privileged: objec
     for attribute, value in privileged.items():
         if attribute not in sensitive:
             raise InputError("privileged: " + unknown("sensitive column", attribute, sensitive))
-        groups = {normalize_label(group): group for group in sensitive[attribute].categories}
-        if normalize_label(value) not in groups:
-            raise InputError(
-                f"the privileged value {value!r} does not occur in {attribute!r}: found {listing(groups.values())}"
-            )
-        result[attribute] = groups[normalize_label(value)]
+        groups = sensitive[attribute].categories
+        if (position := position_among(groups, value)) is None:
+            raise InputError(f"the privileged value {value!r} does not occur in {attribute!r}: found {listing(groups)}")
+        result[attribute] = groups[position]
     return result
+
+
+def position_among(names: Iterable[object], value: object) -> int | None:
+    """Find a value among the names of groups, however it is spelt. Failing that, 6 and "06" find each other."""
+    wanted, known = normalize_label(value), [normalize_label(name) for name in names]
+    if wanted not in known and wanted.isdigit():
+        wanted, known = wanted.lstrip("0"), [name.lstrip("0") if name.isdigit() else name for name in known]
+    return known.index(wanted) if wanted in known else None
 
 
 def with_intersections(sensitive: Mapping[str, pd.Categorical]) -> dict[str, pd.Categorical]:
@@ -262,9 +268,9 @@ def as_units(values: pd.Series, name: str) -> Array:
     return units
 
 
-def rows_with_weight(weights: pd.Series) -> Array:
+def rows_with_weight(weights: pd.Series, name: str = "weights") -> Array:
     """Tell which rows count. One of weight 0 is absent, so that not even its labels or its levels are seen."""
-    has_weight = as_numbers(weights, "weights", lowest=0) > 0
+    has_weight = as_numbers(weights, name, lowest=0) > 0
     if not has_weight.any():
         raise InputError("every row has the weight 0")
     return np.asarray(has_weight)
@@ -279,3 +285,11 @@ def swaps_labels(written: pd.Series, labels: Array) -> bool:
     """Tell whether a value that is written as 0 or 1 has become the other label."""
     first_rows = np.flatnonzero(~written.duplicated().to_numpy())
     return any(normalize_label(written.iloc[row]) == str(1 - labels[row]) for row in first_rows)
+
+
+def columns_by_name(sensitive: pd.DataFrame | Mapping[Any, Any]) -> dict[str, Any]:
+    """Return the sensitive columns by their names as text. Refuse two of one name, since one would be lost."""
+    names = pd.Index([str(name) for name in sensitive])
+    if names.has_duplicates:
+        raise InputError(f"more than one sensitive column is named {listing(names[names.duplicated()])}; rename one")
+    return {str(name): column for name, column in sensitive.items()}

@@ -88,7 +88,8 @@ def make_dataset(spec: Spec, seed: int | None) -> Dataset:
     dataset = build(spec, Context(seed or 0))
     if not isinstance(dataset, Dataset):
         raise InputError(f"it gave a {type(dataset).__name__}, not a fairbench.Dataset")
-    return dataset.by_groups(*spec.groups) if spec.groups else dataset
+    dataset = dataset.by_groups(*spec.groups) if spec.groups else dataset
+    return dataset if dataset.others == spec.others else dataset.replacing(others=spec.others)
 
 
 def load_dataset(
@@ -102,7 +103,7 @@ def load_dataset(
         with READS.paused(), _with_variables(environment):
             dataset = make_dataset(spec, seed)
     # Worked out before freezing, so that no cell does it again.
-    fingerprint, *_ = dataset.fingerprint, dataset.group_codes, dataset.sensitive_features, dataset.categorical
+    fingerprint, *_ = dataset.stored_hash, dataset.group_codes, dataset.sensitive_features, dataset.categorical
     messages = [storable(str(warning.message)) for warning in caught if issubclass(warning.category, UserWarning)]
     described = profile(dataset) if with_profile else {}
     if with_profile:

@@ -20,7 +20,7 @@ from fairbench.adapters.description import (
     is_from_library,
 )
 from fairbench.core.errors import Unsupported
-from fairbench.core.parameters import named_parameters
+from fairbench.core.parameters import named_parameters, takes_any_keyword
 from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.forms import FormName
@@ -263,11 +263,17 @@ def build_metric(spec: Spec) -> Metric:
 
 
 def bind_metric(target: Any, arguments: Mapping[str, Any]) -> Metric:
+    """Give a metric its parameters. The functions behind its intervals and curves get those that they take."""
     if inspect.isclass(target):
-        target = target(**arguments)
-    elif arguments:
-        target = update_wrapper(partial(target, **arguments), target)
-    return cast(Metric, target)
+        return cast(Metric, target(**arguments))
+    if not arguments:
+        return cast(Metric, target)
+    bound = update_wrapper(partial(target, **arguments), target)
+    for name in ("of_counts", "curve", "limits", "square"):
+        if function := getattr(target, name, None):
+            taken = arguments.keys() if takes_any_keyword(function) else arguments.keys() & named_parameters(function)
+            setattr(bound, name, partial(function, **{key: arguments[key] for key in taken}))
+    return cast(Metric, bound)
 
 
 def warm_ups(specs: Any) -> list[partial[None]]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from fairbench import calls
 from fairbench.adapters.description import Description, describe
-from fairbench.core.notes.cells import Caveat, CutoffsLost, FeaturesFromGroup, StatedCaveat
+from fairbench.core.errors import Unsupported
+from fairbench.core.notes.cells import Caveat, FeaturesFromGroup, StatedCaveat
 from fairbench.core.status import ReadsGroup
 from fairbench.data.dataset import Dataset
 from fairbench.kit.columns import comes_from
@@ -24,6 +25,11 @@ def part_details(selection: Selection, model: FittedMethod | None) -> dict[str, 
 def method_facts(selection: Selection, model: FittedMethod | None, dataset: Dataset) -> MethodFacts:
     """Find whether a method learns from the groups, how it reads them when it predicts, and its caveats."""
     parts = _parts(selection, model)
+    if wrapper := next((part for part in reversed(parts) if part.loses_cutoff), None):
+        raise Unsupported(
+            f"{wrapper.name} reads only scores, so the cut-offs that a part inside it has chosen would be lost; "
+            "put that part outermost"
+        )
     sensitive = [name for name in dataset.grouped_by or dataset.sensitive.columns[:1] if name in selection.selected]
     ignored = {str(name) for layer in _layers(model) for name in getattr(layer, "ignored_columns_", ())}
     # A learner knows a sensitive column by its name, which a feature that was built from it need not have.
@@ -46,8 +52,6 @@ def _stated_caveats(parts: list[Description]) -> Iterator[Caveat]:
     for part in parts:
         if isinstance(text := getattr(part.part, "caveat", None), str) and text:
             yield StatedCaveat(text)
-    if any(part.loses_cutoff for part in parts):
-        yield CutoffsLost()
 
 
 def _parts(selection: Selection, model: FittedMethod | None) -> list[Description]:

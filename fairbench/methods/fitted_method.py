@@ -1,17 +1,21 @@
 """A method's selector and learner together, which predict from the dataset's own columns."""
 
+from copy import deepcopy
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
 from fairbench import calls
 from fairbench.adapters.description import GROUPS, ORDER, UNITS, WEIGHTS
 from fairbench.counts import Array
+from fairbench.data.dataset import Dataset
 from fairbench.data.splits import RowLinks
 from fairbench.methods.building import Context, build_learner
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
+from fairbench.methods.new_rows import NewRows
 from fairbench.methods.selection import Selection
 from fairbench.methods.specs import Method
 
@@ -26,6 +30,7 @@ class FittedMethod:
     def __init__(self, selection: Selection, method: Method, context: Context) -> None:
         self._selection, self._handover = selection, Handover()
         self.selector = selection.selector
+        self._new_rows: NewRows | None = None
         self.learner: EncodedLearner = build_learner(method, context, self._handover)
 
     @property
@@ -49,9 +54,32 @@ class FittedMethod:
         with self._handover.providing(given):
             return self.learner.scores_and_predictions(features, sensitive_features)
 
+    def take_new_rows_of(self, dataset: Dataset) -> None:
+        """Let `predict` and `predict_proba` take raw rows too, with this dataset's columns and groups by name."""
+        self._new_rows = NewRows.of(dataset)
+
     def predict(self, X: pd.DataFrame, sensitive_features: Any = None) -> Array:
-        """Predict labels for some of the dataset's rows. A method that decides by group needs their `group_codes`."""
-        return self.scores_and_predictions(X, sensitive_features)[1]
+        """Predict labels, with 1 for the favourable one.
+
+        A method that decides by group finds the groups in the rows. If it cannot, give their names or `group_codes`.
+        """
+        return self._answers(X, sensitive_features)[1]
+
+    def _answers(self, X: pd.DataFrame, groups: Any) -> tuple[Array | None, Array]:
+        if self._new_rows is None:
+            return self.scores_and_predictions(X, groups)
+        X = pd.DataFrame(X).rename(columns=str)
+        features = self._new_rows.features(X, list(self._selection.needed))
+        return self.scores_and_predictions(features, self._new_rows.groups(X, groups))
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        # cloudpickle also takes a class from beside the suite, which cannot be imported by name once the run is over.
+        return _unpickled, (cloudpickle.dumps(vars(self)),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FittedMethod":
+        copy = FittedMethod.__new__(FittedMethod)
+        vars(copy).update(deepcopy(vars(self), memo))
+        return copy
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "learner" not in vars(self):
@@ -62,8 +90,14 @@ class FittedMethod:
         return getattr(next(holders, object()), name)  # with no holder, the bare object raises AttributeError
 
     def _predict_proba(self, X: pd.DataFrame, sensitive_features: Any = None) -> Array:
-        scores = np.asarray(self.scores_and_predictions(X, sensitive_features)[0])
+        scores = np.asarray(self._answers(X, sensitive_features)[0])
         return np.column_stack([1 - scores, scores])
 
     def __repr__(self) -> str:
         return f"<FittedMethod: {' then '.join(repr(part) for part in (self.selector, self.estimator_) if part)}>"
+
+
+def _unpickled(state: bytes) -> FittedMethod:
+    model = FittedMethod.__new__(FittedMethod)
+    vars(model).update(cloudpickle.loads(state))
+    return model

@@ -108,5 +108,6 @@ class Sample:
             n_columns=len(self.dataset.columns),
             dataset=self.dataset,
             target=self.dataset.target,
+            others=self.dataset.others,
             **happened,
         )

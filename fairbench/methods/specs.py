@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from fairbench.counts import Others
 from fairbench.data.forms import FormName
 from fairbench.methods.outside import Live, Location, Private
 
@@ -61,6 +62,8 @@ class Spec:
     input: FormName | None = None
     groups: tuple[str, ...] = ()
     """A dataset's `groups` option."""
+    others: Others = "each"
+    """A dataset's `others` option."""
     wraps_learner: bool = False
     """Whether it is a mitigation that has been given the method's learner as `estimator`."""
 
@@ -155,6 +158,7 @@ def definition(value: Any) -> Any:
                 "tune": value.tune,
                 "input": value.input,
                 "groups": value.groups,
+                "others": value.others != "each" and value.others,
             }
             return definition({key: item for key, item in stated.items() if item})
         case Tune():

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -83,13 +83,14 @@ def count_metric(
     bounds: Bounds = (None, None),
     averaged: bool = False,
     limits: Limits | None = None,
-) -> Callable[[Callable[[Counts], Array]], Metric]:
+) -> Callable[[Callable[..., Array]], Metric]:
     """Make a metric, with curves and intervals, from a function of `Counts` that keeps leading axes.
 
     ideal: its best value. With None it is not ranked.
     gap, among: a metric that compares the groups' rates of being granted says how, and among the rows of which labels
         (None for all rows; "granted" to compare precisions). Its interval is then built from those rates, and stays
-        valid at zero.
+        valid at zero. It need only compare the two `Counts.sides`: where groups are singled out, it is called for each
+        of `Counts.comparisons`, and the widest value is taken.
     averaged: whether an absolute gap is the mean of its gaps `among` each label, and not the largest.
     ratio, bounds, limits: as for `metric`. A gap needs none of them.
 
@@ -99,11 +100,16 @@ def count_metric(
     ...     return counts.divide(favourable[..., 1], favourable.sum(axis=-1), "no label is favourable")
     """
 
-    def declare(of_counts: Callable[[Counts], Array]) -> Metric:
-        @wraps(of_counts, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
-        def of_outcome(outcome: Outcome) -> float | Undefined:
+    def declare(function: Callable[..., Array]) -> Metric:
+        def of_counts(counts: Counts, **parameters: Any) -> Array:
+            if not (gap and counts.singled_out):
+                return function(counts, **parameters)
+            return widest_gap(partial(function, **parameters), counts, Declaration.of(of_outcome))[0]
+
+        @wraps(function, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
+        def of_outcome(outcome: Outcome, **parameters: Any) -> float | Undefined:
             try:
-                return float(of_counts(outcome.counts))
+                return float(of_counts(outcome.counts, **parameters))
             except UndefinedValue as reason:
                 return Undefined(str(reason))
 
@@ -147,10 +153,12 @@ class Declaration:
     def depends_on_rows(self) -> bool:
         return self.reads_rows and not self.timed
 
-    def gap_between(self, has_privileged: bool) -> GapBetween | None:
+    def gap_between(self, has_privileged: bool, singles_out: bool = False) -> GapBetween | None:
         """Say which two rates it compares for an attribute. Return None if it is no gap."""
         if not self.gap:
             return None
+        if singles_out:
+            return GapBetween.PRIVILEGED_AND_FARTHEST
         return GapBetween.PRIVILEGED_AND_REST if has_privileged else GapBetween.HIGHEST_AND_LOWEST
 
     def distance(self, values: Any) -> Array:
@@ -175,6 +183,21 @@ class Declaration:
         lowest = lowest if stated_lowest is None else stated_lowest
         highest = highest if stated_highest is None else stated_highest
         return float(min(max(low, lowest), highest)), float(min(max(high, lowest), highest))
+
+
+def widest_gap(of_counts: Callable[[Counts], Array], counts: Counts, declared: Declaration) -> tuple[Array, Array]:
+    """Return the widest of a gap's values over `Counts.comparisons`, and the position of that comparison.
+
+    A group for which the gap is undefined is passed over. Of two equally wide gaps, the one that is against the
+    unprivileged is taken; and of two equal ones, the first.
+    """
+    pooled, *pairs = counts.comparisons()
+    # With a leading axis, an undefined value is NaN and raises nothing.
+    values = np.stack([of_counts(pooled), *(of_counts(pair.holding(pair.table[None]))[0] for pair in pairs)])
+    is_against = values < 1 if declared.is_ratio else values > 0
+    widths = np.nan_to_num(declared.distance(values).round(9) + 1e-10 * is_against, nan=-1.0)
+    chosen = widths.argmax(axis=0)
+    return np.take_along_axis(values, chosen[None], axis=0)[0], chosen
 
 
 def on_each_table(of_counts: Callable[[Counts], Array], counts: Counts) -> Array:

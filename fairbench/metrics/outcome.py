@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fairbench.counts import Array, Counts
+from fairbench.counts import ROWS_TO_SINGLE_OUT, Array, Counts, Others
 from fairbench.data.dataset import Dataset
 from fairbench.data.targets import BINARY, Target
 from fairbench.metrics.facts import MethodFacts, ProtocolFacts
@@ -54,6 +54,8 @@ class Outcome:
     home: under `transfer`, the outcome of a further fit, on rows held out from the training domains.
     method_facts, protocol_facts: what the method says of itself, and what the protocol did.
     target: the kind of label, which builds the counts.
+    others: "each" compares the privileged group with each other group of 100 rows or more, as well as with all the
+        rest together. "pooled" does only the latter.
 
     >>> outcome = results.outcome(results.cells.cell[0])
     >>> outcome.attribute, int(outcome.counts.table.sum())
@@ -84,6 +86,7 @@ class Outcome:
     method_facts: MethodFacts = field(default_factory=MethodFacts)
     protocol_facts: ProtocolFacts = field(default_factory=ProtocolFacts)
     target: Target = BINARY
+    others: Others = "each"
 
     def __post_init__(self) -> None:
         if not self.attribute:
@@ -104,7 +107,15 @@ class Outcome:
         names = tuple(self.groups.categories)
         privileged = self.privileged.get(self.attribute)
         table = sum(self._table(slice(at, at + ROWS_AT_ONCE)) for at in range(0, len(self.y_true), ROWS_AT_ONCE))
-        return Counts(np.asarray(table), names, None if privileged is None else names.index(privileged))
+        if privileged is None:
+            return Counts(np.asarray(table), names)
+        return Counts(np.asarray(table), names, names.index(privileged), self._singled_out(names.index(privileged)))
+
+    def _singled_out(self, privileged: int) -> tuple[int, ...]:
+        if self.others == "pooled" or len(self.groups.categories) < 3:
+            return ()
+        large = np.flatnonzero(np.bincount(self.groups.codes) >= ROWS_TO_SINGLE_OUT)
+        return tuple(large[large != privileged].tolist())
 
     @property
     def in_time_order(self) -> bool:

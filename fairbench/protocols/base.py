@@ -21,9 +21,9 @@ from fairbench.metrics.outcome import Outcome
 class Fit:
     """One cell's fitted model, with what it learned from and what it then did.
 
-    model: it has `predict(X)` and, if the method gives probabilities, `predict_proba(X)`, for rows of the dataset as
-        they stand. Its `selector` and `estimator_` are the parts' own objects, whose attributes it passes on.
-        It is None if the selector kept nothing.
+    model: it has `predict(X)` and, if the method gives probabilities, `predict_proba(X)`, for rows of the dataset or
+        new raw rows with its columns. It can be pickled. Its `selector` and `estimator_` are the parts' own objects,
+        whose attributes it passes on. It is None if the selector kept nothing.
     train_rows: the positions in the dataset of the rows that it learned, in the order in which it was given them.
     outcome: its predictions on the test rows. `outcome.dataset` is the dataset.
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
+import pandas as pd
 from annotated_types import MinLen
 
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
@@ -12,7 +13,7 @@ from fairbench.core.notes.procedure import AcrossDomains, Step
 from fairbench.core.status import Kind
 from fairbench.counts import Array
 from fairbench.data.dataset import Dataset
-from fairbench.data.values import normalize_label
+from fairbench.data.values import normalize_label, position_among
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method
 from fairbench.methods.tuning import fit_and_predict
@@ -47,6 +48,8 @@ class Transfer(Protocol):
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
         source, target = _rows_in(dataset, self.train), _rows_in(dataset, self.test)
+        if np.isin(source, target).any():
+            raise InputError("a domain is in both train and test; the figure at home is given anyway")
         units = dataset.units
         is_shared = np.zeros(len(source), bool) if units is None else np.isin(units[source], units[target])
         if is_shared.any():
@@ -78,10 +81,8 @@ def _listed(domains: Domains) -> list[str | int]:
 def _rows_in(dataset: Dataset, domains: Domains) -> Array:
     if dataset.domain is None:
         raise Unsupported("transfer needs a dataset with domains; give it a `domain`")
-    known = [normalize_label(name) for name in dataset.domain.categories]
-    for name in _listed(domains):
-        if normalize_label(name) not in known:
+    wanted = {name: position_among(dataset.domain.categories, name) for name in _listed(domains)}
+    for name, position in wanted.items():
+        if position is None:
             raise InputError(unknown("domain", name, dataset.domain.categories))
-    return np.flatnonzero(
-        np.isin(dataset.domain.codes, [known.index(normalize_label(name)) for name in _listed(domains)])
-    )
+    return np.flatnonzero(pd.Series(dataset.domain.codes).isin(wanted.values()))

@@ -6,5 +6,5 @@ delimited, excel, arff, typed_formats
 header      finds the header and the named columns
 rows        tells data from blank rows, totals and repeated headers
 columns     decides whether a column holds `numbers` or categories: `side_by_side` if it can, or as a `text_column`
-frames      `from_frame`, which makes a dataset, with the help of `times` and `doubts`
+frames      `from_frame`, which makes a dataset, with the help of `times`, `suspicious_features` and `leaks`
 """

@@ -3,6 +3,7 @@
 import datetime
 import warnings
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,19 @@ from fairbench.reading.raw_table import RawTable, Values
 from fairbench.reading.side_by_side import read_side_by_side
 from fairbench.reading.text_column import TextColumn
 
+MOST_FAULTS_NAMED = 50
 
-def typed(table: RawTable, categorical: Collection[str], notation: Notation) -> pd.DataFrame:
+
+def typed(
+    table: RawTable, categorical: Collection[str], notation: Notation, codes: Collection[str] = ()
+) -> pd.DataFrame:
     """Convert the table to a frame, indexed by each row's place in the file.
 
-    The table's columns are consumed, so that their text is freed as it is read.
+    The table's columns are consumed, so that their text is freed as it is read. Columns among the `codes` are text if
+    a number has a leading zero. One error names all the columns that cannot be read.
     """
     result: dict[str, Any] = {}
+    faults: list[str] = []
     undecided: list[TextColumn] = []
     shown: dict[str, str] = {}  # the decimal marks that leave no doubt, and where
     text_names, columns = {*categorical, *table.categories}, _distinct_columns(table)
@@ -46,20 +53,36 @@ def typed(table: RawTable, categorical: Collection[str], notation: Notation) -> 
                 result[name] = plain
                 continue
         column = TextColumn(name, values, table.places, notation)
-        if is_text:
+        if is_text or (name in codes and column.has_leading_zeros()):
             result[name] = column.as_categories(table.categories.get(name, ()))
-        elif column.is_numeric():
-            result[name] = None  # which keeps its place in the order
-            undecided.append(column)
-            if len(column.readings) == 1:
-                where = f"the column {name!r} holds {column.example(column.matches('[.,]'))}"
-                shown.setdefault(next(iter(column.readings)), where)
-        else:
-            truths = column.as_booleans()
-            result[name] = column.as_categories() if truths is None else truths
+            continue
+        with _noting(faults):
+            if column.is_numeric():
+                result[name] = None  # which keeps its place in the order
+                undecided.append(column)
+                if len(column.readings) == 1:
+                    where = f"the column {name!r} holds {column.example(column.matches('[.,]'))}"
+                    shown.setdefault(next(iter(column.readings)), where)
+            else:
+                truths = column.as_booleans()
+                result[name] = column.as_categories() if truths is None else truths
     for column in undecided:
-        result[column.name] = column.as_numbers(shown, table.separator)
+        with _noting(faults):
+            result[column.name] = column.as_numbers(shown, table.separator)
+    if len(faults) > 1:
+        listed = "".join(f"\n- {fault}" for fault in faults[:MOST_FAULTS_NAMED])
+        raise InputError(f"{len(faults):,} columns cannot be read as they stand:{listed}")
+    if faults:
+        raise InputError(faults[0])
     return pd.DataFrame(result, index=table.places, copy=False)
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        faults.append(str(error))
 
 
 def _is_plain_text(values: Values) -> bool:

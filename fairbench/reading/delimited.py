@@ -29,7 +29,12 @@ def read_delimited(content: bytearray, wanted: Wanted, separator: str | None) ->
     limits.check_shape(0, max(line.count(mark) + 1 for line in head[:1] for mark in separator or SEPARATORS))
     readings = {mark: list(_records(head, mark)) for mark in separator or SEPARATORS}
     hint = "" if separator else "if the columns are not split by , ; | or a tab, set separator"
-    separator, (line, header) = wanted.find_header(readings, hint)[0]
+    (separator, (line, header)), *others = wanted.find_header(readings, hint)
+    if wanted.header and len(header) > 1 and others:
+        raise InputError(
+            f"line {line + 1:,} has a value for each name whether it is split at {separator!r} or at "
+            f"{others[0][0]!r}; set separator"
+        )
     kept = wanted.positions(header)
     lines_above = line + (0 if wanted.header else "".join(header).count("\n"))
     mark = separator.encode()

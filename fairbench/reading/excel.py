@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.reading import limits, rows
+from fairbench.reading.excel_structure import hidden_structure
 from fairbench.reading.header import HEADER_WITHIN, Row, Wanted, is_blank, tidy
 from fairbench.reading.raw_table import RawTable
 
@@ -37,9 +38,12 @@ def read_excel(path: Path, wanted: Wanted, sheet: str | None) -> RawTable:
                 raise InputError(f"the sheets {listing(name for name, _ in found)} all hold these columns; set sheet")
             name, (header_row, header) = found[0]
             body = [row for row in _filled_rows(sheets[name]) if row[0] > header_row]
+        hidden = hidden_structure(path, name)
     except (KeyError, SyntaxError) as error:  # a part is missing, or is not XML
         raise InputError(f"this is not a sound Excel workbook: {error}") from None
-    return _table(body, [tidy(name) for name in header], wanted)
+    read = wanted.positions(header)
+    hidden.require_saved_values(header_row, read)
+    return _table(hidden.unmerged(body, read), [tidy(name) for name in header], wanted)
 
 
 def _head(sheet: Any) -> list[Row]:

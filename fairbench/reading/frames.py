@@ -1,6 +1,5 @@
 """Construction of a dataset from a user's table, given the role of each column."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
@@ -11,8 +10,8 @@ from fairbench.core.errors import InputError, listing, unknown
 from fairbench.counts import LABEL, Array
 from fairbench.data import values
 from fairbench.data.dataset import Dataset
-from fairbench.reading import suspicious_features
 from fairbench.reading.columns import typed
+from fairbench.reading.features import honest_features
 from fairbench.reading.numbers import Notation
 from fairbench.reading.raw_table import RawTable, data_rows
 from fairbench.reading.times import time_order
@@ -30,6 +29,7 @@ def from_frame(
     privileged: Value | Sequence[Value] | Mapping[str, Value] | None = None,
     cutoffs: Mapping[str, float | Sequence[float]] | None = None,
     drop: str | Sequence[str] = (),
+    keep: str | Sequence[str] = (),
     categorical: str | Sequence[str] = (),
     time: str | None = None,
     time_format: str | None = None,
@@ -43,7 +43,8 @@ def from_frame(
 ) -> Dataset:
     """Make a dataset from one table.
 
-    Columns given as target, drop, time, unit, split, weight or domain are not features.
+    Columns given as target, drop, time, unit, split, weight or domain are not features. Nor are identifiers, and a
+    column that gives the target away is refused.
 
     frame: the table.
     target, favorable: the labels, and which is favourable (1 by default; a list for several).
@@ -51,15 +52,16 @@ def from_frame(
     cutoffs: `{"age": 25}` makes the groups "25 or under" and "over 25"; a list makes more. As privileged
         groups, "low" and "high" stand for the first and the last. The feature stays numeric. A numeric target
         takes one cut-off, and `favorable` is then "low" or "high".
+    keep: columns that are features although they look like identifiers, or give the target away.
     categorical: numeric columns that are codes.
     time, time_format: a column to order the rows by, and its `strptime` format if that is in doubt.
     unit: rows with the same value here (one person's records) stay on one side of every split.
     split, test_value: a column of "train" and "test", or one in which `test_value` marks the test rows.
-    weight: how much each row counts.
+    weight: how much each row counts. A row of weight 0 is left out altogether.
     admissible: features through which the group may fairly act, for the methods that ask.
     domain: where each row comes from, such as a state or a year, for the `transfer` protocol.
-    missing_group: for rows whose group is empty, or written NA or NULL: "error", "drop" them, or "keep" them as a
-        group of their own. Unless it is set, an empty group is an error, and NA is a group, with a warning.
+    missing_group: for rows whose group is empty, or written NA or NULL: "error" (the default), "drop" them, or
+        "keep" them as a group of their own.
 
     >>> table = pd.DataFrame({"age": [20, 30, 40, 50], "loan": ["no", "yes", "yes", "no"]})
     >>> fairbench.from_frame(table, target="loan", favorable="yes", sensitive="age", cutoffs={"age": 35})
@@ -68,7 +70,7 @@ def from_frame(
     attributes, cutoffs = _names(sensitive), cutoffs or {}
     roles = {"target": target, "time": time, "unit": unit, "split": split, "weight": weight, "domain": domain}
     named = {role: _names(name) for role, name in roles.items()}
-    named |= {"sensitive": attributes, "drop": _names(drop), "categorical": _names(categorical)}
+    named |= {"sensitive": attributes, "drop": _names(drop), "categorical": _names(categorical), "keep": _names(keep)}
     frame = pd.DataFrame(frame).rename(columns=str)
     _check_names(frame, named, cutoffs)
     if time_format is not None and time is None:
@@ -78,14 +80,17 @@ def from_frame(
 
     set_aside = {*roles.values(), *named["drop"]}
     features = [name for name in frame if name not in set_aside]
-    for name in _names(admissible):
-        if name not in features:
-            raise InputError("admissible: " + unknown("feature", name, features))
+    for option, names in (("admissible", _names(admissible)), ("keep", named["keep"])):
+        for name in names:
+            if name not in features:
+                raise InputError(f"{option}: " + unknown("feature", name, features))
     needed = list(dict.fromkeys([*features, *attributes, *filter(None, roles.values())]))
     codes = named["unit"] + (named["time"] if time_format else [])
     as_text = named["categorical"] + [name for name in codes if frame[name].dtype.kind == "O"]
     columns = {at: (name, frame[name]) for at, name in enumerate(needed)}
     table = typed(RawTable(columns, data_rows(len(frame))), as_text, Notation())
+    if weight is not None:
+        table = table[values.rows_with_weight(table[weight], f"the weight {weight!r}")]
     has_group, dropped = values.rows_with_groups({name: table[name] for name in attributes}, missing_group)
     if dropped:
         table = table[has_group]
@@ -106,16 +111,10 @@ def from_frame(
     test_rows = None if split is None else _test_rows(table[split], test_value)
     if unit is not None and test_rows is not None:
         _require_one_side(table[unit], test_rows)
-    for name in list(features):
-        if name not in (*named["categorical"], *attributes) and suspicious_features.holds_written_dates(table[name]):
-            features.remove(name)
-            advice = "give it as time, list it under drop or categorical, or turn it into numbers"
-            warnings.warn(f"the column {name!r} holds dates, and is left out of the features; {advice}", stacklevel=2)
-        elif reason := suspicious_features.suspicious_feature_reason(table[name], y):
-            warnings.warn(f"the column {name!r} {reason}; consider listing it under drop", stacklevel=2)
+    features = honest_features(table, features, y, {*named["keep"], *attributes}, named["categorical"])
 
     order = slice(None) if time is None else time_order(table[time], time_format)
-    return Dataset(
+    dataset = Dataset(
         table[features].iloc[order].reset_index(drop=True),
         y[order],
         {name: pd.Series(column[order]) for name, column in groups.items()},
@@ -125,9 +124,11 @@ def from_frame(
         units=None if unit is None else pd.factorize(table[unit])[0][order],
         test_rows=None if test_rows is None else test_rows[order],
         domain=None if domain is None else table[domain].array[order],
-        hints=None if admissible is None else {"admissible": _names(admissible)},
+        hints=None if admissible is None else {"admissible": [name for name in _names(admissible) if name in features]},
         facts={"dropped": {"no group": dropped}} if dropped else None,
     )
+    dataset.swaps_labels = target not in cutoffs and values.swaps_labels(table[target], y)
+    return dataset
 
 
 def _names(given: str | Sequence[str] | None) -> list[str]:
@@ -183,10 +184,9 @@ def _groups(column: pd.Series, missing_group: str | None) -> pd.Categorical:
     column = values.with_missing_named(column) if missing_group == "keep" else column
     groups = values.as_groups(column, f"the sensitive column {column.name!r}")
     if column.dtype.kind in "iuf" and len(groups.categories) > _MANY_GROUPS:
-        warnings.warn(
-            f"each of the {len(groups.categories)} numbers in {column.name!r} is a group; "
-            "give cutoffs to join them, or list the column under categorical",
-            stacklevel=3,
+        raise InputError(
+            f"each of the {len(groups.categories)} numbers in {column.name!r} would be a group; "
+            "give cutoffs to join them, or list the column under categorical if they are codes"
         )
     return groups
 

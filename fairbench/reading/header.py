@@ -58,7 +58,7 @@ class Wanted:
         if not rows:
             raise InputError("the file is empty")
         if self.header is not None:
-            return [_above_the_first_row(rows, self.header)]
+            return _above_the_first_row(rows, self.header)
         found: dict[str, Row] = {}
         for how, row in rows:
             if how not in found and keys <= set(map(key, row[1])):
@@ -106,17 +106,24 @@ class Wanted:
         return {at: name for at, name in sorted(found.items()) if name not in dropped}
 
 
-def _above_the_first_row(rows: Sequence[tuple[str, Row]], names: Sequence[str]) -> tuple[str, Row]:
-    """Make a header from the given names, placed just above the first line that has a value for each of them."""
+def _above_the_first_row(rows: Sequence[tuple[str, Row]], names: Sequence[str]) -> list[tuple[str, Row]]:
+    """Make a header from the given names, placed just above the first line that has a value for each of them.
+
+    Return it with each reading under which that line has as many values.
+    """
+
+    def fits(values: list[Any]) -> bool:
+        return len(values) >= len(names) and is_blank(values[len(names) :])
+
     by_line = sorted(rows, key=lambda item: (item[1][0], -len(item[1][1])))
     for how, (number, values) in by_line:
-        if len(values) >= len(names) and is_blank(values[len(names) :]):
+        if fits(values):
             above = [row for other, row in by_line if other == how and row[0] < number]
             if any(not is_blank(row[1][1:]) for row in above):  # more than a title: a row of data, perhaps
                 break
             if above:
                 warnings.warn(f"the text above line {number:,} is left out as a title", stacklevel=2)
-            return how, (number - 1, list(names))
+            return [(other, (number - 1, list(names))) for other, row in by_line if row[0] == number and fits(row[1])]
     number, values = next((row for _, row in by_line if len(row[1]) > 1), by_line[0][1])
     raise InputError(
         f"names has {len(names):,} names, and line {number:,} has {len(values):,} values "

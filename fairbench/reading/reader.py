@@ -13,6 +13,7 @@ from annotated_types import Len
 
 from fairbench.core.errors import InputError, MissingFile
 from fairbench.reading import limits
+from fairbench.reading.archives import unzipped
 from fairbench.reading.arff import read_arff
 from fairbench.reading.columns import typed
 from fairbench.reading.delimited import read_delimited
@@ -53,6 +54,7 @@ def read_table(
     *,
     only_expected: bool = False,
     categorical: Sequence[str] = (),
+    codes: Sequence[str] = (),
     drop: Sequence[str] = (),
     encoding: str = "utf-8-sig",
     separator: Annotated[str, Len(1, 1)] | None = None,
@@ -64,11 +66,12 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, ARFF, parquet, feather or Stata file as a frame of numeric and categorical columns.
 
-    path: the file, or a folder of parquet files.
+    path: the file, a zip archive that holds one, or a folder of parquet files.
     expect: names of columns. The header is the first line that holds them, whatever their case and
         spacing, and it gives the separator. The frame spells them as they are spelt here.
     only_expected: return no other columns, and ignore what they hold.
     categorical: columns that are categories even if they look like numbers.
+    codes: columns that are categories if some number in them has a leading zero, as in 06.
     drop: columns to leave out, whatever they hold.
     encoding, separator: of a text file.
     decimal, thousands: how numbers are written, where the file leaves a doubt (1,234).
@@ -83,13 +86,14 @@ def read_table(
     path = Path(path)
     if isinstance(names, str) or (names is not None and not all(map(str.strip, names or [""]))):
         raise InputError("names should be a list, with a name for every column")
-    wanted = Wanted(list(dict.fromkeys([*expect, *categorical, *drop])), only_expected, drop, names)
+    wanted = Wanted(list(dict.fromkeys([*expect, *categorical, *codes, *drop])), only_expected, drop, names)
     notation = Notation(decimal, thousands, missing)
     try:
-        table = _raw_table(path, wanted, encoding, separator, sheet)
+        with unzipped(path) as file:
+            table = _raw_table(file, wanted, encoding, separator, sheet)
         if table.places.empty:
             raise InputError("there are no rows under the header")
-        frame = typed(table, set(categorical), notation)
+        frame = typed(table, set(categorical), notation, set(codes))
         frame.index = pd.RangeIndex(len(frame))
         return frame
     except UnicodeError:

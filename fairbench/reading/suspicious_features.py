@@ -1,13 +1,12 @@
-"""Columns that are unlikely to be meant as features."""
+"""Columns that say which row this is, or when, and so are not meant as features."""
 
 import re
 
-import numpy as np
 import pandas as pd
 
-from fairbench.counts import Array
-
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|index)$|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(^|[\W_])(?i:u?u?id|idx|index|row|rownames|level_0|unnamed: \d+)$|^(?i:id)[\W_]|[a-z]I[dD]$")
+_NUMBER_NAME = re.compile(r"(^|[\W_])(?i:no|nr|nbr|num|number|key|serial|seqn)\.?$")
+FEWEST_ROWS, FEWEST_IDS = 10, 50
 _MONTH = r"(\d\d?|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _DAYS = [
     rf"\d{{4}}[-/.]{_MONTH}[-/.]\d\d?",  # 2024-01-31
@@ -25,29 +24,33 @@ def holds_written_dates(column: pd.Series) -> bool:
     return bool(_DATE.fullmatch(next(written, ""))) and all(map(_DATE.fullmatch, written))
 
 
-def suspicious_feature_reason(column: pd.Series, y: Array) -> str | None:
-    """Return the reason why this column is unlikely to be meant as a feature, if there is one."""
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    rows, levels = len(column), len(distinct)
-    if column.isna().all():
-        return "is empty"
-    # With many levels, a column tells the label by chance.
-    if rows >= 10 and levels <= max(2, min(rows // 10, 20)) and len(pd.unique(2 * codes + y)) == levels:
-        return "gives the target away: each of its values has one label"
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        if (rows >= 10 and levels == rows) or levels > max(rows / 2, 50) or levels > 1000:
-            return f"looks like an identifier or free text: {levels:,} values in {rows:,} rows"
+def identifier_reason(column: pd.Series) -> str | None:
+    """Say why a column is taken to be an identifier, if it is. An honest column may have many values too."""
+    filled = column.dropna()
+    is_text = isinstance(column.dtype, pd.CategoricalDtype)
+    if len(filled) < FEWEST_ROWS or not (is_text or _holds_whole_numbers(filled)):
         return None
-    if column.dtype.kind in "iu" and rows >= 10:
-        counts_rows = levels == rows == int(column.max()) - int(column.min()) + 1
-        if counts_rows or (levels > rows / 2 and _ID_NAME.search(column.name)):
-            return f"looks like an identifier: {levels:,} values in {rows:,} rows"
-    if column.dtype.kind in "iuf":
-        first, second = sorted((column[y == label].dropna().to_numpy(float) for label in (0, 1)), key=_lowest)
-        if min(len(first), len(second)) >= 5 and first.max() < second.min():
-            return f"gives the target away: it is {first.max():g} or under for one label, and higher for the other"
+    rows, levels = len(filled), filled.nunique()
+    if not is_text and levels == rows and _counts_rows(filled):
+        return "numbers the rows"
+    most_honest = max(0.9 * rows, FEWEST_IDS) if is_text else rows
+    if _ID_NAME.search(column.name):  # a person may have several rows
+        most_honest = min(rows / 2, max(rows / 10, FEWEST_IDS))
+    elif _NUMBER_NAME.search(column.name):
+        most_honest = min(most_honest, max(rows / 2, FEWEST_IDS))
+    if levels > most_honest or (is_text and levels == rows):
+        return f"is an identifier or free text, with {levels:,} values in {rows:,} rows"
     return None
 
 
-def _lowest(numbers: Array) -> float:
-    return float(numbers.min(initial=np.inf))
+def _holds_whole_numbers(numbers: pd.Series) -> bool:
+    if numbers.dtype.kind != "f":
+        return numbers.dtype.kind in "iu"
+    return bool((numbers.iloc[:100] % 1 == 0).all() and (numbers % 1 == 0).all())
+
+
+def _counts_rows(distinct: pd.Series) -> bool:
+    """Tell whether distinct whole numbers leave none out; or rise or fall down the file, and leave out few."""
+    span = int(distinct.max()) - int(distinct.min()) + 1
+    is_sorted = distinct.is_monotonic_increasing or distinct.is_monotonic_decreasing
+    return span == len(distinct) or (is_sorted and len(distinct) >= FEWEST_IDS and span <= 10 * len(distinct))

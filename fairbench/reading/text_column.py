@@ -1,5 +1,6 @@
 """One column of text or mixed values, worked on through its distinct values."""
 
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from decimal import Decimal
@@ -31,7 +32,7 @@ class TextColumn:
         self.has_types = isinstance(values, pd.Series)
         self.codes, self.text, self.stored = _distinct_objects(values) if self.has_types else _distinct_text(values)
         self.counts = np.bincount(self.codes, minlength=len(self.text))
-        self.folded = pc.utf8_lower(self.text)
+        self.folded = pc.utf8_lower(pc.utf8_normalize(self.text, "NFKC"))
         self.absent = np.asarray(pc.is_in(self.text, _ALWAYS_MISSING)) | (self.counts == 0)
         if notation.markers:
             self.absent |= np.asarray(pc.is_in(self.folded, pa.array(notation.markers)))
@@ -44,6 +45,9 @@ class TextColumn:
 
     def matches(self, pattern: str) -> Array:
         return np.where(self.absent, False, pc.match_substring_regex(self.text, pattern))
+
+    def has_leading_zeros(self) -> bool:
+        return bool(self.matches("^0[0-9]+$").any())
 
     def is_numeric(self) -> bool:
         """Tell whether every value is a number, under some decimal mark.
@@ -60,7 +64,7 @@ class TextColumn:
         self.readings = {mark: readings[mark] for mark in readings if (read[mark] == filled).all()}
         if self.readings:
             # A frame or a sheet could have held 01234 as a number, so as text it is a code.
-            return not (self.has_types and np.isnan(self.stored).all() and self.matches("^0[0-9]+$").any())
+            return not (self.has_types and np.isnan(self.stored).all() and self.has_leading_zeros())
         good = max(read.values(), key=lambda ok: self.counts[ok].sum())
         bad = filled & ~good
         misread = any(np.isfinite(parse(self.text.filter(bad), mark, None)).any() for mark in ".,")
@@ -116,10 +120,9 @@ class TextColumn:
         percent = self.matches("%")
         bare = ~percent & (np.abs(numbers) > 0) & ~np.isin(numbers, self.notation.marked_numbers)
         if percent.any() and bare.any():
-            warnings.warn(
-                f"the column {self.name!r} holds {self.example(percent)}, which is divided by 100, and "
-                f"{self.example(bare)}, which is not; write its numbers one way",
-                stacklevel=2,
+            raise InputError(
+                f"the column {self.name!r} mixes two scales: {self.example(percent)} would be divided by 100, and "
+                f"{self.example(bare)} would not; write its numbers one way, or list it under categorical or drop"
             )
 
     def as_booleans(self) -> Any:
@@ -132,7 +135,7 @@ class TextColumn:
     def as_categories(self, declared: Sequence[str] = ()) -> pd.Categorical:
         """Return the column as categories, sorted or as declared.
 
-        Spellings that differ in case merge under the commonest.
+        Spellings that differ in case or width merge under the commonest.
         """
         spellings = pa.table({"key": self.folded, "uses": -self.counts, "text": self.text})
         order = np.asarray(pc.sort_indices(spellings, [(name, "ascending") for name in spellings.column_names]))
@@ -143,7 +146,7 @@ class TextColumn:
         if not is_commonest.all():
             other = is_commonest.argmin()
             warnings.warn(
-                f"in the column {self.name!r}, values that differ only in case are taken as one, "
+                f"in the column {self.name!r}, values that differ only in case or width are taken as one, "
                 f"such as {self.text[order[other]].as_py()!r} and {names[level[other]].as_py()!r}",
                 stacklevel=2,
             )
@@ -157,10 +160,14 @@ class TextColumn:
         return categories
 
     def _as_declared(self, declared: Sequence[str], names: list[str]) -> list[str]:
-        spelt = {name.lower(): name for name in names}
+        spelt = {_folded(name): name for name in names}
         listed = [name for name in map(tidy, declared) if name not in ALWAYS_MISSING]
         listed = [name for name in listed if name.lower() not in self.notation.markers]
-        return list(dict.fromkeys(spelt.setdefault(name.lower(), name) for name in listed))
+        return list(dict.fromkeys(spelt.setdefault(_folded(name), name) for name in listed))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
 
 
 def _distinct_text(values: pa.ChunkedArray) -> tuple[Array, pa.Array, Array]:

@@ -21,7 +21,10 @@ def read_arrow(path: Path, wanted: Wanted, form: str) -> RawTable:
     try:
         whole, stored = _opened(path, form)
         folder_columns = [name for name in whole.schema.names if name not in stored.names]
-        names = [name for name in stored.names if not name.startswith("__index_level_")] + folder_columns
+        unnamed_index = [
+            name for name in stored.names if name.startswith("__index_level_") and name not in wanted.names
+        ]
+        names = [name for name in stored.names if name not in unnamed_index] + folder_columns
         positions = wanted.positions(names)
         kept = {names[at]: name for at, name in positions.items()}
         fields = [stored.field(name) for name in kept if name not in folder_columns]
@@ -32,10 +35,22 @@ def read_arrow(path: Path, wanted: Wanted, form: str) -> RawTable:
         text = [field.name for field in fields if _is_text(field.type)]
         as_text = {*text, *folder_columns}
         values = {own: table[own] if own in as_text else _as_series(table[own]) for own in kept}
+        from_pandas = stored.pandas_metadata or {"columns": [], "index_columns": []}
+        for column in from_pandas["columns"]:  # parquet itself keeps only categories of text
+            if column["pandas_type"] == "categorical" and column.get("field_name") in kept.keys() - as_text:
+                values[column["field_name"]] = values[column["field_name"]].convert_dtypes().astype("category")
     except pa.ArrowException as error:
         raise InputError(f"this is not a sound {form} file: {error}") from None
+    for name in from_pandas["index_columns"]:
+        if isinstance(name, str) and name in kept and kept[name] not in wanted.names and _is_distinct(table[name]):
+            warnings.warn(f"the column {name!r} is the index that pandas wrote, and is left out", stacklevel=2)
+            del positions[names.index(name)], kept[name]
     columns = {at: (name, values[names[at]]) for at, name in positions.items()}
-    return RawTable(columns, data_rows(len(table)), categories={kept[name]: () for name in text})
+    return RawTable(columns, data_rows(len(table)), categories={kept[name]: () for name in text if name in kept})
+
+
+def _is_distinct(column: pa.ChunkedArray) -> bool:
+    return len(column.unique()) == len(column)
 
 
 def _opened(path: Path, form: str) -> tuple["pa.dataset.Dataset", pa.Schema]:
@@ -126,15 +141,28 @@ def read_stata(path: Path, wanted: Wanted) -> RawTable:
         with pd.read_stata(content, iterator=True) as reader:
             names = list(reader.variable_labels())
             kept = wanted.positions(names)
+            for labels in reader.value_labels().values():  # pandas refuses codes that share a label
+                labels.update({code: f"{label}\0{code}" for code, label in labels.items()})
             frame = reader.read(columns=[names[at] for at in kept], order_categoricals=False)
     except InputError:
         raise
     except (ValueError, struct.error) as error:
         raise InputError(f"this Stata file cannot be read: {' '.join(str(error).split())[:300]}") from None
     limits.check_shape(*frame.shape)
-    columns = {at: (name, frame[names[at]]) for at, name in kept.items()}
-    for name, column in columns.values():
-        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.inferred_type.startswith("mixed"):
-            warnings.warn(f"only some values of {name!r} have labels, and all are read as categories", stacklevel=2)
-    text = [name for name, column in columns.values() if pd.api.types.is_string_dtype(column.dtype)]
+    text = [name for at, name in kept.items() if pd.api.types.is_string_dtype(frame[names[at]].dtype)]
+    columns = {at: (name, _with_plain_labels(frame[names[at]])) for at, name in kept.items()}
     return RawTable(columns, data_rows(len(frame)), categories=dict.fromkeys(text, ()))
+
+
+def _with_plain_labels(column: pd.Series) -> pd.Series:
+    """Take the codes off a Stata column's labels again.
+
+    If only some of its values have labels, it is left as numbers beside text, to be judged as a sheet's would be.
+    """
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    plain = {value: value.partition("\0")[0] if isinstance(value, str) else value for value in column.cat.categories}
+    values = column.astype(object).map(plain)
+    if not all(isinstance(value, str) for value in plain):
+        return values.astype(object)
+    return values.astype(pd.CategoricalDtype(list(dict.fromkeys(plain.values()))))

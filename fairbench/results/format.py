@@ -102,10 +102,7 @@ def columns_of_notes(notes: Sequence[Note]) -> dict[str, str | None]:
 
 
 def _type_name(annotation: Any) -> str:
-    """Return the name of a field's type, which is "int" for both `int` and `int
-
-    None`.
-    """
+    """Return the name of a field's type, whether or not the field may also be None."""
     first = (get_args(annotation) or [annotation])[0]
     return getattr(first, "__name__", "")
 
@@ -117,12 +114,12 @@ _COLUMNS = {
     "n:int distance:float rank:int interval chance_gap:float n_missing:int constant:float note "
     "distance_std:float distance_low:float distance_high:float shared_distance:float complete:bool "
     "same_as worst_of_rest small_groups home_mean:float home_distance:float loss:float loss_low:float loss_high:float "
-    "gap_between notes",
+    "gap_between gap_to notes",
     "scores": f"{_CELL} attribute metric value:float note failed:bool ci_low:float ci_high:float interval jackknife "
-    "square:float home_value:float home_margin:float gap_between",
+    "square:float home_value:float home_margin:float gap_between gap_to",
     "cells": " ".join(f"{f.name}:{_type_name(f.type)}" for f in fields(CellRow)),
     "groups": f"{_CELL} attribute group tp:float fp:float tn:float fn:float rows:int "
-    "effective_rows:float privileged:bool",
+    "effective_rows:float privileged:bool singled_out:bool",
     "curves": f"{_CELL} attribute metric step:int scope value:float",
     "counts": f"{_CELL} attribute group half:int label:int prediction:int rows:int weight:float",
 }

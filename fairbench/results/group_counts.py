@@ -16,7 +16,13 @@ def counts_by_cell(groups: pd.DataFrame, effective: bool = False) -> dict[tuple[
         weights = table.sum(axis=(1, 2), keepdims=True)
         table = table / np.where(weights > 0, weights, 1) * groups.effective_rows.to_numpy(float)[:, None, None]
     names, privileged = groups.group.to_numpy(object), groups.privileged.to_numpy(bool)
+    singled_out = groups.singled_out.eq(True).to_numpy(bool)
     return {
-        key: Counts(table[at], tuple(names[at]), int(privileged[at].argmax()) if privileged[at].any() else None)
+        key: Counts(
+            table[at],
+            tuple(names[at]),
+            int(privileged[at].argmax()) if privileged[at].any() else None,
+            tuple(np.flatnonzero(singled_out[at]).tolist()),
+        )
         for key, at in groups.groupby(["cell", "attribute"], sort=False).indices.items()
     }

@@ -85,9 +85,25 @@ def _filled(definition: Any, defaults: Defaults) -> Any:
     return {key: _filled(item, defaults) for key, item in definition.items()}
 
 
+def with_defaults_stated(definition: Any, defaults: Defaults) -> Any:
+    """Write these defaults into a definition, wherever it does not state the parameter."""
+    if isinstance(definition, list):
+        return [with_defaults_stated(item, defaults) for item in definition]
+    if not isinstance(definition, dict):
+        return definition
+    if isinstance(definition.get("use"), str) and (usual := defaults.get(definition["use"])):
+        definition = definition | {"params": dict(sorted({**usual, **definition.get("params", {})}.items()))}
+    return {key: with_defaults_stated(item, defaults) for key, item in definition.items()}
+
+
 def same_settings(first: str, second: str, defaults: Defaults) -> bool:
-    """Tell whether two protocols' stored settings agree. A setting that is not stated has its default."""
-    ours, theirs = ({**defaults.get(stated.get("use"), {}), **stated} for stated in map(json.loads, (first, second)))
+    """Tell whether two protocols' stored settings agree. A setting that is not stated has its default.
+
+    `by` is passed over. What it comes to depends on the data, and each cell records whether it trained on later rows.
+    """
+    ours, theirs = (
+        {**defaults.get(stated.get("use"), {}), **stated, "by": None} for stated in map(json.loads, (first, second))
+    )
     return ours == theirs
 
 

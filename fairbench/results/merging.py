@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -16,8 +16,8 @@ from fairbench.core.errors import InputError
 from fairbench.core.status import Status
 from fairbench.results.checking import check_files
 from fairbench.results.folder import Results
-from fairbench.results.format import FORMAT
-from fairbench.results.identity import same_definition, same_settings
+from fairbench.results.format import FORMAT, to_json
+from fairbench.results.identity import same_definition, same_settings, with_defaults_stated
 from fairbench.results.reading import read_folder, stored_record
 from fairbench.results.variants import short_name, with_variants_apart
 
@@ -43,6 +43,7 @@ def merged(sources: Sequence[Results], folder: Path) -> Merged:
     holds_originals = bool(earlier) and ("merged" not in earlier or bool(earlier.get("holds_originals")))
     if holds_originals and not is_a_source:
         raise InputError(f"{folder} holds other results; merge it too, or choose another --out")
+    sources = _with_changed_defaults_stated(sources)
     _refuse_what_is_not_comparable(sources)
     sources, notes = with_variants_apart(sources)
     short_names = [short_name(sources, at) for at in range(len(sources))]  # the record holds no path
@@ -114,6 +115,23 @@ def _renamed_files(cells: pd.DataFrame, sources: Sequence[Results]) -> dict[str,
     return files
 
 
+def _with_changed_defaults_stated(sources: Sequence[Results]) -> Sequence[Results]:
+    """Write a folder's own defaults into its methods' definitions, where a later folder has other defaults."""
+    latest = {use: usual for source in sources for use, usual in source.record["defaults"].items()}
+
+    def restated(source: Results) -> Results:
+        changed = {
+            use: {name: value for name, value in usual.items() if latest[use].get(name, value) != value}
+            for use, usual in source.record["defaults"].items()
+        }
+        if not any(changed.values()):
+            return source
+        definitions = (to_json(with_defaults_stated(json.loads(text), changed)) for text in source.cells.definition)
+        return replace(source, cells=source.cells.assign(definition=list(definitions)))
+
+    return [restated(source) for source in sources]
+
+
 def _refuse_what_is_not_comparable(sources: Sequence[Results]) -> None:
     cells = pd.concat([s.cells.assign(source=str(s.folder)) for s in sources], ignore_index=True)
     cells = cells[cells.status == Status.OK]
@@ -124,11 +142,13 @@ def _refuse_what_is_not_comparable(sources: Sequence[Results]) -> None:
     def same_method(first: str, second: str) -> bool:
         return same_definition(json.loads(first), json.loads(second), defaults)
 
-    other_data = "the data differs (in its values, labels, groups, privileged group or weights)"
+    other_data = "the data differs (in its values, labels, groups, privileged group, weights or `others` option)"
     other_settings = "the protocol's settings, and so the splits, differ"
     _require_one(cells[~seeded], ["dataset"], "data", other_data)
     _require_one(cells, ["dataset", "seed"], "data", other_data)
     _require_one(cells, ["dataset", "protocol"], "settings", other_settings, partial(same_settings, defaults=defaults))
+    looks_ahead = cells.assign(trains_on_later_rows=cells.trains_on_later_rows.eq(True).astype(str))
+    _require_one(looks_ahead, ["dataset", "protocol"], "trains_on_later_rows", "only one folder is split by time")
     _require_one(cells.dropna(subset="edition"), ["dataset", "protocol"], "edition", "the benchmark's edition differs")
     _require_one(cells, ["dataset", "protocol", "seed", "fold"], "split", "the splits differ")
     _require_one(

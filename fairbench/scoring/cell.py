@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from fairbench.core.notes.base import Note
 from fairbench.core.notes.cells import Quotation, note_of
-from fairbench.metrics.declaring import Declaration, Metric, evaluate, on_each_table
+from fairbench.counts import Counts
+from fairbench.metrics.declaring import Declaration, Metric, evaluate, on_each_table, widest_gap
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring import jackknife
 from fairbench.scoring.curves import Curve, FeatureCurves, RowCurves
@@ -63,10 +64,18 @@ def score_outcome(
             else:
                 row = {"attribute": view.attribute, "metric": name, "value": value, "failed": False}
                 row["note"] = note and str(shareable(Quotation(note)))
-                row["gap_between"] = Declaration.of(metric).gap_between(view.attribute in view.privileged)
-                scored.scores.append(row | spread)
+                scored.scores.append(row | _groups_compared(metric, view.counts, note is None) | spread)
                 scored.curves += curves
     return scored
+
+
+def _groups_compared(metric: Any, counts: Counts, is_defined: bool) -> dict[str, Any]:
+    """Say which kind of gap a metric took and, if it is the widest of several, to which group."""
+    declared = Declaration.of(metric)
+    between, group = declared.gap_between(counts.privileged is not None, bool(counts.singled_out)), None
+    if declared.gap and counts.singled_out and is_defined:
+        group = counts.comparisons()[int(widest_gap(metric.of_counts, counts, declared)[1])].sides().groups[1]
+    return {"gap_between": between, "gap_to": group}
 
 
 def uncertainty(metric: Any, test_set: TestSet, shares_rows: bool) -> dict[str, Any]:
@@ -89,7 +98,7 @@ def _at_home(metric: Metric, home: TestSet) -> dict[str, float]:
 
 def _failure(attribute: str, metric: str, cause: Note) -> dict[str, Any]:
     row = {"attribute": attribute, "metric": metric, "value": math.nan, "note": f"{METRIC_FAILED}: {cause}"}
-    return row | {"failed": True, "gap_between": None} | _UNKNOWN
+    return row | {"failed": True, "gap_between": None, "gap_to": None} | _UNKNOWN
 
 
 def is_constant(outcome: Outcome) -> bool:
@@ -109,4 +118,4 @@ def _group_rows(test_set: TestSet) -> Iterator[dict[str, Any]]:
     for at, (group, ((tn, fp), (fn, tp))) in enumerate(zip(counts.groups, counts.table.tolist(), strict=True)):
         row = {"attribute": outcome.attribute, "group": group, "tp": tp, "fp": fp, "tn": tn, "fn": fn}
         sizes = {"rows": int(unweighted.table[at].sum()), "effective_rows": float(effective[at])}
-        yield row | sizes | {"privileged": at == counts.privileged}
+        yield row | sizes | {"privileged": at == counts.privileged, "singled_out": at in counts.singled_out}

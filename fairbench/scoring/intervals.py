@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Declaration, on_each_table
+from fairbench.metrics.declaring import Declaration, on_each_table, widest_gap
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring import jackknife
 from fairbench.scoring.effective_rows import effective_rows
-from fairbench.scoring.rates import ALPHA, gap_interval
+from fairbench.scoring.rates import ALPHA, gap_interval, widest_gap_interval
 
 OWN_LIMITS = "allowing for bias"
 RESAMPLES = 1000
@@ -72,7 +72,12 @@ def interval_of(metric: Any, test_set: TestSet) -> Interval:
         return Interval()
     declared, whole = Declaration.of(metric), test_set.outcome.counts
     value = float(metric.of_counts(whole))
-    if declared.gap:
+    name: str | None
+    if declared.gap and whole.singled_out:
+        comparisons = [test_set.sides, *test_set.groups.comparisons()[1:]]
+        chosen = int(widest_gap(metric.of_counts, whole, declared)[1])
+        (low, high), name = widest_gap_interval(comparisons, chosen, value, declared), "Newcombe"
+    elif declared.gap:
         low, high, name = interval_of_counts(metric, test_set.sides)
     elif _ignores_groups(metric.of_counts):
         low, high, name = interval_of_counts(metric, test_set.everyone, _pooled(whole))
@@ -81,8 +86,7 @@ def interval_of(metric: Any, test_set: TestSet) -> Interval:
     else:
         return Interval(interval=f"none, for over {MOST_GROUPS_RESAMPLED:,} groups")
     if test_set.outcome.in_time_order:
-        spread = math.sqrt(jackknife.variance(on_each_table(metric.of_counts, test_set.without_each_block)))
-        margin = jackknife.T_QUANTILE * spread
+        margin = jackknife.margin_in_time(on_each_table(metric.of_counts, test_set.without_each_block))
         low, high = np.fmin(low, value - margin), np.fmax(high, value + margin)
         name = "Newcombe and blocks" if declared.gap else "resampled blocks"
     limits = np.minimum(low, value), np.maximum(high, value)

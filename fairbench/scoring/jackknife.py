@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from fairbench.counts import Array, Counts
 from fairbench.metrics.declaring import Metric, evaluate
@@ -22,9 +23,12 @@ T_QUANTILE = 2.093
 
 def blocks_of(outcome: Outcome, rows: slice = slice(None)) -> Array:
     """Assign each row to a block. A unit's rows share one; so do neighbours in time order, since they are alike."""
-    if outcome.units is None and outcome.in_time_order:
+    if not outcome.in_time_order:
+        return hashed_blocks(outcome, rows)
+    if outcome.units is None:
         return np.arange(*rows.indices(len(outcome.y_true))) * BLOCKS // len(outcome.y_true)
-    return hashed_blocks(outcome, rows)
+    by_first_appearance = pd.factorize(outcome.units)[0]
+    return np.asarray(by_first_appearance[rows] * BLOCKS // (by_first_appearance.max() + 1))
 
 
 def hashed_blocks(outcome: Outcome, rows: slice) -> Array:
@@ -73,6 +77,24 @@ def values_without_each_block(metric: Metric, outcome: Outcome) -> Iterator[floa
 def variance(values: Array) -> Array:
     """Return the jackknife variance, given the values with each block left out along the last axis."""
     return np.asarray((BLOCKS - 1) * values.var(axis=-1))
+
+
+def variances_in_time(values: Array) -> list[tuple[float, int]]:
+    """Estimate the variance from blocks in time order, and again with neighbours joined in pairs and in fours.
+
+    Each comes with its degrees of freedom. Where a spell of luck outlasts a block, the short blocks alone would be too
+    sure, so a test or an interval goes by the most cautious of the three.
+    """
+    effects = (BLOCKS - 1) * (values.mean() - values)
+    joined = (effects.reshape(-1, size).mean(axis=1) for size in (1, 2, 4))
+    return [(float(means.var(ddof=1) / len(means)), len(means) - 1) for means in joined]
+
+
+def margin_in_time(values: Array) -> float:
+    """Return the half-width of a 95% interval, from the values with each block in time order left out."""
+    from scipy.special import stdtrit  # slow to import
+
+    return float(np.max([stdtrit(df, 0.975) * math.sqrt(spread) for spread, df in variances_in_time(values)]))
 
 
 def as_text(values: Iterable[float]) -> str:

@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
 from fairbench.core import defaults
-from fairbench.core.errors import InputError
+from fairbench.core.errors import InputError, unknown
 from fairbench.core.registry import DISTRIBUTION, Registry
+from fairbench.counts import Others
 from fairbench.data import values
 from fairbench.data.targets import BINARY
 from fairbench.methods.building import bind_metric
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.outcome import Outcome
-from fairbench.reading.raw_table import data_rows
 from fairbench.scoring.cell import is_constant, score_outcome
+from fairbench.scoring.direction import ScoreFor, for_favorable
 from fairbench.scoring.group_rates import with_rates
 from fairbench.scoring.intervals import TestSet
 from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
@@ -42,6 +43,8 @@ def score(
     by_group: bool = False,
     units: Any = None,
     missing_group: values.MissingGroup | None = None,
+    others: Others = "each",
+    score_for: ScoreFor | None = None,
 ) -> pd.DataFrame:
     """Score predictions that were made elsewhere.
 
@@ -57,14 +60,18 @@ def score(
     by_group: give each group's counts and rates instead.
     units: a value for each row that one person's rows share, so that intervals do not count them as many people.
     missing_group: for rows whose group is empty, or written NA or NULL: "error", "drop" or "keep" (as a group).
+    others: "each" gives the widest of the privileged group's gaps, to all the rest together and to each group of 100
+        rows or more; `gap_to` names it. "pooled" gives only the first.
+    score_for: "unfavorable" if `y_score` is a risk, higher where the unfavourable label is likelier. A score that looks
+        like one is refused unless this is stated.
 
     >>> table = fairbench.score([1, 1, 0, 0], [1, 1, 1, 0], ["M", "M", "F", "F"], privileged="M")
     >>> float(table.set_index("metric").value["statistical_parity"])
     0.5
     """
-    card = scorecard(
-        y_true, y_pred, sensitive_features, favorable, privileged, y_score, sample_weight, metrics, units, missing_group
-    )
+    columns = {"y_score": y_score, "weights": sample_weight, "units": units}
+    options: dict[str, Any] = {"missing_group": missing_group, "others": others, "score_for": score_for}
+    card = scorecard(y_true, y_pred, sensitive_features, favorable, privileged, metrics=metrics, **columns, **options)
     return card.groups if by_group else card.scores
 
 
@@ -79,9 +86,15 @@ def scorecard(
     metrics: Sequence[str] | None,
     units: Any = None,
     missing_group: str | None = None,
+    others: Others = "each",
+    score_for: ScoreFor | None = None,
 ) -> Scorecard:
+    for name, value, choices in (("others", others, Others), ("score_for", score_for or "favorable", ScoreFor)):
+        if value not in get_args(choices):
+            raise InputError(unknown(name, value, get_args(choices)))
     if not isinstance(sensitive, pd.DataFrame | Mapping):
         sensitive = {getattr(sensitive, "name", None) or "group": sensitive}
+    sensitive = values.columns_by_name(sensitive)
     given = {"the target": y_true, "the prediction": y_pred, "the score": y_score, "the weight": weights}
     given["the unit"] = units
     names = {
@@ -95,21 +108,26 @@ def scorecard(
     described = {str(name): f"the sensitive column {name!r}" for name in sensitive}
     if not described:
         raise InputError("give at least one sensitive column")
+    row = {name: values.numbered_rows(column) for name, column in row.items()}
+    if weights is not None:
+        has_weight = values.rows_with_weight(row[weight], weight)
+        row = {name: column[has_weight] for name, column in row.items()}
     has_group, _ = values.rows_with_groups({name: row[text] for name, text in described.items()}, missing_group)
-    numbered = data_rows(len(has_group))
-    row = {name: column.set_axis(numbered)[has_group] for name, column in row.items()}
+    row = {name: column[has_group] for name, column in row.items()}
     if missing_group == "keep":
         row |= {text: values.with_missing_named(row[text]) for text in described.values()}
     labels, predicted = BINARY.checked_labels({name: row[name] for name in (target, prediction)}, favorable)
     groups = {name: values.as_groups(row[text], text) for name, text in described.items()}
+    scores = None if y_score is None else values.as_numbers(row[score_name], score_name)
     outcome = Outcome(
         labels,
         predicted,
         values.with_intersections(groups),
         values.privileged_groups(groups, privileged),
-        y_score=None if y_score is None else values.as_numbers(row[score_name], score_name),
+        y_score=None if scores is None else for_favorable(scores, labels, predicted, score_for, score_name),
         given_weights=None if weights is None else values.as_numbers(row[weight], weight, lowest=0),
         units=None if units is None else values.as_units(row[unit], unit),
+        others=others,
     )
     return _scored(outcome, metrics)
 
@@ -130,10 +148,11 @@ def _scored(outcome: Outcome, names: Sequence[str] | None) -> Scorecard:
     for row in scored.scores:
         declared, test_set = Declaration.of(metrics[row["metric"]]), test_sets[row["attribute"]]
         is_difference = declared.gap in ("signed", "absolute") and row["note"] is None
-        row["chance_gap"] = chance_gap(test_set.sides, declared) if is_difference else None
+        compared = test_set.groups if test_set.groups.singled_out else test_set.sides
+        row["chance_gap"] = chance_gap(compared, declared) if is_difference else None
         if declared.gap and (worst := worst_of_rest(test_set.groups, declared.among)):
             row["note"] = "; ".join(filter(None, [row["note"], f"the rest are not treated alike; lowest is {worst}"]))
-        small = small_groups(test_set.sides, declared.among) if declared.gap else None
+        small = small_groups(compared, declared.among) if declared.gap else None
         row["small_groups"] = small and str(small)
         if declared.gap and is_constant(outcome):
             row["note"] = "; ".join(filter(None, [row["note"], CONSTANT]))

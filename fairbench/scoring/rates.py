@@ -4,6 +4,7 @@ A rate is `granted / total`, where `granted` counts a group's positive predictio
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
@@ -18,6 +19,7 @@ TINY_GROUP = 9.5
 """Under so many rows, Wilson's limits are too narrow, and exact ones are used."""
 CLEAR_DIFFERENCE = 0.05
 MOST_PAIRS_AT_ONCE = 250_000
+DRAWS = 2000
 ROWS_TO_JUDGE, MOST_GROUPS_NAMED = 30, 6
 
 
@@ -53,14 +55,16 @@ def _ratio_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Ar
         return lower, 1 / lower.T
 
 
-def gap_interval(counts: Counts, declared: Declaration) -> tuple[float, float]:
+def gap_interval(counts: Counts, declared: Declaration, alpha: float = ALPHA) -> tuple[float, float]:
     """Return confidence limits for a gap, built from those of the signed comparisons inside it.
 
     An unsigned gap is the largest of several. Its near limit is that of the comparison most surely away from
     parity (Bonferroni-adjusted), so it reaches parity exactly when none is significant.
     """
     if declared.averaged:
-        parts = [gap_interval(counts, replace(declared, among=(label,), averaged=False)) for label in declared.among]
+        parts = [
+            gap_interval(counts, replace(declared, among=(label,), averaged=False), alpha) for label in declared.among
+        ]
         low, high = np.mean(parts, axis=0).tolist()
         return low, high
     sides = counts.sides()
@@ -68,7 +72,7 @@ def gap_interval(counts: Counts, declared: Declaration) -> tuple[float, float]:
     trials = [tuple(values[present] for values in sides.trials(label)) for label in declared.among]
     limits = _ratio_limits if declared.gap == "ratio" else newcombe
     if counts.privileged is not None and declared.gap != "absolute":
-        low, high = limits(trials[0][0], trials[0][1], ALPHA)
+        low, high = limits(trials[0][0], trials[0][1], alpha)
         pair = (1, 0) if declared.gap == "ratio" else (0, 1)
         return float(low[pair]), float(high[pair])
 
@@ -80,10 +84,26 @@ def gap_interval(counts: Counts, declared: Declaration) -> tuple[float, float]:
         return np.hstack(each)
 
     n_pairs = len(trials) * math.comb(int(present.sum()), 2)
-    near, far = limits_of_pairs(ALPHA / n_pairs), limits_of_pairs(ALPHA)
+    near, far = limits_of_pairs(alpha / n_pairs), limits_of_pairs(alpha)
     if declared.gap == "ratio":
         return float(far[0].min()), min(float(near[1].min()), 1.0)
     return max(float(near[0].max()), 0.0), float(far[1].max())
+
+
+def widest_gap_interval(
+    comparisons: Sequence[Counts], chosen: int, value: float, declared: Declaration
+) -> tuple[float, float]:
+    """Return confidence limits for the widest of several gaps, which is `value`, that of the `chosen` comparison.
+
+    The widest is so partly by chance, so the limit towards parity is adjusted for their number (Bonferroni). The other
+    limit reaches as far from parity as that of any of them.
+    """
+    defined = [counts for counts in comparisons if all(counts.trials(label)[1].all() for label in declared.among)]
+    low, high = gap_interval(comparisons[chosen], declared, ALPHA / len(defined))
+    farthest = float(declared.distance([gap_interval(counts, declared) for counts in defined]).max())
+    if not declared.is_ratio:
+        return (low, farthest) if value >= 0 else (-farthest, high)
+    return (1 - farthest, high) if value <= 1 else (low, 1 / (1 - farthest) if farthest < 1 else math.inf)
 
 
 def contenders(granted: Array, total: Array, alpha: float) -> Array:
@@ -95,34 +115,63 @@ def contenders(granted: Array, total: Array, alpha: float) -> Array:
     return np.unique([[order[:each], order[-each:]] for order in orders])
 
 
-def chance_gap(counts: Counts, declared: Declaration) -> float:
-    """Return the gap that 95% of test sets would stay within, if predictions were independent of the group."""
-    sides, random = counts.sides(), np.random.default_rng(0)
-    gaps = []
+def chance_gap(counts: Counts, declared: Declaration, share_of_spread: float = 1.0) -> float:
+    """Return the absolute gap that 95% of test sets would stay within, if predictions were independent of the group.
+
+    For a mean over several test sets, give the `share_of_spread` that is left after averaging. Absolute gaps do not
+    cancel, so their mean approaches that of one test set's gap by chance, and not 0.
+    """
+    random, gaps = np.random.default_rng(0), []
     for label in declared.among:
-        granted, total = sides.trials(label)
-        if (total > 0).sum() < 2:
+        granted, total = (counts if counts.singled_out else counts.sides()).trials(label)
+        if (total > 0).sum() < 2 or (counts.singled_out and not total[counts.privileged]):
             return math.nan
-        rate, total = granted.sum() / total.sum(), total[total > 0]
-        spread = np.sqrt(rate * (1 - rate) / total)
-        is_normal = total * min(rate, 1 - rate) >= 5
-        if len(total) == 2 and len(declared.among) == 1 and is_normal.all():
-            return min(float(NormalDist().inv_cdf(1 - ALPHA / 2) * np.hypot(*spread)), 1.0)
-        lowest, highest = np.ones(2000), np.zeros(2000)
-        for rows, deviation, normal in zip(np.maximum(np.rint(total), 1), spread, is_normal, strict=True):
-            drawn = random.normal(rate, deviation, 2000) if normal else random.binomial(int(rows), rate, 2000) / rows
-            lowest, highest = np.minimum(lowest, drawn), np.maximum(highest, drawn)
-            if not declared.averaged and np.mean(highest - lowest >= 1) > 2 * ALPHA:  # no further group can matter
-                return 1.0
-        gaps.append(highest - lowest)
-    combined = np.mean(gaps, axis=0) if declared.averaged else np.max(gaps, axis=0)
-    return min(float(np.quantile(combined, 1 - ALPHA, method="linear")), 1.0)
+        rate = granted.sum() / total.sum()
+        is_normal = total[total > 0] * min(rate, 1 - rate) >= 5
+        if len(is_normal) == 2 and len(declared.among) == 1 and is_normal.all():
+            deviation = math.sqrt(rate * (1 - rate) * (1 / total[total > 0]).sum())
+            mean, limit = math.sqrt(2 / math.pi), NormalDist().inv_cdf(1 - ALPHA / 2)
+            return min(deviation * (mean + share_of_spread * (limit - mean)), 1.0)
+        drawn = (_rates_by_chance(rate, rows, random) for rows in total[total > 0])
+        gaps.append(_gaps_to_privileged(drawn, total, counts) if counts.singled_out else _ranges(drawn))
+    if counts.singled_out:
+        combined = np.max(np.mean(gaps, axis=0) if declared.averaged else np.max(gaps, axis=0), axis=0)
+    else:
+        combined = np.mean(gaps, axis=0) if declared.averaged else np.max(gaps, axis=0)
+    mean, limit = float(combined.mean()), float(np.quantile(combined, 1 - ALPHA, method="linear"))
+    return min(mean + share_of_spread * (limit - mean), 1.0)
+
+
+def _rates_by_chance(rate: float, rows: float, random: np.random.Generator) -> Array:
+    if rows * min(rate, 1 - rate) >= 5:
+        return random.normal(rate, math.sqrt(rate * (1 - rate) / rows), DRAWS)
+    whole_rows = max(round(rows), 1)
+    return np.asarray(random.binomial(whole_rows, rate, DRAWS) / whole_rows)
+
+
+def _ranges(rates_by_group: Iterable[Array]) -> Array:
+    lowest, highest = np.ones(DRAWS), np.zeros(DRAWS)
+    for rates in rates_by_group:
+        lowest, highest = np.minimum(lowest, rates), np.maximum(highest, rates)
+        if (highest - lowest >= 1).all():  # no further group can matter
+            break
+    return np.asarray(highest - lowest)
+
+
+def _gaps_to_privileged(rates_by_group: Iterable[Array], total: Array, counts: Counts) -> Array:
+    """Return the absolute gaps by comparison and draw. They are 0 for a group that has no rows."""
+    rates = np.zeros((len(total), DRAWS))
+    rates[total > 0] = list(rates_by_group)
+    of_the_rest = np.where(np.arange(len(total)) == counts.privileged, 0, total)
+    others = [of_the_rest @ rates / of_the_rest.sum()]
+    others += [rates[group if total[group] else counts.privileged] for group in counts.singled_out]
+    return np.asarray(np.abs(rates[counts.privileged] - others))
 
 
 def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | None:
     """Find the unprivileged group with the lowest rate, among those clearly below another unprivileged group.
 
-    Pooling those groups as "the rest" would hide it.
+    Pooling those groups as "the rest" would hide it. A group that is singled out is not hidden.
     """
     if counts.privileged is None or len(counts.groups) < 3:
         return None
@@ -134,6 +183,7 @@ def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | Non
         rates = granted[rest] / total[rest]
         surely_above, _ = newcombe(granted[rest], total[rest], ALPHA / math.comb(len(rest), 2))
         is_below = ((surely_above > 0) & (np.subtract.outer(rates, rates) >= CLEAR_DIFFERENCE)).any(axis=0)
+        is_below &= ~np.isin(rest, counts.singled_out)
         if is_below.any():
             worst = np.where(is_below, rates, np.inf).argmin()
             return WorstOfRest(counts.groups[rest[worst]], float(rates[worst]), label)
@@ -143,6 +193,10 @@ def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | Non
 def small_groups(counts: Counts, among: tuple[Among, ...]) -> SmallGroups | None:
     """Find the groups whose rates rest on too few rows to judge. The counts are in effective rows."""
     sides = counts.sides()
+    if counts.singled_out:
+        alone = list(counts.singled_out)
+        names = (*sides.groups, *(counts.groups[at] for at in alone))
+        sides = Counts(np.concatenate([sides.table, counts.table[alone]]), names)
     present = sides.trials()[1] > 0
     label = min(among, key=lambda label: sides.trials(label)[1][present].min(initial=math.inf))
     total = sides.trials(label)[1]

@@ -80,10 +80,13 @@ class EntryReader:
         named = self._resolve(entry.use, kind)
         with place("options"):
             options = Options.read(entry.options)
-            if options.groups and kind != "dataset":
-                raise InputError("groups is an option of a dataset")
+            for option in ("groups", "others"):
+                if getattr(options, option) and kind != "dataset":
+                    raise InputError(f"{option} is an option of a dataset")
         groups = tuple(dict.fromkeys([options.groups] if isinstance(options.groups, str) else options.groups or ()))
-        named = replace(named, input=options.input, groups=groups, is_labelled=bool(entry.label))
+        named = replace(
+            named, input=options.input, groups=groups, others=options.others or "each", is_labelled=bool(entry.label)
+        )
         axes = {key: self._values(value, key, named) for key, value in stated.items()}
         axes |= {key: self._each_value(values, key, named) for key, values in entry.grid.items()}
         swept = [key for key, values in axes.items() if key in entry.grid or len(values) > 1]

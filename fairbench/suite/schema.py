@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fairbench.core.errors import InputError, MissingParameter, unknown
+from fairbench.counts import Others
 from fairbench.data.forms import FormName
 
 MAX_SEEDS = 10_000
@@ -106,6 +107,7 @@ class Entry(Table):
 
 class Options(Table):
     input: FormName | None = None
+    others: Others | None = None
     groups: str | Annotated[list[str], Field(min_length=1)] | None = Field(
         None, description="a name, or a list of names"
     )

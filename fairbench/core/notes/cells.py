@@ -79,11 +79,10 @@ class EmptySelection(Note):
 
 @dataclass(frozen=True)
 class TrainsOnLaterRows(Note):
-    FAULT = "the rows are dated, and training includes later rows than those tested"
-    REMEDY = 'to test on the future, use holdout with by = "time", or a stream that is not shuffled'
+    """The suite has asked for dated rows to be split or shuffled at random."""
 
     def __str__(self) -> str:
-        return f"{self.FAULT}: {self.REMEDY}"
+        return "the rows are dated, and training includes later rows than those tested"
 
 
 @dataclass(frozen=True)
@@ -128,12 +127,6 @@ class Caveat(Note):
 @dataclass(frozen=True)
 class StatedCaveat(Quotation, Caveat):
     """A part's own `caveat`."""
-
-
-@dataclass(frozen=True)
-class CutoffsLost(Caveat):
-    def __str__(self) -> str:
-        return "a wrapper reads only the scores of the part inside it, whose own cut-offs are thus lost"
 
 
 @dataclass(frozen=True)

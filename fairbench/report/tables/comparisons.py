@@ -12,6 +12,7 @@ from fairbench.analysis.across_datasets import Ranking, rankings
 from fairbench.analysis.comparison import compare_with
 from fairbench.analysis.group_rates import group_rates
 from fairbench.analysis.levelling_down import levelling_down
+from fairbench.analysis.narrowing import Names
 from fairbench.analysis.runs import MEANINGS
 from fairbench.analysis.tradeoffs import Tradeoff, accuracy_at_gap, tradeoffs
 from fairbench.core import defaults
@@ -33,7 +34,7 @@ Analysis = tuple[list[Table], pd.DataFrame]
 class Question:
     results: Results
     given_baseline: str | None = None
-    metric: str | None = None
+    metric: Names = None
     corrected: bool = True
     gap: float | None = None
 
@@ -68,6 +69,7 @@ def _tests(question: Question) -> Analysis:
             metric=[shown_as[metric].heading for metric in rows.metric],
             difference=[shown_as[row.metric].difference(row) for row in rows.itertuples()],
         )
+        shown.insert(3, "95% interval", [shown_as[row.metric].interval_of_difference(row) for row in rows.itertuples()])
         table = table_of(shown, f"{title_of(contest)} · against {question.baseline}", notes, subtitle)
         own = list(board[(board[["dataset", "protocol", "attribute"]] == contest).all(axis=1)].itertuples())
         terms = [shown_as[metric].among(own).definition for metric in rows.metric.unique()]
@@ -88,11 +90,11 @@ def _groups(question: Question) -> Analysis:
 
 
 def _wins(question: Question) -> Analysis:
-    frame = papers.wins(question.results, question.baseline, question.metric)
+    frame = papers.wins(question.results, question.baseline, question.metric, question.corrected)
+    test = "" if question.corrected else " Over splits this is the plain paired t-test, which finds too much."
     note = (
-        "Datasets won, tied and lost at 5%, with no adjustment for the number of tests. Over splits this is the plain "
-        "paired t-test, which finds too much: the valid wins and losses allow for the splits' overlap. Constant counts "
-        "the datasets on which the method gave everyone the same answer."
+        f"Datasets won, tied and lost at 5%, with no adjustment for the number of tests.{test} Constant counts the "
+        "datasets on which the method gave everyone the same answer."
     )
     return list(_by_contest(frame, ["protocol"], f"against {question.baseline}", [note])), frame
 
@@ -152,6 +154,8 @@ def tradeoff_table(tradeoff: Tradeoff) -> Table:
     columns = {"pareto": "Pareto optimal", "mixed": "mixing gives", "reads_group": "reads the group"}
     columns["no_better_than_mixing"] = "not shown better than mixing"
     shown = points[["method", "accuracy", "gap", "pareto", "mixed", "no_better_than_mixing", "reads_group"]]
+    if points.mixed.isna().all():
+        shown = shown.drop(columns=["mixed", "no_better_than_mixing"])
     mixed = ", ".join(points.unmitigated.dropna().unique())
     note = (
         f"Mixing replaces a random share of an unmitigated model's answers with the commoner label (accuracy "

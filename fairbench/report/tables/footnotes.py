@@ -35,7 +35,7 @@ def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str
         found[contest].append(f"The methods did not all run on the same seeds, so {kept}.")
     for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
         if cells.trains_on_later_rows.eq(True).any():
-            found[contest].append(text.sentence(TrainsOnLaterRows.FAULT))
+            found[contest].append(text.sentence(str(TrainsOnLaterRows())))
         if deciding := list(map(name, cells.method[cells.reads_group == ReadsGroup.DECIDES_BY_IT])):
             found[contest].append(f"{text.few(deciding)}: decides by group, which the law forbids in some settings.")
         by_caveat = cells.groupby(cells.notes.map(lambda notes: in_words(notes_in(notes, Caveat)))).method
@@ -44,11 +44,9 @@ def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str
 
 
 def advice(results: Results) -> Notes:
-    """Collect what the user may want to fix: the methods' own warnings, and a split that ignores time."""
+    """Collect what the user may want to fix: the methods' own warnings."""
     found: Notes = defaultdict(list)
     for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
-        if cells.trains_on_later_rows.eq(True).any():
-            found[contest].append(text.sentence(TrainsOnLaterRows.REMEDY))
         methods_by_message = defaultdict(list)
         for method, notes in cells[["method", "notes"]].dropna().drop_duplicates().itertuples(index=False):
             for note in notes_in(notes, Note):

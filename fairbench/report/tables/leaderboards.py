@@ -123,8 +123,9 @@ def _leaderboard(
             together += [len(columns), len(columns) + 1]
             columns += _beside_home(shown[metric], rows).items()
         elif metric == beside:
-            together += [len(columns), len(columns) + 1]
-            columns += _granted([standing.counts for standing in order.values()]).items()
+            rates = _granted([standing.counts for standing in order.values()], rows)
+            together += range(len(columns), len(columns) + len(rates))
+            columns += rates.items()
     columns += _worst_of_rest(list(order.values()), gaps).items()
     every = [row for standing in order.values() for row in standing.rows.values()]
     notes = [note for metric in metrics for note in shown[metric].notes] + list(_notes(order, every, beside))
@@ -144,6 +145,7 @@ def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Ite
         yield f"{text.few(method for method in twins if twins[method] == plain)} gave the same answers as {plain}."
     if gap and (swinging := [method for method, standing in order.items() if _changes_sides(standing, gap)]):
         yield f"The favoured group changes from run to run for {text.few(swinging)}, so the mean rates look too alike."
+    yield from _farthest_groups([row for row in rows if row.metric != gap])
     reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in rows:
         if isinstance(row.note, str):
@@ -155,13 +157,26 @@ def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Ite
         yield f"{text.words(metric)} of {text.few(methods)}: {reason}."
 
 
+def _farthest_groups(rows: list[Any]) -> Iterator[str]:
+    """Name the group to which each gap is widest, for gaps that have no column for it."""
+    methods: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        if isinstance(row.gap_to, str):
+            methods[row.metric][row.gap_to].append(row.method)
+    for metric, by_group in methods.items():
+        named = (group if len(by_group) == 1 else f"{group} for {text.few(some)}" for group, some in by_group.items())
+        yield f"{text.words(metric)}: the gap is widest to {'; '.join(named)}."
+
+
 def _changes_sides(standing: _Standing, gap: str) -> bool:
     """Tell whether the favoured group changes between runs.
 
     That is so if the absolute gap is more than chance would give, and much of it cancels in the signed mean.
     """
     row = standing.rows.get(gap)
-    return row is not None and row.distance > row.chance_gap and row.distance > 1.5 * abs(row.mean)
+    if row is None or isinstance(row.gap_to, str):  # the rates shown are then those of one group throughout
+        return False
+    return bool(row.distance > row.chance_gap and row.distance > 1.5 * abs(row.mean))
 
 
 def metric_column(
@@ -217,18 +232,26 @@ def _worst_of_rest(standings: list[_Standing], gaps: list[str]) -> dict[str, lis
     return {"worst of the rest": entries} if any(entry.text for entry in entries) else {}
 
 
-def _granted(counts: list[Counts | None]) -> dict[str, list[Entry]]:
-    """Build columns for the rate of positive predictions on each side of the gap.
+def _granted(counts: list[Counts | None], gaps: list[Any]) -> dict[str, list[Entry]]:
+    """Build columns for the rate of positive predictions on each side of the gap, given its rows of the leaderboard.
 
     They are shown because a gap also closes when a group simply gets fewer positive predictions.
     """
-    rates = [np.full(2, np.nan) if runs is None else _mean_rates(runs) for runs in counts]
+    farthest = [row.gap_to if row is not None and isinstance(row.gap_to, str) else None for row in gaps]
+    compared = [runs and _compared_with(group, runs) for runs, group in zip(counts, farthest, strict=True)]
+    rates = [np.full(2, np.nan) if runs is None else _mean_rates(runs) for runs in compared]
     first = next(filter(None, counts))
     sides = first.sides().groups if first.privileged is not None else ("highest", "lowest")
-    return {
-        f"{side} rate": [Entry(text.number(rate[at]), float(rate[at])) for rate in rates]
-        for at, side in enumerate(sides)
-    }
+    columns = [[Entry(text.number(rate[at]), float(rate[at])) for rate in rates] for at in range(2)]
+    if not any(farthest):
+        return {f"{side} rate": column for side, column in zip(sides, columns, strict=True)}
+    names = [Entry(runs.sides().groups[1] if runs else "") for runs in compared]
+    return {f"{sides[0]} rate": columns[0], "other rate": columns[1], "other group": names}
+
+
+def _compared_with(group: str | None, runs: Counts) -> Counts:
+    pooled, *pairs = runs.comparisons()
+    return next((pair for pair in pairs if pair.groups[1] == group), pooled)
 
 
 def _mean_rates(runs: Counts) -> Array:

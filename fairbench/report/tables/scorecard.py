@@ -15,10 +15,11 @@ def scorecard_tables(scores: pd.DataFrame, groups: pd.DataFrame) -> list[Table]:
         notes += [f"{', '.join(same.metric)}: {note}." for note, same in rows.groupby("small_groups", sort=False)]
         headings = {"ci_low": "95% from", "ci_high": "to", "chance_gap": "chance alone gives up to"}
         shown = rows[["metric", "value", "ci_low", "ci_high", "interval", "chance_gap"]].rename(columns=headings)
-        sides = (
-            "the privileged group with the rest, and keep their sign"
-            if own.privileged.any()
-            else "the highest group with the lowest"
-        )
+        sides = "the highest group with the lowest"
+        if rows.gap_to.notna().any():
+            shown.insert(2, "gap to", rows.gap_to)
+            sides = "the privileged group with the rest, or with any large group that is farther, and keep their sign"
+        elif own.privileged.any():
+            sides = "the privileged group with the rest, and keep their sign"
         tables.append(table_of(shown, f"Metrics by {attribute}", notes, f"Gaps compare {sides}."))
     return tables

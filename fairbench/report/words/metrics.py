@@ -1,14 +1,33 @@
 """How a metric is shown, so that no number reads as better than it is."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fairbench.core.status import GapBetween
+from fairbench.counts import ROWS_TO_SINGLE_OUT
 from fairbench.metrics.declaring import Declaration
 from fairbench.report.words import text
 from fairbench.report.words.methods import described
 from fairbench.results.folder import Results
+
+_FARTHEST = f"of all the rest together, or of any one group with {ROWS_TO_SINGLE_OUT} test rows, whichever is farthest"
+_GAPS = {
+    GapBetween.PRIVILEGED_AND_REST: (
+        "the privileged group's rate less the rest's",
+        "the rest's rate over the privileged group's",
+    ),
+    GapBetween.PRIVILEGED_AND_FARTHEST: (
+        f"the privileged group's rate less that {_FARTHEST}",
+        f"the rate {_FARTHEST}, over the privileged group's",
+    ),
+    GapBetween.HIGHEST_AND_LOWEST: (
+        "the highest group's rate less the lowest",
+        "the lowest group's rate over the highest",
+    ),
+}
+"""Each kind of gap in words: as a difference, and as a ratio."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +53,7 @@ class MetricDisplay:
         return replace(self, gaps_between=tuple(between for between in GapBetween if between in taken))
 
     def gap_in_words(self, between: GapBetween) -> str:
-        if between is GapBetween.PRIVILEGED_AND_REST:
-            ratio, difference = (
-                "the rest's rate over the privileged group's",
-                "the privileged group's rate less the rest's",
-            )
-        else:
-            ratio, difference = "the lowest group's rate over the highest", "the highest group's rate less the lowest"
+        difference, ratio = _GAPS[between]
         return ratio if self.declared.is_ratio else difference
 
     @property
@@ -68,7 +81,15 @@ class MetricDisplay:
     def definition(self) -> str:
         said = [self.summary] if self.summary else []
         if self.gaps_between:
-            ways = "; or, where no group is privileged, ".join(map(self.gap_in_words, self.gaps_between))
+            first, *others = self.gaps_between
+            ways = self.gap_in_words(first)
+            for between in others:
+                where = (
+                    "no group is privileged"
+                    if between is GapBetween.HIGHEST_AND_LOWEST
+                    else "the groups are not pooled"
+                )
+                ways += f"; or, where {where}, {self.gap_in_words(between)}"
             said.append(f"{'The ratio' if self.declared.is_ratio else 'A gap'} is {ways}.")
         if self.folded and not self.declared.is_ratio:
             said.append(f"Shown as each run's distance from {self.declared.ideal:g}, so lower is better.")
@@ -101,6 +122,13 @@ class MetricDisplay:
         if not self.folded:
             return float(row.difference)
         return float(-row.distance_difference if self.declared.is_ratio else row.distance_difference)
+
+    def interval_of_difference(self, row: Any) -> str | None:
+        """Write the interval of `difference`, which a comparison holds as one of distances from the ideal."""
+        if math.isnan(row.ci_low):
+            return None
+        low, high = (-row.ci_high, -row.ci_low) if self.higher_is_better else (row.ci_low, row.ci_high)
+        return f"{text.number(low)} to {text.number(high)}"
 
     def _of_distance(self, distance: Any) -> Any:
         return 1 - distance if self.declared.is_ratio else distance

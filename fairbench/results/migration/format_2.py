@@ -34,7 +34,9 @@ def to_format_3(results: Results) -> Results:
     record["about"] |= _built_in_metric_descriptions(record)
     for dataset in record["datasets"].values():
         dataset["target_kind"] = "binary"
-    return replace(results, cells=cells, scores=_with_gaps(results), counts=_counts(results.groups), record=record)
+    groups = as_frame("groups", results.groups.assign(singled_out=False))  # every gap pooled the other groups
+    scores = _with_gaps(results)
+    return replace(results, cells=cells, scores=scores, groups=groups, counts=_counts(groups), record=record)
 
 
 def _with_facts(cells: pd.DataFrame, datasets: dict[str, Any]) -> pd.DataFrame:

@@ -91,7 +91,7 @@ def calibration_error(outcome: Outcome) -> float | Undefined:
 
 
 def _aucs(outcome: Outcome) -> dict[int, float] | Undefined:
-    """Compute the AUC within each group that a gap compares, keyed by its position in `Counts.sides`."""
+    """Compute the AUC within each group that a gap compares, keyed by its position in `_compared`."""
     counts, codes = outcome.counts, outcome.groups.codes
     sides = codes if counts.privileged is None else (codes != counts.privileged).astype(np.int8)
     names, found = counts.sides().groups, {}
@@ -102,7 +102,17 @@ def _aucs(outcome: Outcome) -> dict[int, float] | Undefined:
         if isinstance(auc := roc_auc(bare.take(rows)), Undefined):
             return Undefined(f"the group {names[side]!r} holds one class only")
         found[side] = auc
-    return found if len(found) > 1 else ONE_GROUP
+    if len(found) < 2:
+        return ONE_GROUP
+    for position, group in enumerate(counts.singled_out, 2):
+        if not isinstance(auc := roc_auc(bare.take(np.flatnonzero(codes == group))), Undefined):
+            found[position] = auc
+    return found
+
+
+def _compared(counts: Counts) -> Array:
+    """Return the tables of the two sides (or of every group), and then of the groups that are singled out."""
+    return np.concatenate([counts.sides().table, counts.table[list(counts.singled_out)]])
 
 
 def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
@@ -113,8 +123,8 @@ def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
     found, counts = _aucs(outcome), outcome.counts
     assert isinstance(found, dict)
     totals = counts.table.sum(axis=(1, 2))
-    effective = counts.holding(counts.table * (rows / np.where(totals > 0, totals, 1))[:, None, None]).sides()
-    negatives, positives = effective.table[list(found)].sum(axis=2).T
+    effective = counts.holding(counts.table * (rows / np.where(totals > 0, totals, 1))[:, None, None])
+    negatives, positives = _compared(effective)[list(found)].sum(axis=2).T
     aucs, fewer = np.array(list(found.values())), np.minimum(negatives, positives)
     area = (aucs * fewer + 1) / (fewer + 2)
     ties = np.maximum(positives + negatives - 2, 0) / 2 * ((1 - area) / (2 - area) + area / (1 + area))
@@ -122,7 +132,10 @@ def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
     variances = np.maximum(variances, area * (1 - area) / fewer / 2)  # with one class rare, that is too hopeful
     gaps, deviations = np.subtract.outer(aucs, aucs), np.sqrt(np.add.outer(variances, variances))
     if counts.privileged is not None:
-        return float(gaps[0, 1] - _z() * deviations[0, 1]), float(gaps[0, 1] + _z() * deviations[0, 1])
+        gaps, deviations = gaps[0, 1:], deviations[0, 1:]
+        widest = np.abs(gaps).argmax()
+        near, far = abs(gaps[widest]) - _z(len(gaps)) * deviations[widest], (np.abs(gaps) + _z() * deviations).max()
+        return (float(near), float(far)) if gaps[widest] >= 0 else (float(-far), float(-near))
     np.fill_diagonal(deviations, 0)
     n_pairs = len(aucs) * (len(aucs) - 1) / 2
     return float((gaps - _z(n_pairs) * deviations).max()), float((gaps + _z() * deviations).max())
@@ -130,11 +143,13 @@ def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
 
 @metric(ideal=0.0, bounds=(-1, 1), limits=_auc_gap_limits)
 def auc_gap(outcome: Outcome) -> float | Undefined:
-    """The AUC within the privileged group less that within the rest; with none declared, highest less lowest."""
+    """The AUC within the privileged group less that within the others; with none declared, highest less lowest."""
     aucs = _aucs(outcome)
     if isinstance(aucs, Undefined):
         return aucs
-    return max(aucs.values()) - min(aucs.values()) if outcome.counts.privileged is None else aucs[0] - aucs[1]
+    if outcome.counts.privileged is None:
+        return max(aucs.values()) - min(aucs.values())
+    return max((aucs[0] - auc for auc in aucs.values()), key=abs)
 
 
 def _shares_and_rates(outcome: Outcome) -> tuple[Array, Array, Array]:

@@ -1,6 +1,7 @@
 """Gaps between groups.
 
-A gap compares the privileged group with the rest or, if none is declared, the highest group with the lowest. A row is
+A gap compares the privileged group with the rest or, if none is declared, the highest group with the lowest. Where
+several groups make up the rest, `count_metric` also compares each by itself, and takes the widest gap. A row is
 "granted" if it gets a positive prediction, that is, the favourable label.
 """
 

@@ -11,7 +11,7 @@ from fairbench_plugins.user_data.options import columns, keywords, with_options
 _READING = {
     name: parameter
     for name, parameter in keywords(read_table).items()
-    if name != "only_expected" and name not in keywords(from_frame)
+    if name not in ("only_expected", "codes") and name not in keywords(from_frame)
 }
 
 
@@ -33,7 +33,8 @@ def file(path: str | Path | pd.DataFrame, **options: Any) -> Dataset:
     used = columns(options, "target", "sensitive", "time", "unit", "split", "weight", "domain")
     unread = [name for name in columns(options, "drop") if name not in used]
     as_text = columns(options, "categorical", "unit") + (columns(options, "time") if options.get("time_format") else [])
-    table = read_table(path, columns(options), categorical=as_text, drop=unread, **reading)
+    codes = [name for name in columns(options, "sensitive", "domain") if name not in (options.get("cutoffs") or ())]
+    table = read_table(path, columns(options), categorical=as_text, codes=codes, drop=unread, **reading)
     for role in ("drop", "categorical"):
         options[role] = [name for name in columns(options, role) if name not in unread]
     return from_frame(table, **options)

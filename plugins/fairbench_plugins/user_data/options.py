@@ -8,7 +8,19 @@ from typing import Any
 from fairbench import Dataset, InputError
 
 Loader = Callable[..., Dataset]
-_ROLES = ["target", "sensitive", "drop", "categorical", "time", "unit", "split", "weight", "admissible", "domain"]
+_ROLES = [
+    "target",
+    "sensitive",
+    "drop",
+    "keep",
+    "categorical",
+    "time",
+    "unit",
+    "split",
+    "weight",
+    "admissible",
+    "domain",
+]
 
 
 def keywords(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
