@@ -70,13 +70,14 @@ def test_the_sets_are_those_of_the_authors_program(shared, file):
 
 
 def p_value(table, test, x, y, given, **_):
-    ((_, columns),) = inputs.in_blocks([x, *given], inputs.as_codes(table[[x, *given]]))
+    (features,) = inputs.as_features(table[[x, *given]], "authors", len(table)).in_batches(ranks_outliers=False)
+    columns = features.values if test == "fisherz" else features
     target, k = inputs.as_target(table[y], y, table), len(given)
     tester = fisher_z.FisherZ(target) if test == "fisherz" else g_squared.GSquared(target, len(table))
     if not given:
         return tester.marginal_p_values(columns)[0]
-    for column in columns:
-        tester.append(column)
+    for at in range(k + 1):
+        tester.append(columns[at])
     if test == "gsq":
         return tester.p_value(0, range(1, k + 1))
     rows, factor = np.arange(2, k + 2), np.empty((k + 2, k))
@@ -242,14 +243,16 @@ def test_arrays_series_and_pipelines():
     assert {len(k.signatures) for k in (fisher_z.normalise, fisher_z.marginal_p_values, fisher_z.search)} == {1}
 
 
-def test_categories_and_missing_values_are_coded():
+def test_the_authors_coding_reads_positions_and_medians():
     X, y, s = tangled(0)
     X = X.astype(float)
     X.iloc[:20, 0] = np.nan
     raw = X.assign(f1=pd.Categorical.from_codes(X["f1"].astype(int), ["low", "middle", "high"]))
     before = raw.copy()
-    assert parts(OSFS().fit(raw, y).label_graph_) == parts(OSFS().fit(X.fillna(X.median()), y).label_graph_)
-    assert chosen(SFCFAD2(), raw, y, s) == chosen(SFCFAD2(), X.fillna(X.median()), y, s)
+    assert parts(OSFS(coding="authors").fit(raw, y).label_graph_) == parts(
+        OSFS().fit(X.fillna(X.median()), y).label_graph_
+    )
+    assert chosen(SFCFAD2(coding="authors"), raw, y, s) == chosen(SFCFAD2(), X.fillna(X.median()), y, s)
     pd.testing.assert_frame_equal(raw, before)
 
 

@@ -42,9 +42,11 @@ def test_the_selections_on_adult_are_those_of_lofs():
     data = fairbench.create("adult")
     gains = ["capital-gain", "capital-loss"]
     linear = ["age", "education-num", "marital-status", "occupation", *gains, "hours-per-week"]
-    assert chosen(SAOLA(), data.X, data.y) == linear
-    assert chosen(INFORMATION(), data.X, data.y) == ["education", "marital-status", *gains]
-    assert chosen(AlphaInvesting(), data.X, data.y) == [name for name in data.X if name != "native-country"]
+    assert chosen(SAOLA(coding="authors"), data.X, data.y) == linear
+    assert chosen(INFORMATION(coding="authors"), data.X, data.y) == ["education", "marital-status", *gains]
+    assert chosen(AlphaInvesting(coding="authors"), data.X, data.y) == [
+        name for name in data.X if name != "native-country"
+    ]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -129,25 +131,19 @@ def test_a_columns_unit_and_origin_do_not_matter(make, unit, origin):
 
 
 @each_selector
-def test_what_is_lost_or_refused_is_named(make):
+def test_what_is_refused_is_named(make):
     X, y = mixed(0)
-    with pytest.warns(UserWarning, match="in 'f1', missing numbers"):
-        make().fit(X.assign(f1=X["f1"].mask(y == 1)), y)
-    with pytest.warns(UserWarning, match="in 'id', over max_levels=50"):
-        make().fit(X.assign(id=np.arange(len(X)).astype(str)), y)
     with pytest.raises(InputError, match="'f2' holds an infinite"):
         make().fit(X.assign(f2=np.inf), y)
     with pytest.raises(Unsupported, match="takes no sample weights"):
         calls.fit(make(), X, y, sample_weight=np.ones(len(y)))
 
 
-def test_a_sentinel_is_named_unless_the_measure_goes_by_rank():
+@each_selector
+def test_a_sentinel_does_not_hide_its_column(make):
     x = np.random.default_rng(0).normal(size=1000)
     X, y = pd.DataFrame({"x": np.where(np.arange(1000) == 5, 1e30, x)}), x > 0
-    assert chosen(INFORMATION(), X, y) == ["x"]
-    for make in SAOLA, AlphaInvesting:
-        with pytest.warns(UserWarning, match="in 'x', far outliers"):
-            make().fit(X, y)
+    assert chosen(make(), X, y) == ["x"]
 
 
 @each_selector
@@ -175,5 +171,4 @@ def test_rejected_features_leave_only_their_names(make, n_rows):
     ("name", "setting"), [("saola", {}), ("saola", {"test": "information"}), ("alpha-investing", {})]
 )
 def test_conformance(name, setting):
-    with pytest.warns(UserWarning, match="in 'income', missing numbers"):
-        assert_conforms(name, **setting)
+    assert_conforms(name, **setting)

@@ -6,7 +6,8 @@ import pytest
 import fairbench
 from helpers import outcomes
 
-SELECTORS = ["none", "drop-sensitive", "osfs", "sfcf-ri", "sfcf-ad1", "sfcf-ad2"]
+STREAMING = [{"use": name, "coding": "authors"} for name in ("osfs", "sfcf-ri", "sfcf-ad1", "sfcf-ad2")]
+SELECTORS = ["none", "drop-sensitive", *STREAMING]
 # For each selector: accuracy, equalized odds and, for the last four, the features kept. Then the bands' half-widths.
 EXPECTED = {
     "adult": (
@@ -38,7 +39,8 @@ def test_bands(name, request):
     if name not in ("adult", "credit-default"):
         request.getfixturevalue("compas_file" if name == "compas" else "publishers_files")
     suite = {"protocol": {"use": "kfold", "stratify": False}, "seeds": 5, "learners": "logistic"}
-    runs = outcomes(fairbench.create(name, recipe="sfcf"), selectors=SELECTORS, **suite)
+    options = {"follow_up": "any"} if name == "compas" else {}
+    runs = outcomes(fairbench.create(name, recipe="sfcf", **options), selectors=SELECTORS, **suite)
     *expected, bands = EXPECTED[name]
     for metric, centres, band in zip(("accuracy", "equalized_odds", "n_selected"), expected, bands, strict=True):
         means = np.reshape(list(map(fairbench.create(metric), runs)), (len(SELECTORS), 25)).mean(axis=1)

@@ -13,15 +13,19 @@ from fairbench import InputError, check_parameters
 from fairbench.counts import Array
 
 from . import inputs
+from .blocks import MOST_LEVELS
+from .inputs import Coding, Features
 
-LINEAR_ONLY = "sees only linear dependence, and reads any categories by their order"
+LINEAR_ONLY = "sees only linear dependence on a number"
+AUTHORS_CODING = "the authors' coding reads categories by their order, and a missing number as the median"
 
 
 class StreamingSelector(TransformerMixin, BaseEstimator):
-    """A scikit-learn selector that checks the arriving columns, and gives them to `_add` as blocks of numbers."""
+    """A scikit-learn selector that checks the arriving columns, and gives them to `_add` a few at a time."""
 
-    fairbench_input = "frame"  # it makes the codes itself, to say what they lose
+    fairbench_input = "frame"
     fairbench_fairness_aware = fairbench_rewrites = False
+    coding: Coding
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
         """Start afresh, and take the columns of X in their order."""
@@ -39,7 +43,7 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
             raise InputError(f"the feature {repeated!r} arrived twice")
         if not hasattr(self, "_positions"):
             check_parameters(self)
-        columns = inputs.as_codes(frame, self._most_levels(len(frame)))
+        features = inputs.as_features(frame, self.coding, self._most_levels(len(frame)))
         targets = self._targets_from(y, sensitive_features, frame)
         if not hasattr(self, "_positions"):
             self._targets = targets
@@ -49,8 +53,8 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
             if not np.array_equal(target, self._targets[what]):
                 raise InputError(f"{what} is not the same as for the earlier features; fit starts afresh")
         self._positions.update(zip(names, range(len(earlier), len(earlier) + len(names)), strict=True))
-        for block in inputs.in_blocks(names, columns):
-            self._add(*block)
+        for batch in features.in_batches(ranks_outliers=self.coding == "indicators"):
+            self._add(batch)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -80,12 +84,21 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return len(self._positions)
 
+    @property
+    def caveat(self) -> str | None:
+        facts = [self._limit_of_test(), AUTHORS_CODING if self.coding == "authors" else None]
+        return "; ".join(filter(None, facts)) or None
+
+    def _limit_of_test(self) -> str | None:
+        """Return what a reader must know of the test in use."""
+        return f"least squares {LINEAR_ONLY}"
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_positions")
 
-    def _most_levels(self, n_rows: int) -> float:
-        """Return the number of categories beyond which a column draws a warning."""
-        return inputs.USUAL_LEVELS
+    def _most_levels(self, n_rows: int) -> int:
+        """Return the most levels that a category keeps. Beyond that, the rarest are pooled."""
+        return MOST_LEVELS
 
     def _targets_from(self, y: Any, sensitive_features: Any, X: pd.DataFrame) -> dict[str, Array]:
         return {"y": inputs.as_target(y, "y", X)}
@@ -94,8 +107,7 @@ class StreamingSelector(TransformerMixin, BaseEstimator):
         """Forget all features. `_targets` has been set."""
         raise NotImplementedError
 
-    def _add(self, names: list[str], columns: Array) -> None:
-        """Take in features, one in each row of `columns`."""
+    def _add(self, features: Features) -> None:
         raise NotImplementedError
 
     def _selection(self) -> Iterable[str]:

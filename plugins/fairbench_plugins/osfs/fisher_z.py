@@ -26,16 +26,23 @@ class FisherZ:
         self._correlations = np.eye(FIRST_CAPACITY)
         self._members = np.empty(0, np.int64)  # their rows in both tables; the target's is 0
         normalise(target, self._units[0])
-        self.swamped = np.zeros(0, bool)
-        """For each column that `marginal_p_values` was last given, whether outliers hide its other values."""
+
+    @property
+    def target(self) -> Array:
+        """The target, centred and of length 1."""
+        return np.asarray(self._units[0])
+
+    @property
+    def members(self) -> Array:
+        """The members, one in each row, centred and of length 1."""
+        return np.asarray(self._units[self._members])
 
     def __getstate__(self) -> dict[str, Any]:
         used = slice(self._members.max(initial=0) + 1)  # later rows may hold uninitialised memory
         return vars(self) | {"_units": self._units[used], "_correlations": self._correlations[used, used]}
 
     def marginal_p_values(self, columns: Array) -> Array:
-        self.swamped = np.empty(len(columns), bool)
-        return np.asarray(marginal_p_values(columns, self._units[0], self.swamped))
+        return np.asarray(marginal_p_values(columns, self._units[0]))
 
     def append(self, column: Array) -> None:
         members = self._members.tolist()
@@ -128,6 +135,20 @@ def _is_swamped(column: Array, deviation: float) -> bool:
     return n_tiny >= max(n_steps / 3, 4)
 
 
+@fairbench.compiled()
+def swamped(columns: Array) -> Array:
+    """Tell for each column whether far outliers hide its other values from a correlation."""
+    found = np.zeros(len(columns), np.bool_)
+    for j in range(len(columns)):
+        column = columns[j]
+        scale, _, spread, _ = _safe_sums(column, column)
+        if math.isnan(spread):
+            column = column[~np.isnan(column)]
+            scale, _, spread, _ = _safe_sums(column, column) if len(column) else (1.0, 0.0, 0.0, 0.0)
+        found[j] = spread > 0 and _is_swamped(column, math.sqrt(spread / len(column)) / scale)
+    return found
+
+
 @fairbench.compiled(inline="always")
 def p_value(r: float, n: int, k: int) -> float:
     """Return 2Φ(−|atanh r|·√(n−k−3)), the p-value of a partial correlation r given k variables over n rows."""
@@ -137,12 +158,10 @@ def p_value(r: float, n: int, k: int) -> float:
 
 
 @fairbench.compiled()
-def marginal_p_values(columns: Array, target: Array, swamped: Array) -> Array:
+def marginal_p_values(columns: Array, target: Array) -> Array:
     p_values = np.empty(len(columns))
     for j in range(len(columns)):
-        scale, _, spread, products = _safe_sums(columns[j], target)
-        p_values[j] = p_value(products / math.sqrt(spread) if spread > 0 else 0.0, len(target), 0)
-        swamped[j] = spread > 0 and _is_swamped(columns[j], math.sqrt(spread / len(target)) / scale)
+        p_values[j] = p_value(correlation(columns[j], target), len(target), 0)
     return p_values
 
 

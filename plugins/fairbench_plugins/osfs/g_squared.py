@@ -10,6 +10,8 @@ from scipy.special import chdtrc
 import fairbench
 from fairbench.counts import Array
 
+from .inputs import Feature, Features
+
 N_BINS = 5
 
 
@@ -21,12 +23,12 @@ class GSquared:
         self._max_levels = max_levels
         self._members: list[tuple[Array, int]] = []
 
-    def marginal_p_values(self, columns: Array) -> Array:
+    def marginal_p_values(self, features: Features) -> Array:
         everyone = np.zeros_like(self._target), 1
-        return np.array([self._p_value(as_levels(column, self._max_levels), everyone) for column in columns])
+        return np.array([self._p_value(as_levels(column, self._max_levels), everyone) for column in features.values])
 
-    def append(self, column: Array) -> None:
-        self._members.append(as_levels(column, self._max_levels))
+    def append(self, feature: Feature) -> None:
+        self._members.append(as_levels(feature.values, self._max_levels))
 
     def remove(self, member: int) -> None:
         del self._members[member]
@@ -53,7 +55,16 @@ class GSquared:
 
 
 def as_levels(column: Array, max_levels: int) -> tuple[Array, int]:
-    """Return each row's level, and how many there are. A column of over `max_levels` values is cut into fifths."""
+    """Return each row's level, and how many there are.
+
+    A column of over `max_levels` values is cut into fifths. Missing numbers get one more level.
+    """
+    missing = np.isnan(column)
+    if missing.any():
+        found, n_levels = as_levels(column[~missing], max_levels)
+        levels = np.full(len(column), n_levels)
+        levels[~missing] = found
+        return levels, n_levels + 1
     values, counts = np.unique(column, return_counts=True)
     if len(values) <= max_levels:
         return np.searchsorted(values, column), len(values)

@@ -1,7 +1,6 @@
 """The features kept and dropped for one target, updated as features arrive."""
 
 import math
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -9,16 +8,17 @@ import numpy as np
 
 from fairbench.counts import Array
 
-from .fisher_z import FisherZ, correlation
-from .inputs import MOST_NAMES_IN_SUMMARY, warn_of_outliers
+from .blocks import Block
+from .fisher_z import correlation
+from .inputs import MOST_NAMES_IN_SUMMARY, Feature, Features
 
 
 class Test(Protocol):
     """An independence test against one target. It holds the members, which it numbers from 0 by arrival."""
 
-    def marginal_p_values(self, columns: Array) -> Array: ...
+    def marginal_p_values(self, features: Features) -> Array: ...
 
-    def append(self, column: Array) -> None: ...
+    def append(self, feature: Feature) -> None: ...
 
     def remove(self, member: int) -> None: ...
 
@@ -35,7 +35,8 @@ class Graph:
     - `selected`: MB(T), the members that no set of other members separates from T, oldest first.
     - `redundant`: Red(T), in order of eviction, each with the set that separated it.
     - `irrelevant`: Irr(T), the features that are marginally independent of T.
-    - `duplicates`: relevant features that repeat an earlier one up to scale and shift, each with that one.
+    - `duplicates`: relevant features that repeat an earlier one up to scale and shift, or up to the names of its
+      levels, each with that one.
 
     The paper has no `duplicates`. Left in, a copy would evict its original, and SFCF would then take the
     original for a harmless redundant feature.
@@ -58,27 +59,29 @@ class Graph:
             f"{len(self.irrelevant):,} irrelevant and {len(self.duplicates):,} duplicated features>"
         )
 
-    def add(self, names: Sequence[str], columns: Array, target_name: str | None = None) -> None:
-        """Take in features, one in each row of `columns`. One named as the target is passed over."""
-        levels = self._next_levels(len(names))
-        relevant = self._test.marginal_p_values(columns) <= levels
-        if isinstance(self._test, FisherZ):
-            warn_of_outliers(names, self._test.swamped, "Fisher's z", "g-squared")
-        for at, (name, is_relevant) in enumerate(zip(names, relevant.tolist(), strict=True)):
+    def add(self, features: Features, target_name: str | None = None) -> None:
+        """Take in features. One named as the target is passed over."""
+        levels = self._next_levels(len(features.names))
+        relevant = self._test.marginal_p_values(features) <= levels
+        for at, (name, is_relevant) in enumerate(zip(features.names, relevant.tolist(), strict=True)):
             if name == target_name:
-                self.recognise(name, columns[at])
+                self.recognise(name, features[at])
             elif is_relevant:
-                self._admit(name, columns[at], float(levels[at]))
+                self._admit(name, features[at], float(levels[at]))
             else:
                 self.irrelevant.append(name)
 
-    def recognise(self, name: str, column: Array) -> str:
+    def recognise(self, name: str, feature: Feature) -> str:
         """Return the name under which these values, up to scale and shift, were first seen.
 
         Their correlations with two random columns stand for them, so an evicted feature's need not be kept.
         """
-        fingerprint = tuple(round(1e10 * abs(correlation(column, probe))) for probe in _probes(len(column)))
-        return self._by_fingerprint.setdefault(fingerprint, name)
+        columns = [feature.values]
+        if feature.has_missing:
+            columns = [column for column in Block.of(feature).centred() if column.any()]
+        probes = _probes(len(feature.values))
+        sizes = (round(1e10 * abs(correlation(column, probe))) for column in columns for probe in probes)
+        return self._by_fingerprint.setdefault((feature.is_category, *sizes), name)
 
     def summary(self) -> dict[str, Any]:
         """Summarise the graph in plain values, whose size does not grow with the stream."""
@@ -95,13 +98,13 @@ class Graph:
         # These shares telescope to 1 over an endless stream, and fall only a little faster than 1/i.
         return np.asarray(self._alpha * (1 / np.log(math.e + i - 1) - 1 / np.log(math.e + i)))
 
-    def _admit(self, name: str, column: Array, level: float) -> None:
-        if (original := self.recognise(name, column)) != name:
+    def _admit(self, name: str, feature: Feature, level: float) -> None:
+        if (original := self.recognise(name, feature)) != name:
             self.duplicates[name] = original
             return
         self.selected.append(name)
         self._levels.append(level)
-        self._test.append(column)
+        self._test.append(feature)
         if self._newcomer_first and self._evicts(len(self.selected) - 1):
             return
         member = 0

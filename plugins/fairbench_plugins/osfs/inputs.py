@@ -1,8 +1,8 @@
 """Converting a selector's input to the arrays that the independence tests take."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,47 @@ from fairbench import InputError, validation
 from fairbench.counts import Array
 from fairbench.kit.columns import EXACT_INTEGERS
 
+from .fisher_z import swamped
+
 COLUMNS_AT_ONCE = 256
-MOST_NAMES_IN_WARNING = 5
 MOST_NAMES_IN_SUMMARY = 50
-USUAL_LEVELS = 50
+Coding = Literal["indicators", "authors"]
+
+
+class Feature(NamedTuple):
+    """One column: numbers, with NaN where one is missing; or the codes of a category of three or more levels."""
+
+    values: Array
+    is_category: bool = False
+    has_missing: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a single column of numbers says all that there is to it."""
+        return not (self.is_category or self.has_missing)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Several features, one in each row of `values`."""
+
+    names: list[str]
+    values: Array
+    is_category: Array
+    has_missing: Array
+
+    def __getitem__(self, at: int) -> Feature:
+        return Feature(self.values[at], bool(self.is_category[at]), bool(self.has_missing[at]))
+
+    def in_batches(self, *, ranks_outliers: bool) -> Iterator["Features"]:
+        """Yield a few features at a time. With `ranks_outliers`, a column that outliers swamp becomes its ranks."""
+        for start in range(0, len(self.names), COLUMNS_AT_ONCE):
+            batch = slice(start, start + COLUMNS_AT_ONCE)
+            values = _for_kernels(self.values[batch])
+            if ranks_outliers and (to_rank := swamped(values) & ~self.is_category[batch]).any():
+                values = values.copy()
+                values[to_rank] = pd.DataFrame(values[to_rank]).rank(axis=1).to_numpy()
+            yield Features(self.names[batch], _for_kernels(values), self.is_category[batch], self.has_missing[batch])
 
 
 def as_frame(X: Any, n_before: int) -> pd.DataFrame:
@@ -34,58 +71,54 @@ def names_of(frame: pd.DataFrame) -> list[str]:
     return list(map(str, frame.columns.tolist()))
 
 
-def warn_about(names: Sequence[Any], loss: str) -> None:
-    """Give one warning for all these columns, since a stream may have thousands."""
-    if names:
-        listed = ", ".join(map(repr, names[:MOST_NAMES_IN_WARNING]))
-        if len(names) > MOST_NAMES_IN_WARNING:
-            listed += f" and {len(names) - MOST_NAMES_IN_WARNING:,} more"
-        warnings.warn(f"in {listed}, {loss}", stacklevel=2)
-
-
-def warn_of_outliers(names: Sequence[str], swamped: Array, reader: str, test: str | None = None) -> None:
-    """Name the swamped columns, and any `test` that goes by rank instead."""
-    advice = f', or use test="{test}"' if test else ""
-    loss = f"far outliers hide the other values from {reader}; make them missing{advice}"
-    warn_about([names[at] for at in np.flatnonzero(swamped).tolist()], loss)
-
-
-def as_codes(frame: pd.DataFrame, max_levels: float = np.inf) -> Array:
-    """Return a frame as finite numbers, with one feature in each row. A frame of finite floats is not copied."""
+def as_features(frame: pd.DataFrame, coding: Coding, most_levels: int) -> Features:
+    """Return a frame's columns as features. A frame of finite floats is not copied."""
+    names, (is_category, has_missing) = names_of(frame), np.zeros((2, frame.shape[1]), bool)
     kinds = {dtype.kind for dtype in set(frame.dtypes.tolist())}
     if kinds <= set("biuf"):
-        columns = frame.to_numpy(float).T
-        flat = columns.ravel("K")
+        values = frame.to_numpy(float).T
+        flat = values.ravel("K")
         with np.errstate(over="ignore", invalid="ignore"):
             squares = flat.dot(flat)
         if squares < (EXACT_INTEGERS**2 if kinds & set("iu") else np.inf):
-            return np.asarray(columns)
-    frame = frame.infer_objects()
-    incomplete, many_levels = [], []
-    for name, column in list(frame.items()):
-        if column.dtype.kind not in "biuf":
-            is_few = isinstance(column.dtype, pd.CategoricalDtype) and len(column.dtype.categories) <= max_levels
-            if not is_few and column.nunique() > max_levels:
-                many_levels.append(name)
-            continue
-        if column.hasnans:
-            incomplete.append(name)
-        if column.dtype.kind in "iu" and (abs(column.to_numpy(float, na_value=0)) >= EXACT_INTEGERS).any():
-            # Floats would merge neighbours, and no test depends on a shift.
-            frame[name] = (column.astype(object) - int(column.median())).to_numpy(float, na_value=np.nan)
-    warn_about(incomplete, "missing numbers are tested as the median, so the selection cannot see which were missing")
-    warn_about(many_levels, f"over max_levels={max_levels} categories are tested by their order, not one by one")
-    columns = fairbench.Encoder("codes").fit(frame).transform(frame).to_numpy(float).T
-    usable = np.isfinite(columns).all(axis=1)
-    if not usable.all():
-        raise InputError(f"the column {frame.columns[usable.argmin()]!r} holds an infinite value")
-    return np.asarray(columns)
+            return Features(names, values, is_category, has_missing)
+    values = np.empty(frame.shape[::-1])
+    for at, (name, column) in enumerate(frame.infer_objects().items()):
+        if column.dtype.kind in "biuf":
+            values[at] = _numbers(column)
+            if np.isinf(values[at]).any():
+                raise InputError(f"the column {name!r} holds an infinite value")
+            if coding == "indicators":
+                has_missing[at] = column.hasnans
+            elif column.hasnans:
+                values[at] = _as_the_authors_do(pd.Series(values[at]))
+        elif coding == "indicators":
+            values[at] = _codes_by_count(column, most_levels)
+            is_category[at] = values[at].max(initial=0) > 1
+        else:
+            values[at] = _as_the_authors_do(column)
+    return Features(names, values, is_category, has_missing)
 
 
-def in_blocks(names: list[str], columns: Array) -> Iterator[tuple[list[str], Array]]:
-    for start in range(0, len(names), COLUMNS_AT_ONCE):
-        block = slice(start, start + COLUMNS_AT_ONCE)
-        yield names[block], _for_kernels(columns[block])
+def _numbers(column: pd.Series) -> Array:
+    numbers = column.to_numpy(float, na_value=np.nan)
+    if column.dtype.kind in "iu" and (abs(numbers) >= EXACT_INTEGERS).any():
+        # Floats would merge neighbours, and no test depends on a shift.
+        numbers = (column.astype(object) - int(column.median())).to_numpy(float, na_value=np.nan)
+    return np.asarray(numbers)
+
+
+def _as_the_authors_do(column: pd.Series) -> Array:
+    """Return a category as its position among the levels, and a missing number as the median."""
+    table = column.to_frame("x")
+    return np.asarray(fairbench.Encoder("codes").fit(table).transform(table)["x"])
+
+
+def _codes_by_count(column: pd.Series, most_levels: int) -> Array:
+    """Number the levels by falling count, and then by first appearance. Missing is a level. The rarest share one."""
+    codes, _ = pd.factorize(column, use_na_sentinel=False)
+    places = np.argsort(-np.bincount(codes), kind="stable").argsort()
+    return np.asarray(np.minimum(places, most_levels - 1)[codes])
 
 
 def as_target(values: Any, what: str, X: pd.DataFrame) -> Array:

@@ -9,40 +9,47 @@ import numpy as np
 import fairbench
 from fairbench.counts import Array
 
+from .blocks import Fit
 from .fisher_z import FisherZ, critical_correlation
 from .g_squared import as_levels
-from .inputs import warn_of_outliers
+from .inputs import Feature, Features
 
 
 class Measure(Protocol):
     """A measure of dependence, which is 0 for a pair that counts as independent. It holds the members, by arrival."""
 
-    def candidates(self, names: list[str], columns: Array) -> list[int]:
+    def candidates(self, features: Features) -> list[int]:
         """Return the places of the columns that may depend on the label. The others need not be appended."""
 
-    def append(self, column: Array) -> tuple[float, Iterator[float]]:
+    def append(self, feature: Feature) -> tuple[float, Iterator[float]]:
         """Make a column the newest member. Returns its dependence with the label, and with each older member."""
 
     def remove(self, member: int) -> None: ...
 
 
 class Correlation:
-    """The absolute correlation, unless Fisher's z test accepts independence at the level `alpha`."""
+    """The absolute correlation, unless Fisher's z test accepts independence at the level `alpha`.
+
+    A feature of several columns stands as its own least-squares prediction of the label, and takes the F test.
+    """
 
     def __init__(self, target: Array, alpha: float) -> None:
         self._test, self._alpha = FisherZ(target), alpha
         self._critical = critical_correlation(alpha, len(target))
 
-    def candidates(self, names: list[str], columns: Array) -> list[int]:
-        p_values = self._test.marginal_p_values(columns)
-        warn_of_outliers(names, self._test.swamped, "Fisher's z", "information")
+    def candidates(self, features: Features) -> list[int]:
+        p_values = self._test.marginal_p_values(features.values)
+        for at in np.flatnonzero(features.is_category | features.has_missing).tolist():
+            p_values[at] = Fit.of(features[at], self._test.target).p_value
         return [int(at) for at in np.flatnonzero(p_values <= self._alpha)]
 
-    def append(self, column: Array) -> tuple[float, Iterator[float]]:
-        self._test.append(column)
+    def append(self, feature: Feature) -> tuple[float, Iterator[float]]:
+        fit = None if feature.is_plain else Fit.of(feature, self._test.target)
+        self._test.append(fit.predictions if fit else feature.values)
         with_label, with_members = self._test.correlations_of_newest()
         sizes = np.abs(with_members)
-        return abs(with_label), iter(np.where(sizes >= self._critical, sizes, 0.0).tolist())
+        relevance = fit.adjusted_correlation if fit else abs(with_label)
+        return relevance, iter(np.where(sizes >= self._critical, sizes, 0.0).tolist())
 
     def remove(self, member: int) -> None:
         self._test.remove(member)
@@ -56,11 +63,11 @@ class Information:
         self._threshold, self._max_levels = threshold, max_levels
         self._members: list[tuple[Array, int]] = []
 
-    def candidates(self, names: list[str], columns: Array) -> list[int]:
-        return list(range(len(names)))  # to rule one out would cost as much as to append it
+    def candidates(self, features: Features) -> list[int]:
+        return list(range(len(features.names)))  # to rule one out would cost as much as to append it
 
-    def append(self, column: Array) -> tuple[float, Iterator[float]]:
-        newest, older = as_levels(column, self._max_levels), self._members.copy()
+    def append(self, feature: Feature) -> tuple[float, Iterator[float]]:
+        newest, older = as_levels(feature.values, self._max_levels), self._members.copy()
         self._members.append(newest)
         # Lazily, since most features are discarded by one of the first members.
         return self._between(newest, self._target), (self._between(newest, member) for member in older)

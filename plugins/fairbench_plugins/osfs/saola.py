@@ -4,16 +4,17 @@ import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
 from annotated_types import Ge, Lt
 
-from fairbench.counts import Array
-
 from .base import LINEAR_ONLY, StreamingSelector
-from .inputs import MOST_NAMES_IN_SUMMARY, USUAL_LEVELS
+from .blocks import MOST_LEVELS
+from .inputs import MOST_NAMES_IN_SUMMARY, Coding, Feature, Features
 from .pairwise import Correlation, Information, Measure
 from .selectors import Alpha, MaxLevels
 
 TIE = 1e-12  # dependences that are closer than this differ only by rounding
+USUAL_LEVELS = 50
 Form = Literal["fisher-z", "information"]
 
 
@@ -30,8 +31,10 @@ class SAOLA(StreamingSelector):
 
     test: "fisher-z" measures by the absolute correlation, and independent means p > `alpha`. "information" measures
         by 2 I(A; B) / (H(A) + H(B)), and independent means that this is at most `threshold`.
-    max_levels: "information" cuts a column with more distinct values into fifths. By default it is the square root of
-        the number of rows, and at least 50.
+    max_levels: "information" cuts a column with more distinct numbers into fifths, and pools the rarest levels of a
+        category. By default it is the square root of the number of rows, and at least 50.
+    coding: as for OSFS. With "indicators", Fisher's z reads a category, or a number with missing values, as its own
+        least-squares prediction of the label. "authors" is LOFS's reading.
 
     Departures: LOFS's information form has > for ≥, so it keeps an exact copy, and rounding decides on a recoded one;
     here the older stays in both forms. Constants are dropped, and not columns that sum to 0. LOFS does not bin.
@@ -54,19 +57,20 @@ class SAOLA(StreamingSelector):
         alpha: Alpha = 0.01,
         threshold: Annotated[float, Ge(0), Lt(1)] = 0.0,
         max_levels: MaxLevels | None = None,
+        coding: Coding = "indicators",
     ) -> None:
         self.test = test
         self.alpha = alpha
         self.threshold = threshold
         self.max_levels = max_levels
+        self.coding = coding
 
     @staticmethod
     def warm_up(test: Form = "fisher-z") -> None:
         y = np.arange(64) % 2
-        SAOLA(test).fit(y, y)
+        SAOLA(test).fit(pd.DataFrame({"plain": y, "levels": (y + y.cumsum() % 2).astype(str)}), y)
 
-    @property
-    def caveat(self) -> str | None:
+    def _limit_of_test(self) -> str | None:
         if self.test == "fisher-z":
             return f"Fisher z {LINEAR_ONLY}"
         return None if self.threshold else "at threshold 0 SAOLA takes any sample information for dependence"
@@ -82,6 +86,8 @@ class SAOLA(StreamingSelector):
         }
 
     def _most_levels(self, n_rows: int) -> int:
+        if self.test == "fisher-z":
+            return MOST_LEVELS
         # With more levels than rows in each, noise would seem to tell much about the label.
         return self.max_levels or max(USUAL_LEVELS, math.isqrt(n_rows))
 
@@ -95,14 +101,14 @@ class SAOLA(StreamingSelector):
         self.relevance_: dict[str, float] = {}
         self.redundant_: dict[str, str] = {}
 
-    def _add(self, names: list[str], columns: Array) -> None:
-        for at in self._measure.candidates(names, columns):
-            if not self._joins(names[at], columns[at]):
+    def _add(self, features: Features) -> None:
+        for at in self._measure.candidates(features):
+            if not self._joins(features.names[at], features[at]):
                 self._measure.remove(len(self.relevance_))
 
-    def _joins(self, name: str, column: Array) -> bool:
+    def _joins(self, name: str, feature: Feature) -> bool:
         """Compare a feature with the members, drop those that it beats, and say whether it became one."""
-        relevance, with_members = self._measure.append(column)
+        relevance, with_members = self._measure.append(feature)
         if not relevance:
             return False
         for (member, members_relevance), shared in zip(list(self.relevance_.items()), with_members, strict=True):

@@ -8,6 +8,7 @@ from fairbench import calls
 from fairbench.counts import Array
 
 from . import inputs
+from .inputs import Coding, Feature, Features
 from .selectors import OSFS, Alpha, Correction, MaxK, MaxLevels, TestName
 
 
@@ -22,6 +23,8 @@ class SFCFRI(OSFS):
     - `rule="authors"`: RI = MB(Y) − MB(S).
     - `rule="equations"`: RI = MB(Y) − IA, where IA = MB(S) + Red(S) (Eqs. 3, 5 and 6). Eq. 5 is printed
       with a union, which would leave nothing; we take the intersection that its text describes.
+
+    The other parameters and our departures are those of OSFS.
 
     After fitting, `label_graph_` and `group_graph_` tell what became of each feature.
     """
@@ -43,8 +46,9 @@ class SFCFRI(OSFS):
         correction: Correction = "none",
         max_levels: MaxLevels = 50,
         rule: Literal["authors", "equations"] = "authors",
+        coding: Coding = "indicators",
     ) -> None:
-        super().__init__(alpha, max_k, test, correction, max_levels)
+        super().__init__(alpha, max_k, test, correction, max_levels, coding)
         self.rule = rule
 
     @property
@@ -61,11 +65,11 @@ class SFCFRI(OSFS):
         self._sensitive = "sensitive_features" if name is None else str(name)
         groups = self._targets["sensitive_features"]
         self.group_graph_ = self._new_graph(groups)
-        self.group_graph_.recognise(self._sensitive, groups)
+        self.group_graph_.recognise(self._sensitive, Feature(groups))
 
-    def _add(self, names: list[str], columns: Array) -> None:
-        super()._add(names, columns)
-        self.group_graph_.add(names, columns, target_name=self._sensitive)
+    def _add(self, features: Features) -> None:
+        super()._add(features)
+        self.group_graph_.add(features, target_name=self._sensitive)
 
     def _selection(self) -> set[str]:
         label, group = self.label_graph_, self.group_graph_
