@@ -184,12 +184,11 @@ def test_a_columns_unit_and_origin_do_not_matter(unit, origin):
 
 
 @pytest.mark.parametrize(("where", "value"), [(5, 1e30), (0, -1e30), (700, 1.7e308), (slice(3, None, 20), -1e30)])
-def test_a_column_with_a_sentinel_is_named_once(where, value):
+def test_a_column_with_a_sentinel_is_refused(where, value):
     x = X.copy()
     x[where] = value
-    with pytest.warns(UserWarning, match="'x' holds a far outlier") as caught:
-        assert np.isfinite(scores(x)).all()
-    assert len(caught) == 1
+    with pytest.raises(Unsupported, match=r"far outlier in \['x'\].*`drop`"):
+        scores(x)
 
 
 def test_sorted_skewed_and_rare_values_are_no_outliers():
@@ -234,9 +233,13 @@ def test_it_waits_for_both_groups_and_says_so():
     assert quick(0).fit(frame, Y).score(frame, Y) > 0.85
 
 
-def test_it_says_when_the_rows_were_too_few():
-    assert "too few" in Aranyani().fit(X[:, None], Y, sensitive_features=GROUPS).caveat
-    assert quick().fit(X[:, None], Y, sensitive_features=GROUPS).caveat is None
+def test_a_short_stream_is_named_and_a_small_table_is_learned_in_several_passes():
+    streamed = Aranyani(random_state=0)
+    streamed.test_then_train(X[:, None], Y, sensitive_features=GROUPS)
+    assert "too few" in streamed.caveat
+    fitted = Aranyani(random_state=0).fit(X[:, None], Y, sensitive_features=GROUPS)
+    assert fitted.caveat is None
+    assert fitted.score(X[:, None], Y) > 0.85
 
 
 def test_bad_input_is_named():

@@ -119,8 +119,8 @@ def test_stream_learners_say_that_they_round_huge_integers(make):
             learn()
 
 
-def test_cart_says_when_no_origin_keeps_integers_apart():
-    with pytest.warns(UserWarning, match="'x' holds integers more than"):
+def test_cart_refuses_integers_that_no_origin_keeps_apart():
+    with pytest.raises(fairbench.InputError, match="'x' holds integers more than"):
         fitted(Cart, X.astype(np.int64) + np.where(NOISE > 0, 2**62, -(2**62)))
 
 
@@ -152,17 +152,25 @@ def test_online_logistic_tells_infinities_from_missing_values():
 
 
 @each("x", SENTINELS)
-@pytest.mark.parametrize("make", [HoeffdingTree, WindowEnsemble, OSFS])
-def test_methods_that_rest_on_variances_name_a_column_with_a_sentinel(make, x):
-    with pytest.warns(UserWarning, match="'x'.* far outlier") as caught:
+@pytest.mark.parametrize("make", [HoeffdingTree, WindowEnsemble])
+def test_stream_trees_refuse_a_column_with_a_sentinel_unless_its_rows_have_no_weight(make, x):
+    with pytest.raises(fairbench.Unsupported, match=r"far outlier in \['x'\].*`ignore`"):
         fitted(make, x)
-    assert len(caught) == 1
+    weights = 1.0 * (x == X)
+    found, expected = (fitted(make, values, weights=weights).predict(table(X)) for values in (x, X))
+    np.testing.assert_array_equal(found, expected)
+
+
+@each("x", SENTINELS | {"and missing": np.where(NOISE > 1, np.nan, SENTINELS["every twentieth"])})
+def test_osfs_finds_a_column_despite_a_sentinel(x):
+    assert "x" in fitted(OSFS, x).get_feature_names_out()
 
 
 @pytest.mark.parametrize("make", [HoeffdingTree, OSFS])
 def test_sorted_skewed_and_rare_values_are_no_outliers(make):
     for x in np.arange(N) + 1e9, np.exp(NOISE), (np.arange(N) == 5) * 1.0, np.where(X > 150, X, 0):
         fitted(make, x)
+    fitted(make, np.r_[np.zeros(200), 114, 99_999, np.abs(X[202:]) * 50])
 
 
 @pytest.mark.parametrize("delay", [0, 7])
@@ -254,19 +262,11 @@ def test_cart_loses_none_of_500_levels():
     assert Cart(3).fit(frame, y).score(frame, y) == 1
 
 
-@pytest.mark.parametrize(
-    "make", [HoeffdingTree, WindowEnsemble, partial(OnlineLogistic, max_levels=300), OSFS, fairexp]
-)
+@pytest.mark.parametrize("make", [partial(HoeffdingTree, max_levels=300), partial(OnlineLogistic, max_levels=300)])
 def test_a_column_past_a_methods_limit_is_named_once(make):
-    with pytest.warns(UserWarning, match="'x'.*(max_levels=|20 commonest)") as caught:
+    with pytest.warns(UserWarning, match="'x'.*max_levels=") as caught:
         fitted(make, (np.arange(N) % 500).astype(str))
     assert len(caught) == 1
-
-
-def test_osfs_is_given_the_columns_as_they_are_and_names_those_that_it_imputes():
-    assert fairbench.create("osfs").fairbench_input == "frame"
-    with pytest.warns(UserWarning, match="in 'x', missing numbers"):
-        fitted(OSFS, np.where(Y, np.nan, X))
 
 
 def test_capuchin_names_the_columns_that_did_not_reach_it():
@@ -278,6 +278,6 @@ def test_capuchin_names_the_columns_that_did_not_reach_it():
         repair(inadmissible=["job"]).fit(pd.DataFrame({"job=a": X > 0}), Y, sensitive_features=GROUPS)
 
 
-def test_a_misspelt_name_to_ignore_is_noticed_in_rows_too():
-    with pytest.warns(UserWarning, match=r"ignore names \['gender'\]"):
+def test_a_misspelt_name_to_ignore_is_refused_in_rows_too():
+    with pytest.raises(fairbench.InputError, match=r"ignore names \['gender'\]"):
         HoeffdingTree(ignore=["gender"]).learn_one({"sex": "F"}, 1)

@@ -27,13 +27,13 @@ HUBER_EDGE = 0.01
 LARGEST_INPUT = 1e6  # every gate is shut or open long before
 TINY = 1e-150  # fading moments are set to 0 here, since arithmetic on denormal numbers is very slow
 FAR = 100  # an outlier lies this many times the other values' range beyond them
-ENOUGH_ROWS = 100  # to tell what that range is
+ENOUGH_ROWS = 100  # between the least and the greatest value, to tell what that range is
 
 BOTH = 2  # after the two groups, in `rows` and `mean_weight`
 TOTALS = np.dtype([("inputs", "i8"), ("steps", "i8"), ("rows", "i8", 3), ("mean_weight", "f8", 3)])
 # A column's numbers are measured from its first, and in quarters, so that no difference overflows or loses digits.
 SCALE = np.dtype(
-    [("seen", "i8"), ("swamped", "i8")]
+    [("seen", "i8"), ("between", "i8"), ("swamped", "i8")]
     + [(name, "f8") for name in ("origin", "mean", "deviation", "least", "low", "high", "greatest")]
 )
 
@@ -298,11 +298,12 @@ def _update_scale(scale: Any, quarter: float) -> None:
 @fairbench.compiled()
 def _track_outliers(scale: Any, quarter: float) -> None:
     """Keep the two least and two greatest distinct values, and note whether either end is far from the rest."""
+    scale.between += scale.least < quarter < scale.greatest
     if quarter < scale.low and quarter != scale.least:
         scale.least, scale.low = min(quarter, scale.least), max(quarter, scale.least)
     if quarter > scale.high and quarter != scale.greatest:
         scale.greatest, scale.high = max(quarter, scale.greatest), min(quarter, scale.greatest)
-    if scale.seen > ENOUGH_ROWS and scale.low <= scale.high:
+    if scale.between >= ENOUGH_ROWS:
         below, above = scale.low - scale.least, scale.greatest - scale.high
         usual = scale.high - scale.low if scale.low < scale.high else min(below, above)
-        scale.swamped = max(below, above) / FAR > usual
+        scale.swamped |= max(below, above) / FAR > usual

@@ -1,5 +1,6 @@
 """The learner `aranyani`."""
 
+from itertools import compress
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from fairbench.kit.streams import check_same_delay
 from fairbench_plugins.aranyani import kernel
 
 ENOUGH_TRAVEL = 10  # steps times learning rate. Well below this, the random starting weights still show.
+MOST_PASSES = 100
 
 
 class Rows(NamedTuple):
@@ -71,7 +73,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         depth: Annotated[int, Ge(1), Le(10)] = 4,
         learning_rate: Annotated[float, Gt(0), Le(1)] = 0.002,
         scale: bool = True,
-        max_levels: Annotated[int, Ge(1)] = 100,
+        max_levels: Annotated[int, Ge(1)] = 1000,
         random_state: int | None = None,
     ) -> None:
         self.penalty = penalty
@@ -141,7 +143,10 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         return (scores > 0.5).astype(LABEL), scores
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
-        """Start afresh and learn each row once, in a shuffled order, since tables are often sorted."""
+        """Start afresh and learn the rows in a shuffled order, since tables are often sorted.
+
+        A table that is too small for one pass to leave the random start behind is learned in several.
+        """
         X = _as_frame(X)
         labels, groups, weights = self._labels_groups_weights(X, y, sensitive_features, sample_weight)
         if not weights.any():
@@ -151,8 +156,12 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         self.__dict__.pop("model_", None)
         self._prepare(delay=0)
         rows = Rows(self._read(X, learn=True), labels, groups, weights)
-        order = np.random.default_rng(0).permutation(len(X))
-        self._run(Rows(*(part[order] for part in rows)), n_scored=0, delay=0)
+        random, learned = np.random.default_rng(0), np.flatnonzero(weights)
+        for _ in range(MOST_PASSES):
+            order = random.permutation(learned)
+            self._run(Rows(*(part[order] for part in rows)), n_scored=0, delay=0)
+            if self.model_.totals["steps"][0] * self.learning_rate >= ENOUGH_TRAVEL:
+                break
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -204,12 +213,11 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         scores = np.empty(n_scored)
         settings = float(self.penalty), float(self.learning_rate), bool(self.scale)
         if kernel.score_then_learn(*cells, scores, delay, *settings, *self.model_) and self.scale:
-            for column, is_swamped in zip(self._columns.by_name.values(), self.model_.scales["swamped"], strict=True):
-                if is_swamped:
-                    column.warn_once(
-                        "holds a far outlier, so its other values are scaled to nearly one value; "
-                        "if it stands for a missing value, make it one"
-                    )
+            names = list(compress(self._columns.by_name, self.model_.scales["swamped"]))
+            raise fairbench.Unsupported(
+                f"a far outlier in {names} would scale the other values to nearly one; make it a missing value if it "
+                "stands for one, take logarithms, or leave the column out with the dataset's `drop`"
+            )
         return scores
 
 

@@ -58,7 +58,7 @@ class AdaptiveTree(HoeffdingTree):
         delta: Risk = 1e-7,
         tau: Annotated[float, Ge(0)] = 0.05,
         max_nodes: Count = 10_000,
-        max_levels: Annotated[int, Ge(2)] = 256,
+        max_levels: Annotated[int, Ge(2)] = 1000,
         ignore: Sequence[str | int] = (),
         random_state: Seed = None,
     ) -> None:
@@ -132,7 +132,7 @@ class AdaptiveForest(AdaptiveTree):
         delta: Risk = 0.01,
         tau: Annotated[float, Ge(0)] = 0.05,
         max_nodes: Count = 10_000,
-        max_levels: Annotated[int, Ge(2)] = 256,
+        max_levels: Annotated[int, Ge(2)] = 1000,
         ignore: Sequence[str | int] = (),
         random_state: Seed = None,
     ) -> None:

@@ -1,6 +1,5 @@
 """The row, block and scikit-learn interfaces that the trees and the ensemble share."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -39,11 +38,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def learn_one(
         self, x: Row, y: int, *, sensitive_features: int | None = None, sample_weight: float | None = None
     ) -> None:
-        is_first = not hasattr(self, "classes_")
+        if not hasattr(self, "classes_") and (absent := [name for name in self._withheld() if name not in x]):
+            raise InputError(f"ignore names {absent}, which the first row lacks; a missing value there may be None")
         self._prepare(sensitive_features, delay=0)
-        # Not an error, as it is for a frame: a row may leave out a key whose value is missing.
-        if is_first and (absent := [name for name in self._withheld() if name not in x]):
-            warnings.warn(f"ignore names {absent}, which the first row lacks; check the spelling", stacklevel=2)
         y, sensitive_features, _ = validation.row(y, sensitive_features, sample_weight)
         self._model.learn(self._reader.read_row(x, y, sensitive_features, sample_weight))
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairbench import Unsupported
 from fairbench.calls import Row
 from fairbench.counts import Array
 from fairbench.kit.stream_columns import StreamColumns
@@ -42,7 +42,6 @@ class Columns:
         self._reader = StreamColumns(max_levels=max_levels, ignore=ignore)
         self.by_name = self._reader.by_name
         self.units = np.empty(0, units.UNIT)
-        self._n_swamped = 0
 
     @property
     def version(self) -> int:
@@ -57,21 +56,23 @@ class Columns:
     def read_block(self, X: pd.DataFrame, y: Any, groups: Any, weights: Any) -> Rows:
         """Read a frame. With no labels, its rows are only to be scored."""
         learn = y is not None
+        weights = np.ones(len(X)) if weights is None else weights
         return Rows(
-            self._rescaled(self._reader.read_frame(X, learn=learn), learn),
+            self._rescaled(self._reader.read_frame(X, learn=learn), learn & (weights > 0)),
             np.zeros(len(X), np.int8) if y is None else y,
             np.zeros(len(X), np.int8) if groups is None else groups,
-            np.ones(len(X)) if weights is None else weights,
+            weights,
         )
 
     def read_row(self, x: Row, y: int | None, group: int | None, weight: float | None) -> Rows:
         """Read one row. With no label, it is only to be scored."""
         learn = y is not None
+        weights = np.array([1 if weight is None else weight], float)
         return Rows(
-            self._rescaled(self._reader.read_row(x, learn=learn), learn),
+            self._rescaled(self._reader.read_row(x, learn=learn), learn & (weights > 0)),
             np.array([y or 0], np.int8),
             np.array([group or 0], np.int8),
-            np.array([1 if weight is None else weight], float),
+            weights,
         )
 
     def join(self, pieces: Sequence[Rows]) -> Rows:
@@ -87,17 +88,15 @@ class Columns:
         overflowing = sorted(str(name) for name, column in self.by_name.items() if column.overflows)
         return {"over_max_levels": overflowing} if overflowing else {}
 
-    def _rescaled(self, values: Array, learn: bool) -> Array:
+    def _rescaled(self, values: Array, is_learned: Array) -> Array:
         if len(self.units) < len(values):
             new_columns = list(self.by_name.values())[len(self.units) :]
             new_units = [units.new_unit(bool(column.is_numeric)) for column in new_columns]
             self.units = np.concatenate([self.units, *new_units], dtype=units.UNIT)
-        n_swamped = units.convert(values, self.units, learn)
-        if n_swamped > self._n_swamped:
-            self._n_swamped = n_swamped
-            for column in compress(self.by_name.values(), self.units["swamped"]):
-                column.warn_once(
-                    "holds a far outlier, so the leaves that learn it cannot tell the column's other values apart; "
-                    "if it stands for a missing value, make it one"
-                )
+        if units.convert(values, self.units, is_learned):
+            names = [name for name, unit in zip(self.by_name, self.units, strict=True) if unit["swamped"]]
+            raise Unsupported(
+                f"a far outlier in {names} would hide the other values from the leaves that learn it; make it a "
+                "missing value if it stands for one, take logarithms, or name the column in `ignore`"
+            )
         return values

@@ -192,7 +192,7 @@ class FABBOO(MovingCutoff):
         delta: Risk = 1e-7,
         tau: Annotated[float, Ge(0)] = 0.05,
         max_nodes: Count = 10_000,
-        max_levels: Annotated[int, Ge(2)] = 256,
+        max_levels: Annotated[int, Ge(2)] = 1000,
         ignore: Sequence[str | int] = (),
         random_state: Seed = None,
     ) -> None:

@@ -58,7 +58,7 @@ class HoeffdingTree(StreamClassifier):
         delta: Annotated[float, Gt(0), Lt(1)] = 1e-7,
         tau: Annotated[float, Ge(0)] = 0.05,
         max_nodes: Annotated[int, Gt(0)] = 10_000,
-        max_levels: Annotated[int, Ge(2)] = 256,
+        max_levels: Annotated[int, Ge(2)] = 1000,
         ignore: Sequence[str | int] = (),
     ) -> None:
         self.grace_period = grace_period
@@ -123,7 +123,7 @@ class FAHT(HoeffdingTree):
         delta: Annotated[float, Gt(0), Lt(1)] = 1e-7,
         tau: Annotated[float, Ge(0)] = 0.05,
         max_nodes: Annotated[int, Gt(0)] = 10_000,
-        max_levels: Annotated[int, Ge(2)] = 256,
+        max_levels: Annotated[int, Ge(2)] = 1000,
         ignore: Sequence[str | int] = (),
     ) -> None:
         super().__init__(

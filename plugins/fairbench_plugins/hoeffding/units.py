@@ -12,7 +12,7 @@ LARGEST = 1e100  # so that sums of squares stay finite
 # A column is read as it is if its first step lies between these. A finer one would drown in the kernel's MIN_VARIANCE.
 FINEST, COARSEST = 2.0**-8, 1e80
 FAR = 100  # an outlier lies this many times the other values' range beyond them
-ENOUGH_ROWS = 100  # to tell what that range is
+ENOUGH_ROWS = 100  # between the least and the greatest value, to tell what that range is
 
 UNIT = np.dtype(
     [
@@ -20,7 +20,8 @@ UNIT = np.dtype(
         ("step", "f8"),  # half the distance from it to the first that differs; 0 until then
         ("low", "f8", 2),  # the two least distinct values
         ("high", "f8", 2),  # the two greatest
-        ("seen", "i8"),
+        ("seen", "?"),
+        ("between", "i8"),  # rows whose value lay between the least and the greatest
         ("numeric", "?"),
         ("swamped", "?"),  # by an outlier
     ],
@@ -29,7 +30,7 @@ UNIT = np.dtype(
 
 
 def new_unit(numeric: bool) -> Array:
-    return np.array([(0.0, 0.0, math.inf, -math.inf, 0, numeric, False)], UNIT)
+    return np.array([(0.0, 0.0, math.inf, -math.inf, False, 0, numeric, False)], UNIT)
 
 
 def original(unit: Any, value: float) -> float:
@@ -41,19 +42,18 @@ def original(unit: Any, value: float) -> float:
 
 
 @fairbench.compiled(error_model="numpy")
-def convert(values: Array, units: Array, learning: bool) -> int:
+def convert(values: Array, units: Array, is_learned: Array) -> int:
     """Convert `values[column, row]` in place. Returns how many columns an outlier has swamped so far.
 
     A column of extreme scale is measured from its first value, in units of its first step. Until that step it is
     constant, and no score depends on it, so the result does not depend on where blocks end.
     """
-    n_swamped = 0
+    n_swamped, learning = 0, is_learned.all()
     for column in range(len(units)):
         unit, line = units[column], values[column]
         if not unit.numeric:
             continue
-        if learning:
-            _track_range(unit, line)
+        _track_range(unit, line, is_learned)
         is_converted = _is_converted(unit.first, unit.step)
         if is_converted:
             start, stride = _scale(unit.first)
@@ -64,7 +64,7 @@ def convert(values: Array, units: Array, learning: bool) -> int:
             for row in range(len(line)):
                 if abs(line[row]) > LARGEST:
                     line[row] = math.copysign(LARGEST, line[row])
-                    unit.swamped |= learning
+                    unit.swamped |= is_learned[row]
         n_swamped += unit.swamped
     return n_swamped
 
@@ -82,23 +82,28 @@ def _scale(first: float) -> tuple[float, float]:
 
 
 @fairbench.compiled()
-def _track_range(unit: Any, line: Array) -> None:
-    """Note the first value and step, and whether the least or the greatest value is far from all the others."""
-    for value in line:
+def _track_range(unit: Any, line: Array, is_learned: Array) -> None:
+    """Note the first value and step, and whether the least or the greatest value is ever far from all the others."""
+    for row, value in enumerate(line):
         if unit.step:
             break
-        if not math.isnan(value):
+        if is_learned[row] and not math.isnan(value):
             if not unit.seen:
-                unit.first, unit.seen = value, 1
+                unit.first, unit.seen = value, True
             unit.step = abs(value / 2 - unit.first / 2)
-    least, low, greatest, high, seen = unit.low[0], unit.low[1], unit.high[0], unit.high[1], unit.seen
-    for value in line:
-        seen += not math.isnan(value)
-        if (value < low) & (value != least):
-            least, low = min(value, least), max(value, least)
-        if (value > high) & (value != greatest):
-            greatest, high = max(value, greatest), min(value, greatest)
-    unit.low[0], unit.low[1], unit.high[0], unit.high[1], unit.seen = least, low, greatest, high, seen
-    if seen > ENOUGH_ROWS and low <= high:
-        below, above = low - least, greatest - high
-        unit.swamped |= max(below, above) > FAR * (high - low if high > low else min(below, above))
+    least, low, greatest, high, between = unit.low[0], unit.low[1], unit.high[0], unit.high[1], unit.between
+    for row, value in enumerate(line):
+        if not is_learned[row]:
+            continue
+        is_between = (least < value) & (value < greatest)
+        between += is_between
+        is_low, is_high = (value < low) & (value != least), (value > high) & (value != greatest)
+        if is_low | is_high | (between == ENOUGH_ROWS):
+            if is_low:
+                least, low = min(value, least), max(value, least)
+            if is_high:
+                greatest, high = max(value, greatest), min(value, greatest)
+            below, above = low - least, greatest - high
+            if between >= ENOUGH_ROWS:
+                unit.swamped |= max(below, above) > FAR * (high - low if high > low else min(below, above))
+    unit.low[0], unit.low[1], unit.high[0], unit.high[1], unit.between = least, low, greatest, high, between
