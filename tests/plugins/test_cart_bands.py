@@ -60,4 +60,6 @@ def test_student(publishers_files):
     [("race", 10, 0.005, (0, 0.14), (0.545, 0.62)), ("sex", 11, 0.01, (0.065, 0.115), (0.64, 0.665))],
 )
 def test_two_year_compas(compas_file, sensitive, depth, penalty, parity, accuracy):
-    assert_within([compas(recipe="fair-cart", sensitive=sensitive)] * 30, depth, penalty, parity, accuracy)
+    assert_within(
+        [compas(recipe="fair-cart", sensitive=sensitive, follow_up="any")] * 30, depth, penalty, parity, accuracy
+    )

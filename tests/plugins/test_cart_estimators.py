@@ -255,11 +255,37 @@ def test_relabelling_takes_the_cheapest_leaves_first(epsilon, labels):
         assert relabelled(tree, epsilon).labels[3:].tolist() == labels
 
 
+def relabelled_parity(leaves):
+    """Fit one leaf for each (privileged rows, other rows, favourable share). Return the gap before and after."""
+    rows = [
+        (leaf, group, at < n * share)
+        for leaf, (*sizes, share) in enumerate(leaves)
+        for group, n in zip((1, 0), sizes, strict=True)
+        for at in range(n)
+    ]
+    leaf, s, y = np.array(rows).T
+    X = pd.DataFrame({"leaf": leaf.astype(str)})
+    models = (KamiranTree(relabel=relabel).fit(X, y, sensitive_features=s) for relabel in (False, True))
+    return [parity(model.predict(X), s) for model in models]
+
+
+def test_relabelling_passes_over_a_cheap_leaf_that_would_reverse_the_gap():
+    # Flipping the first leaf would give -0.2. The second alone gives 0.
+    leaves = [(500, 100, 0.52), (200, 0, 0.8), (100, 500, 0.95), (200, 200, 0.05), (0, 200, 0.0)]
+    assert relabelled_parity(leaves) == pytest.approx([0.2, 0])
+
+
+def test_relabelling_comes_back_when_every_helpful_leaf_reverses_the_gap():
+    # The first leaf takes the gap from 0.2 to -0.4, and the second to -0.3. The third then raises it to 0.
+    leaves = [(600, 0, 0.6), (0, 500, 0.1), (0, 400, 0.9), (400, 100, 0.0)]
+    assert relabelled_parity(leaves) == pytest.approx([0.2, 0])
+
+
 def test_relabelled_predictions_reach_parity_and_agree_with_their_probabilities():
     X, y, s = loans()
     assert parity(KamiranTree(relabel=False).fit(X, y, sensitive_features=s).predict(X), s) > 0.15
     model = KamiranTree().fit(X, y, sensitive_features=s)
-    assert -0.03 < parity(model.predict(X), s) <= 0.01
+    assert -0.01 <= parity(model.predict(X), s) <= 0.01
     assert model.details_["training_statistical_parity"] == pytest.approx(parity(model.predict(X), s))
     assert (model.predict_proba(X).argmax(axis=1) == model.predict(X)).all()
     assert model.to_text().count("(relabelled)") == model.details_["relabelled_leaves"] > 0

@@ -12,7 +12,7 @@ from fairbench.kit.columns import EXACT_INTEGERS, comes_from
 
 
 class BlindFeatures:
-    """An encoding that leaves out the sensitive columns. Categories become ordered codes, and NaN stays.
+    """An encoding that leaves out the sensitive columns. NaN stays, and `categorical` lists the columns of codes.
 
     A column is sensitive if it is named so, or is one-hot as `name=level` for such a name. So is one whose value
     follows from the group, since an array has no names to go by.
@@ -40,19 +40,29 @@ class BlindFeatures:
             and (column.astype(float).abs() >= EXACT_INTEGERS).mean() > 0.5
         }
         readable = self._readable(frame)
-        self._encoder = fairbench.Encoder("lossless").fit(readable)
-        self._exponents = [_usual_exponent(column) for column in self._encoder.transform(readable).to_numpy().T]
+        self._encoder = fairbench.Encoder("categories").fit(readable)
+        encoded = self._encoder.transform(readable)
+        self.categorical = [at for at, dtype in enumerate(encoded.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+        self._exponents = np.array([_usual_exponent(column) for column in _as_numbers(encoded).T], np.int32)
+        self._exponents[self.categorical] = 0
 
     def transform(self, X: Any) -> Array:
-        numbers = self._encoder.transform(self._readable(pd.DataFrame(X))).to_numpy()
+        numbers = _as_numbers(self._encoder.transform(self._readable(pd.DataFrame(X))))
         with np.errstate(over="ignore"):  # LightGBM orders infinities as it should
-            return np.asarray(np.ldexp(numbers, -np.array(self._exponents, np.int32)))
+            return np.asarray(np.ldexp(numbers, -self._exponents))
 
     def _readable(self, frame: pd.DataFrame) -> pd.DataFrame:
         readable = frame.iloc[:, self._kept].set_axis([str(at) for at in self._kept], axis=1).infer_objects()
         return readable.assign(
             **{name: _counted_from(origin, readable[name]) for name, origin in self._origins.items()}
         )
+
+
+def _as_numbers(encoded: pd.DataFrame) -> Array:
+    numbers = np.empty(encoded.shape, order="F")
+    for at, (_, column) in enumerate(encoded.items()):
+        numbers[:, at] = column.cat.codes if isinstance(column.dtype, pd.CategoricalDtype) else column
+    return numbers
 
 
 def _is_determined_by_group(column: pd.Series, peers: Array) -> bool:

@@ -9,6 +9,8 @@ import fairbench
 from fairbench.counts import Array
 from fairbench_plugins.boosting.multipliers import Multipliers
 
+Split = tuple[Array, Array]
+
 _FIXED = {
     "objective": "none",
     "metric": "none",
@@ -32,6 +34,11 @@ _FIXED = {
     "feature_fraction": 1.0,
     "use_missing": True,
     "zero_as_missing": False,
+    "max_cat_to_onehot": 4,
+    "max_cat_threshold": 32,
+    "min_data_per_group": 100,
+    "cat_smooth": 10.0,
+    "cat_l2": 10.0,
 }
 
 
@@ -66,19 +73,28 @@ class Ensemble:
 
 
 def grow(
-    X: Array, y: Array, weights: Array, fold_of_row: Array, multipliers: Multipliers, rounds: int, trees: dict[str, Any]
+    X: Array,
+    categorical: list[int],
+    y: Array,
+    weights: Array,
+    splits: list[Split],
+    multipliers: Multipliers,
+    rounds: int,
+    trees: dict[str, Any],
 ) -> tuple[Ensemble, Array]:
     """Grow one booster for each fold. Return them, and each row's logit from the booster that held it out.
 
+    categorical: the columns of X that hold the codes of categories.
+    splits: each fold's training and held-out rows.
     trees: LightGBM's parameters for their size.
     """
     lightgbm, parameters = import_lightgbm(), _FIXED | trees
     start = float(np.log((weights[y == 1].sum() + 0.5) / (weights[y == 0].sum() + 0.5)))
     logits = np.full(len(y), start)
-    binned = lightgbm.Dataset(X, params=parameters).construct() if X.shape[1] else None
+    binned = lightgbm.Dataset(X, categorical_feature=categorical, params=parameters).construct() if X.shape[1] else None
     if binned is None or all(binned.feature_num_bin(at) < 2 for at in range(X.shape[1])):
         return Ensemble(start, []), logits  # LightGBM refuses rows that it cannot tell apart
-    folds = [_Fold(binned, parameters, fold_of_row == fold, y, weights, start) for fold in np.unique(fold_of_row)]
+    folds = [_Fold(binned, parameters, split, y, weights, start) for split in splits]
     for _ in range(rounds):
         prices = multipliers.step(logits > 0)
         for fold in folds:
@@ -87,20 +103,19 @@ def grow(
 
 
 class _Fold:
-    """A booster that learns from the rows outside one fold. If there is only one, it learns from them all."""
+    """A booster that learns from one fold's training rows. If there is only one fold, no row is held out."""
 
     def __init__(
-        self, binned: Any, parameters: dict[str, Any], is_held_out: Array, y: Array, weights: Array, start: float
+        self, binned: Any, parameters: dict[str, Any], split: Split, y: Array, weights: Array, start: float
     ) -> None:
-        self.held_out = np.flatnonzero(is_held_out)
-        self._rows = self.held_out if is_held_out.all() else np.flatnonzero(~is_held_out)
+        self._rows, self.held_out = split
         # LightGBM keeps gradients in 32 bits, so more would only be slower.
         self._y, self._weights = y[self._rows].astype(np.float32), weights[self._rows].astype(np.float32)
         self._start = start
         training = binned.subset(self._rows.tolist())
         self.booster = import_lightgbm().Booster(parameters, training)
         self._evaluate = self.booster.eval_train
-        if not is_held_out.all():
+        if not np.array_equal(self._rows, self.held_out):
             self.booster.add_valid(binned.subset(self.held_out.tolist()), "held out")
             self._evaluate = self.booster.eval_valid
 

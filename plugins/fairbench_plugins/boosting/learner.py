@@ -14,7 +14,7 @@ import fairbench
 from fairbench import calls, validation
 from fairbench.counts import LABEL, Array
 from fairbench_plugins.boosting.features import BlindFeatures
-from fairbench_plugins.boosting.growing import grow, import_lightgbm
+from fairbench_plugins.boosting.growing import Split, grow, import_lightgbm
 from fairbench_plugins.boosting.multipliers import Constraint, Multipliers
 
 Count = Annotated[int, Ge(1)]
@@ -35,6 +35,8 @@ class FairBoosting(ClassifierMixin, BaseEstimator):
     tolerance: how far the highest group's rate may exceed the lowest's. It is a target, not a bound.
     folds: this many boosters grow in step, each without one fold, and their logits are averaged. The rates come from
         the rows that each has not seen. With 1 they are in-sample, and a booster can meet them by memorising rows.
+        A unit stays in one fold. Dated rows are cut into `folds` + 1 periods, and each booster learns from those
+        before its own.
     max_iter, max_leaf_nodes, min_samples_leaf: for each booster, as in `gradient-boosting`. Each has half the rows
         by default, and so half the leaves.
     sensitive_columns: columns that it must not read, by name, or by position in an array. Nor does it read the one
@@ -64,7 +66,16 @@ class FairBoosting(ClassifierMixin, BaseEstimator):
         self.sensitive_columns = sensitive_columns
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        row_units: Any = None,
+        row_order: Any = None,
+    ) -> Self:
         fairbench.check_parameters(self)
         import_lightgbm()
         X = self._checked(X, reset=True)
@@ -76,23 +87,24 @@ class FairBoosting(ClassifierMixin, BaseEstimator):
         X, y, groups, weights = X.take(at, axis=0), y[at], named.to_numpy()[at], weights[at] / weights.max()
         weights /= weights.mean()  # the penalty on a leaf counts weight as rows
 
-        multipliers = Multipliers(y, groups, weights, self.constraint, self.tolerance)
+        splits = self._splits(2 * groups + y, fairbench.RowLinks(row_units, row_order).take(at))
+        is_held_out = np.isin(np.arange(len(y)), np.concatenate([held_out for _, held_out in splits]))
+        multipliers = Multipliers(y, groups, weights * is_held_out, self.constraint, self.tolerance)
         own_column = [] if named.name is None else [named.name]
         self._features = BlindFeatures(X, groups, [*self.sensitive_columns, *own_column])
         trees = {"num_leaves": self.max_leaf_nodes, "min_data_in_leaf": self.min_samples_leaf}
-        numbers, fold_of_row = self._features.transform(X), self._folds(2 * groups + y)
-        self.ensemble_, logits = grow(numbers, y, weights, fold_of_row, multipliers, self.max_iter, trees)
+        numbers, categorical = self._features.transform(X), self._features.categorical
+        self.ensemble_, logits = grow(numbers, categorical, y, weights, splits, multipliers, self.max_iter, trees)
 
         self.classes_, self.ignored_columns_ = np.array([0, 1]), self._features.ignored
         self.details_ = {"estimated_gap": float(np.ptp(multipliers.rates(logits > 0), axis=1).max())}
         return self
 
-    def _folds(self, strata: Array) -> Array:
-        """Return each row's fold, with every stratum dealt out evenly."""
-        shuffled = np.random.default_rng(self.random_state).permutation(len(strata))
-        fold_of_row = np.empty(len(strata), int)
-        fold_of_row[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % self.folds
-        return fold_of_row
+    def _splits(self, strata: Array, links: fairbench.RowLinks) -> list[Split]:
+        """Return each booster's training rows, and the rows on which its rates are measured."""
+        if self.folds == 1:
+            return [(np.arange(len(strata)), np.arange(len(strata)))]
+        return links.folds(strata, self.folds, self.random_state)
 
     def decision_function(self, X: Any) -> Array:
         check_is_fitted(self, "ensemble_")

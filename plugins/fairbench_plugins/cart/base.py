@@ -36,8 +36,20 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         sample = Sample([Column("x", 0, None)] * 2, inputs.stacked([rows, rows], 0, 2), y, y, None)
         tuning.pruned_depth(Grower(sample, 2), 1, 0)
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
-        """Grow the tree. `sensitive_features` is 1 for the privileged group and 0 for the rest."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        row_units: Any = None,
+        row_order: Any = None,
+    ) -> Self:
+        """Grow the tree. `sensitive_features` is 1 for the privileged group and 0 for the rest.
+
+        The searches for a depth and a penalty keep `row_units` whole, and validate on later rows by `row_order`.
+        """
         fairbench.check_parameters(self)
         if self.fairbench_fairness_aware:
             calls.require_groups(self, sensitive_features)
@@ -46,19 +58,17 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("X has no rows")
         sensitive = None if self.use_sensitive else getattr(sensitive_features, "name", None)
         ignored = [name for name in frame.columns if sensitive is not None and comes_from(name, sensitive)]
+        classes, labels = inputs.read_labels(y, frame)
+        groups, weights = inputs.read_groups(sensitive_features, frame), inputs.read_weights(sample_weight, frame)
+        links = fairbench.RowLinks(row_units, row_order)
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+            frame, labels, groups, weights = frame.take(rows), labels[rows], groups[rows], weights[rows]
+            links = links.take(rows)
         kept = [(name, at, series) for at, (name, series) in enumerate(frame.items()) if name not in ignored]
         columns = [Column.of(*column) for column in kept]
-        classes, labels = inputs.read_labels(y, frame)
         values = [column.read(series) for column, (_, _, series) in zip(columns, kept, strict=True)]
-        sample = Sample(
-            columns,
-            inputs.stacked(values, 0, len(frame)),
-            labels,
-            inputs.read_groups(sensitive_features, frame),
-            inputs.read_weights(sample_weight, frame),
-        )
-        if sample.weights is not None and not sample.weights.all():
-            sample = sample.take(np.flatnonzero(sample.weights))
+        sample = Sample(columns, inputs.stacked(values, 0, len(frame)), labels, groups, weights, links)
         if self.fairbench_fairness_aware and sample.groups.min() == sample.groups.max():
             raise fairbench.Unsupported(f"the training rows (n_samples={len(sample)}) hold one group only")
 

@@ -1,8 +1,7 @@
 """Turning what `fit` and `predict` are given into plain arrays."""
 
-import warnings
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from fairbench import InputError, validation
+from fairbench import InputError, RowLinks, validation
 from fairbench.counts import Array
 from fairbench.kit.columns import EXACT_INTEGERS, subtract_exactly
 
@@ -37,7 +36,7 @@ class Column:
             raise InputError(f"the column {name!r} holds {series.dtype}; turn it into real numbers, or drop it")
         if kind in "biuf":
             return cls(name, position, None, _origin(inferred))
-        return cls(name, position, _categorical(series).categories)
+        return cls(name, position, _commonest_first(series))
 
     @property
     def missing_level(self) -> int:
@@ -51,8 +50,7 @@ class Column:
         """
         if self.levels is not None:
             given = _categorical(series)
-            same = given.categories is self.levels
-            positions = np.arange(len(self.levels)) if same else self.levels.get_indexer(given.categories)
+            positions = self.levels.get_indexer(given.categories)
             return np.asarray((np.append(positions, len(self.levels)) + 1).take(given.codes))
         try:
             if self.origin:
@@ -66,7 +64,7 @@ class Column:
 def _origin(series: pd.Series) -> int:
     """Return the offset that lets floats tell a column's integers apart: 0 unless they are huge.
 
-    Warn if no offset is enough.
+    Refuse the column if no offset is enough.
     """
     if series.dtype.kind not in "iu" or not (abs(series.to_numpy(float, na_value=0)) >= EXACT_INTEGERS).any():
         return 0
@@ -74,11 +72,19 @@ def _origin(series: pd.Series) -> int:
     middle = int(distinct.iloc[len(distinct) // 2])
     origin = middle if abs(middle) >= EXACT_INTEGERS else 0
     if not np.diff(subtract_exactly(distinct, origin)).all():
-        warnings.warn(
-            f"the column {series.name!r} holds integers more than 2**53 apart, and some close ones are read as equal",
-            stacklevel=2,
+        raise InputError(
+            f"the column {series.name!r} holds integers more than 2**53 apart, so close ones would be read as equal; "
+            "make it floats or text, or leave it out with the dataset's `drop`"
         )
     return origin
+
+
+def _commonest_first(series: pd.Series) -> pd.Index:
+    """List the levels by falling count, and then by first appearance, so that their spelling breaks no tie."""
+    given = _categorical(series)
+    codes = given.codes[given.codes >= 0]
+    seen = pd.unique(codes)
+    return given.categories.take(seen[np.argsort(-np.bincount(codes)[seen], kind="stable")])
 
 
 def _categorical(series: pd.Series) -> pd.Categorical:
@@ -94,6 +100,7 @@ class Sample:
     y: Array
     groups: Array
     weights: Array | None
+    links: RowLinks = field(default_factory=RowLinks)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -101,10 +108,6 @@ class Sample:
     @cached_property
     def cells(self) -> Array:
         return np.asarray(2 * self.groups + self.y, np.uint8)
-
-    def take(self, rows: Array) -> "Sample":
-        weights = None if self.weights is None else self.weights[rows]
-        return Sample(self.columns, self.values.take(rows, axis=1), self.y[rows], self.groups[rows], weights)
 
 
 def stacked(columns: Sequence[Array], start: int, stop: int) -> Array:

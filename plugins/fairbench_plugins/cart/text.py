@@ -75,7 +75,8 @@ class Wording:
         name = column.name if self.has_names else f"x{column.position}"
         if column.levels is not None:
             known, codes = len(column.levels), self.tree.levels[split["first_level"] : split["last_level"]].astype(int)
-            levels = [str(column.levels[code - 1]) if code <= known else "(missing)" for code in codes]
+            levels = sorted(str(column.levels[code - 1]) for code in codes if code <= known)
+            levels += ["(missing)"] * (len(codes) - len(levels))
             if len(levels) == 1:
                 return f"{name} = {levels[0]}", f"{name} != {levels[0]}"
             return f"{name} in {{{', '.join(levels)}}}", f"{name} not in {{{', '.join(levels)}}}"

@@ -8,6 +8,7 @@ import fairbench
 from fairbench.counts import Array
 from fairbench_plugins.cart.criteria import GINI, Rule
 from fairbench_plugins.cart.growing import Grower
+from fairbench_plugins.cart.inputs import Sample
 from fairbench_plugins.cart.tree import Tree
 
 FOLDS = 10
@@ -28,15 +29,25 @@ def pruned_depth(grower: Grower, min_samples_leaf: int, seed: int | None) -> int
     steps = np.unique(limits)
     alphas = np.append(np.sqrt(steps[:-1] * steps[1:]), np.inf)  # one for each tree in the pruning sequence
     errors = np.zeros(len(alphas))
-    fold_of_row = np.random.default_rng(seed).permutation(len(sample)) % FOLDS
-    for fold in range(min(FOLDS, len(sample))):
-        of_the_rest = grower.grow(rule, UNPRUNED_DEPTH, np.flatnonzero(fold_of_row != fold), negligible)
-        errors += pruned_errors(of_the_rest, of_the_rest.count(sample, np.flatnonzero(fold_of_row == fold)), alphas)
-    rates = np.clip(errors / tree.counts[0].sum(), 0, 1)
-    n = len(sample) if sample.weights is None else sample.weights.sum() ** 2 / (sample.weights**2).sum()
+    folds = _folds(sample, seed)
+    for training, held_out in folds:
+        of_the_rest = grower.grow(rule, UNPRUNED_DEPTH, training, negligible)
+        errors += pruned_errors(of_the_rest, of_the_rest.count(sample, held_out), alphas)
+    tested = np.sort(np.concatenate([held_out for _, held_out in folds]))  # the earliest of dated rows never are
+    weights = np.ones(len(tested)) if sample.weights is None else sample.weights[tested]
+    rates = np.clip(errors / weights.sum(), 0, 1)
+    n = weights.sum() ** 2 / (weights**2).sum()
     standard_error = np.sqrt(rates.min() * (1 - rates.min()) / n)
     alpha = alphas[rates <= rates.min() + standard_error][-1]
     return int(tree.nodes["depth"][limits > alpha].max(initial=-1)) + 1
+
+
+def _folds(sample: Sample, seed: int | None) -> list[tuple[Array, Array]]:
+    """Return the training and held-out rows of each fold."""
+    if sample.links:
+        return sample.links.folds(sample.y, min(FOLDS, max(len(sample) - 1, 2)), seed)
+    fold_of_row = np.random.default_rng(seed).permutation(len(sample)) % FOLDS
+    return [(np.flatnonzero(fold_of_row != at), np.flatnonzero(fold_of_row == at)) for at in np.unique(fold_of_row)]
 
 
 def pruning_limits(tree: Tree) -> Array:
@@ -106,7 +117,7 @@ def choose_penalty(
     Return it with the `trade_off` and `cart_accuracy` behind it.
     """
     sample = grower.sample
-    training, validation = fairbench.holdout_rows(sample.cells, VALIDATION_SHARE, seed)
+    training, validation = sample.links.holdout(sample.cells, VALIDATION_SHARE, seed)
     if any(np.ptp(sample.groups[rows]) == 0 for rows in (training, validation)):
         raise fairbench.Unsupported("a group has too few rows to choose the penalty on; give it as a number")
 

@@ -1,7 +1,6 @@
 """Constructing features, and keeping those most correlated with the label."""
 
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -13,7 +12,7 @@ import pandas as pd
 from fairbench.counts import Array
 from fairbench.kit.columns import EXACT_INTEGERS, subtract_exactly, usual_range
 
-MAX_LEVELS = 20
+MAX_LEVELS = 1000
 N_PARENTS = 30
 QUARTILES = (0.25, 0.5, 0.75)
 FARTHEST = 1e15  # the limit of a scaled number in new rows, so that products fit any learner's floats
@@ -43,9 +42,10 @@ class Feature:
         return np.asarray(self.operation(*inputs, *self.constants), float)
 
 
-def construct(X: pd.DataFrame, y: Array, n_kept: int) -> list[Feature]:
+def construct(X: pd.DataFrame, y: Array, n_kept: int, max_levels: int = MAX_LEVELS) -> list[Feature]:
     """Return the candidate features, simplest first. Half of the places are reserved for features of one column."""
-    single = _ranked_by_correlation((feature for name in X for feature in _one_column_features(X, name)), X, y, {})
+    features = (feature for name in X for feature in _one_column_features(X, name, max_levels))
+    single = _ranked_by_correlation(features, X, y, {})
     known = {feature: feature.values(X) for feature in single[:N_PARENTS]}
     reserved = single[: (n_kept + 1) // 2]
     ranked = _ranked_by_correlation([*single[:n_kept], *_two_column_features(X, known)], X, y, known)
@@ -57,19 +57,13 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
-def _one_column_features(X: pd.DataFrame, name: str) -> Iterator[Feature]:
+def _one_column_features(X: pd.DataFrame, name: str, max_levels: int) -> Iterator[Feature]:
     column = X[name]
     if column.hasnans:
         yield Feature(f"{name}=(missing)", pd.isna, (name,))
     if not is_numeric(column):
-        counts = column.value_counts(sort=True, ascending=False, dropna=True)
-        if n_rare := np.count_nonzero(counts.iloc[MAX_LEVELS:]):
-            warnings.warn(
-                f"the column {name!r} has {MAX_LEVELS + n_rare} levels, and only the {MAX_LEVELS} commonest "
-                "become features of their own",
-                stacklevel=2,
-            )
-        for level in counts.index[:MAX_LEVELS]:
+        codes, levels = pd.factorize(column)  # by first appearance, so that spelling breaks no tie
+        for level in levels[np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:max_levels]]:
             yield Feature(f"{name}={level}", _is_level, (name,), (level,))
     elif column.nunique() > 1:
         yield from _numeric_features(column, name)

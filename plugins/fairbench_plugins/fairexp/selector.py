@@ -13,7 +13,7 @@ import fairbench
 from fairbench import calls, validation
 from fairbench.counts import Array
 from fairbench.kit.columns import check_known
-from fairbench_plugins.fairexp.features import construct
+from fairbench_plugins.fairexp.features import MAX_LEVELS, construct
 from fairbench_plugins.fairexp.scoring import Scorer, find_contexts
 from fairbench_plugins.fairexp.search import Search
 
@@ -32,6 +32,7 @@ class FairExp(TransformerMixin, BaseEstimator):
     budget: the most subsets to score.
     max_candidates: the most features to search among.
     max_rows: the size of the sample.
+    max_levels: the most levels of a category that become features. The rarest share the absence of them all.
     admissible: the columns that may define contexts. By default, all but the sensitive one.
     dataset_columns: all the columns, of which X may hold only some. One that X lacks is passed over.
     """
@@ -56,6 +57,7 @@ class FairExp(TransformerMixin, BaseEstimator):
         admissible: Sequence[str] | None = None,
         dataset_columns: Sequence[str] | None = None,
         random_state: int | None = None,
+        max_levels: Annotated[int, Ge(1)] = MAX_LEVELS,
     ) -> None:
         self.budget = budget
         self.max_candidates = max_candidates
@@ -63,8 +65,11 @@ class FairExp(TransformerMixin, BaseEstimator):
         self.admissible = admissible
         self.dataset_columns = dataset_columns
         self.random_state = random_state
+        self.max_levels = max_levels
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, sensitive_features: Any = None, row_units: Any = None, row_order: Any = None
+    ) -> Self:
         fairbench.check_parameters(self)
         calls.require_groups(self, sensitive_features)
         given, X = X, self._frame(X, reset=True)
@@ -72,15 +77,16 @@ class FairExp(TransformerMixin, BaseEstimator):
             given = X.to_numpy()
         y, groups = validation.labels(y, given), validation.groups(sensitive_features, given).to_numpy()
         admissible = self._admissible(list(X.columns), getattr(sensitive_features, "name", None))
+        links = fairbench.RowLinks(row_units, row_order)
         if len(X) > self.max_rows:
             _, at = fairbench.holdout_rows(2 * groups + y, self.max_rows / len(X), self.random_state)
-            X, y, groups = X.take(at), y[at], groups[at]
-        fitted, scored = fairbench.holdout_rows(2 * groups + y, 1 / 3, self.random_state)
+            X, y, groups, links = X.take(at), y[at], groups[at], links.take(at)
+        fitted, scored = links.holdout(2 * groups + y, 1 / 3, self.random_state)
         if np.ptp(y[fitted]) == 0 or np.ptp(groups[scored]) == 0:
             raise fairbench.Unsupported("FairExp has too few rows of one class or one group to score subsets")
 
         self.features_, self.details_ = [], {}
-        if candidates := construct(X.take(fitted), y[fitted], self.max_candidates):
+        if candidates := construct(X.take(fitted), y[fitted], self.max_candidates, self.max_levels):
             context_columns, contexts = find_contexts(X[admissible], y)
             values = np.column_stack([feature.values(X) for feature in candidates])
             search = Search(Scorer(values, y, groups, contexts, fitted, scored), len(candidates), self.budget)

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fairbench import Dataset, Encoder, Outcome, Undefined, holdout_rows, metric
+from fairbench import Dataset, Encoder, Outcome, RowLinks, Undefined, Unsupported, metric
 from fairbench.counts import Array
 from fairbench.kit.estimators import logistic_regression
 
@@ -29,7 +29,10 @@ def group_predictability(outcome: Outcome) -> float | Undefined:
     if len(outcome.selected) * len(dataset) > MOST_VALUES:
         return Undefined(f"the selection holds more than {MOST_VALUES:,} values")
     groups = dataset.attributes[outcome.attribute]
-    train, test = _rows(dataset, outcome.rows, groups.codes)
+    try:
+        train, test = _rows(dataset, outcome.rows, groups.codes)
+    except Unsupported:
+        return Undefined("every unit has rows among the later ones, so none is left to train on")
     privileged = outcome.privileged.get(outcome.attribute)
     names = [privileged] if privileged is not None else groups.categories
     targets = [np.asarray(groups == name) for name in names]
@@ -50,10 +53,15 @@ def group_predictability(outcome: Outcome) -> float | Undefined:
 
 
 def _rows(dataset: Dataset, tested: Array, strata: Array) -> tuple[Array, Array]:
-    """Return the untested rows and the tested ones; or, for a stream, which tests every row, two halves."""
+    """Return the rows to train on and the tested ones; or, for a stream, which tests every row, two halves."""
     train, test = np.setdiff1d(np.arange(len(dataset)), tested), np.sort(tested)
+    if dataset.ordered and test[-1] - test[0] == len(test) - 1:  # one period, so the split is by time
+        train = train[train < test[0]]
+    if dataset.units is not None:
+        train = train[~np.isin(dataset.units[train], dataset.units[test])]
     if len(train) == 0:
-        train, test = holdout_rows(strata, 0.5, 0, dataset.units)
+        links = RowLinks(dataset.units, np.arange(len(dataset)) if dataset.ordered else None)
+        train, test = links.holdout(strata, 0.5, 0)
     if dataset.weights is not None:
         train, test = train[dataset.weights[train] > 0], test[dataset.weights[test] > 0]
     rng = np.random.default_rng(0)
