@@ -127,13 +127,16 @@ def _is_in_time_order(run: Any) -> bool:
 
 
 def share_of_spread(runs: Sequence[Any]) -> float:
-    """Return the standard deviation of a mean over these runs as a share of one run's, from how their rows overlap."""
+    """Return the standard deviation of the mean absolute gap over these runs, as a share of one run's.
+
+    Two runs' gaps correlate as far as their test rows overlap, and their absolute values by about the square of that.
+    """
     overlap = 0.0
     for one, other in product(runs[:MOST_RUNS_PAIRED], repeat=2):
         if one.data == other.data and (one.split == other.split or one.kind == Kind.ROW_STREAM):
             overlap += 1
         elif one.data == other.data and one.seed != other.seed:  # one seed's folds share no test row
-            overlap += one.n_test / (one.n_test + _rows_not_tested(one))
+            overlap += (one.n_test / (one.n_test + _rows_not_tested(one))) ** 2
     return math.sqrt(overlap) / len(runs[:MOST_RUNS_PAIRED])
 
 

@@ -24,7 +24,7 @@ from fairbench.data.splits import RowLinks
 from fairbench.data.values import own_copy
 from fairbench.methods.wrapper_row import ADVICE, WrapperRow
 
-_NOT_FOUND = -1
+_NOT_FOUND, _AMBIGUOUS = -1, -2
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,11 @@ class WrapperInput:
             return [name for name in whole if self._source_rows(name, X) is not None]
         return [name for name in whole if self.encoder.keys(name, X) is not None]
 
-    def restored(self, X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    def restored(self, X: pd.DataFrame, names: list[str], or_as_encoded: bool = False) -> pd.DataFrame:
         """Return `X` with these original columns in place of their encodings.
 
-        If a value cannot be traced to its original, the cell is skipped.
+        If a value cannot be traced to its original, the cell is skipped. With `or_as_encoded` the value is instead kept
+        as the encoding left it: imputed, or with no category.
         """
         if not names:
             return X
@@ -145,7 +146,7 @@ class WrapperInput:
             if name not in wanted:
                 columns[output] = X[output].array
             elif name not in columns:
-                columns[name] = self._original(name, X)
+                columns[name] = self._original(name, X, or_as_encoded)
         return pd.DataFrame(columns, index=X.index)
 
     def scaling_after(self, X: pd.DataFrame, restored: list[str]) -> Scaling:
@@ -176,19 +177,33 @@ class WrapperInput:
         found = (self._source_rows(name, X) for name in varied if _is_varied(self.frame[name]))
         return next((rows for rows in found if rows is not None), None)
 
-    def _original(self, name: str, X: pd.DataFrame) -> Any:
+    def _original(self, name: str, X: pd.DataFrame, or_as_encoded: bool) -> Any:
         original, outputs = self.frame[name].array, self.encoder.outputs[name]
         if (rows := self._source_rows(name, X)) is not None:
             return original.take(rows)
         handed_on, known = self._passed_and_received(outputs, X)
         keys = self.encoder.keys(name, handed_on)
         if keys is None:
-            raise Unsupported(f"{name!r} was rewritten to values that it cannot have; {ADVICE}")
-        # A level that the encoding has pooled cannot be told from the others in the pool. It comes back as missing.
+            raise Unsupported(f"{name!r} was rewritten to values that are no categories of it; {ADVICE}")
         rows = _matches(keys, np.asarray(self.encoder.keys(name, known)), original)
-        if name in self.encoder.pooled and (aligned := self._aligned_rows(X)) is not None:
+        # A missing number has no flag if no training row lacked it, and so looks like the median. One rare level looks
+        # like another. The rows' order, or the rest of the row, may tell them apart.
+        if self.frame[name].dtype.kind == "f" and len(outputs) == 1:
+            rows[(rows >= 0) & pd.isna(original)[np.maximum(rows, 0)]] = _AMBIGUOUS
+        if (aligned := self._aligned_rows(X)) is not None:
             is_unchanged = (handed_on.to_numpy() == known.to_numpy()[aligned]).all(axis=1)
-            rows = np.where(is_unchanged, aligned, rows)
+            rows = np.where(is_unchanged, aligned, np.maximum(rows, _NOT_FOUND))
+        if (unclear := rows == _AMBIGUOUS).any():
+            shared = [output for output in X.columns if output in self.encoder.sources]
+            theirs, ours = (
+                pd.util.hash_pandas_object(part, index=False).to_numpy()
+                for part in self._passed_and_received(shared, X)
+            )
+            rows[unclear] = _matches(theirs[unclear], ours, original)
+            if (rows[unclear] < 0).any() and not or_as_encoded:
+                raise Unsupported(
+                    f"the missing or rare values of {name!r} cannot be traced through a wrapper; {ADVICE}"
+                )
         found = pd.Series(original.take(np.maximum(rows, 0)))
         if (rows >= 0).all():
             return found.array
@@ -307,7 +322,7 @@ def _alignments(X: pd.DataFrame, n_rows: int) -> Iterator[Array]:
 
 
 def _matches(keys: Array, known_keys: Array, originals: Any) -> Array:
-    """Find a known row with each key. None is found where such rows differ in their original value."""
+    """Find a known row with each key. The result is `_AMBIGUOUS` where such rows differ in their original value."""
     pairs = pd.DataFrame({"key": known_keys, "original": pd.Series(originals).factorize()[0]}).drop_duplicates()
-    rows = pd.Series(np.where(pairs.key.duplicated(keep=False), _NOT_FOUND, pairs.index), pairs.key)
+    rows = pd.Series(np.where(pairs.key.duplicated(keep=False), _AMBIGUOUS, pairs.index), pairs.key)
     return np.array(rows[~rows.index.duplicated()].reindex(keys, fill_value=_NOT_FOUND), np.intp)

@@ -10,7 +10,7 @@ import pandas as pd
 from fairbench import calls
 from fairbench.core.errors import Unsupported
 from fairbench.data.encoding import Encoder
-from fairbench.data.forms import FormName, form_named
+from fairbench.data.forms import Form, FormName, form_named
 from fairbench.data.running_encoding import RunningEncoder
 from fairbench.methods.handover import Handover, WrapperInput, as_frame
 from fairbench.methods.wrapper_row import ADVICE, RowMemory, WrapperRow
@@ -35,8 +35,7 @@ class BatchInput:
         """
         outer = self.outer.given or self._first_given
         if isinstance(outer, WrapperRow):
-            is_as_good = self.rules.categories == "native" or outer.encoder.rules.is_plain_version_of(self.rules)
-            if outer.encoder.form not in ("frame", self.form) and not is_as_good:
+            if outer.encoder.form not in ("frame", self.form) and not self._can_do_with(outer.encoder.rules):
                 raise Unsupported('a wrapper that takes encoded rows cannot hand on a frame; give it the form "frame"')
             outer = None
         if outer and outer.matrix is not None:
@@ -57,8 +56,14 @@ class BatchInput:
             matrix = _as_matrix(X) if self.rules.container == "sparse" else None
             return replace(outer, handed=X.reset_index(drop=True), groups=groups, matrix=matrix)
         if outer:
-            X = outer.restored(X, self._restored).assign(**self._constants)
+            X = outer.restored(X, self._restored, or_as_encoded=self._can_do_with(outer.encoder.rules)).assign(
+                **self._constants
+            )
         return self._encoded(X.reset_index(drop=True), groups)
+
+    def _can_do_with(self, form: Form) -> bool:
+        """Tell whether a wrapper's form holds all that this part could have learned from the training rows."""
+        return self.rules.categories == "native" or form.is_plain_version_of(self.rules)
 
     def _encoded(self, X: pd.DataFrame, groups: pd.Series | None) -> WrapperInput:
         if self.encoder is None:
@@ -74,6 +79,9 @@ class BatchInput:
         if outer:
             is_encoded = self.form != "frame" and all(kind.kind in "biuf" for kind in X.dtypes)
             is_as_good = outer.encoder.rules.is_plain_version_of(self.rules) and not outer.encoder.pooled
+            is_as_good &= self.rules.missing_numbers != "kept" or len(outer.encoder.sources) == len(
+                outer.encoder.outputs
+            )
             is_whole = self.rules.missing_numbers == "kept" or not X.isna().any(axis=None)
             self._shares_form = (outer.encoder.form == self.form or is_as_good) and is_encoded and is_whole
         if outer and not self._shares_form:

@@ -114,8 +114,17 @@ if HAS_CATBOOST:
 def test_a_batch_model_equals_a_fit_by_hand(entry, by_hand, weighted, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fit = fitted(data(weighted), learners=[entry])
-    hand = Hand(fit)
-    model = sklearn.clone(by_hand).fit(hand.X, hand.y, **{"sample_weight": hand.weights} if weighted else {})
+    hand, keywords = Hand(fit), {}
+    if (library := type(by_hand).__module__.partition(".")[0]) in ("xgboost", "lightgbm", "catboost") and getattr(
+        by_hand, "booster", None
+    ) != "gblinear":
+        hand = Hand(fit, "categories")
+        hand.X, hand.test = hand.frame, hand.test_frame
+        by_hand = sklearn.clone(by_hand).set_params(enable_categorical=True) if library == "xgboost" else by_hand
+        keywords = {"cat_features": ["job", "sex"]} if library == "catboost" else {}
+    model = sklearn.clone(by_hand).fit(
+        hand.X, hand.y, **keywords, **{"sample_weight": hand.weights} if weighted else {}
+    )
     assert fit.outcome.y_pred.tolist() == model.predict(hand.test).tolist()
     if hasattr(model, "predict_proba"):
         assert fit.outcome.y_score == pytest.approx(model.predict_proba(hand.test)[:, 1])

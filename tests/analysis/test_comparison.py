@@ -60,9 +60,9 @@ def test_shuffles_count_and_an_unshuffled_stream_counts_once(study):
     assert (shuffled.n, shuffled.interval) == (6, "shuffles and rows")
     assert (ordered.n, ordered.interval, np.isnan(ordered["std"])) == (1, "resampled blocks", True)
     assert ordered.ci_low < ordered["mean"] < ordered.ci_high
-    with pytest.warns(UserWarning, match="a single run can reject nothing"):
+    with pytest.warns(UserWarning, match="too few runs"):
         table = fairbench.compare(study, "majority", "accuracy").set_index("protocol")
-    assert (table.n["in order"], table.verdict["in order"]) == (1, "inconclusive")
+    assert (table.n["in order"], table.design["in order"]) == (1, "blocks of rows")
 
 
 def test_over_several_runs_an_absolute_gap_of_a_fair_method_still_reaches_zero():
@@ -132,7 +132,9 @@ def test_the_command_gives_verdicts_and_drops_no_failure(study, cli):
 
 
 def test_wins_ties_and_losses(study):
-    table = papers.wins(study, "majority", "accuracy").query("protocol == 'holdout'").set_index("method")
+    table = (
+        papers.wins(study, "majority", "accuracy", corrected=False).query("protocol == 'holdout'").set_index("method")
+    )
     pairs = [
         [runs(study, m, "accuracy", name) for m in ("cut(cut=1.5)", "majority")]
         for name in study.cells.dataset.unique()
@@ -141,6 +143,8 @@ def test_wins_ties_and_losses(study):
     wins, losses = (sum(test.pvalue < 0.05 and sign * test.statistic > 0 for test in tests) for sign in (1, -1))
     assert table.loc["cut(cut=1.5)", ["wins", "ties", "losses"]].tolist() == [wins, 3 - wins - losses, losses]
     assert table.untested["Raises"] == 3
+    valid = papers.wins(study, "majority", "accuracy").query("protocol == 'holdout'").set_index("method")
+    assert valid.wins["cut(cut=1.5)"] < wins
 
 
 @pytest.mark.parametrize(("gained", "lost"), [(523, 310), (30, 12), (3, 9), (0, 4)])

@@ -160,11 +160,13 @@ def test_curves_do_not_cancel_either(field):
 
 def test_the_worst_of_the_rest_is_shown_only_where_they_are_treated_unlike(tmp_path):
     learners = [grants("hides", (5, 9, 1), groups="ABC"), grants("even", (5, 3, 3), groups="ABC")]
-    results = run(tmp_path, learners, datasets=[ladder("ABC", "A")], seeds=1)
+    results = run(tmp_path, learners, datasets=[{"use": ladder("ABC", "A"), "options": {"others": "pooled"}}], seeds=1)
     shown = {method: entry.text for method, entry in column(results, "worst of the rest").items()}
     assert shown == {"hides": "C: 0.100 granted", "even": ""}
     outcome = results.outcome(results.cells.cell[0])
-    card = fairbench.score(outcome.y_true, outcome.y_pred, outcome.groups, privileged="A", metrics=[GAP])
+    card = fairbench.score(
+        outcome.y_true, outcome.y_pred, outcome.groups, privileged="A", metrics=[GAP], others="pooled"
+    )
     assert (card.value[0], "C: 0.100 granted" in card.note[0]) == (0, True)
 
 
@@ -179,14 +181,18 @@ def test_a_random_split_of_dated_rows_says_so_and_a_split_by_time_is_honest(tmp_
     day = np.arange(1000) // 10
     frame = pd.DataFrame({"day": day, "rate": day / 7, "sex": ["F", "M"] * 500, "y": day % 2, "who": day // 3})
     dated = {"use": frame, "label": "d", "target": "y", "sensitive": "sex", "time": "day", "drop": "who"}
-    protocols = ["holdout", "kfold", {"use": "holdout", "by": "time", "label": "by time"}]
+    dated["keep"] = "rate"
+    protocols = [
+        {"use": "holdout", "by": "random"},
+        {"use": "kfold", "by": "random"},
+        {"use": "holdout", "by": "time", "label": "by time"},
+    ]
     datasets = [dated, dated | {"label": "people", "unit": "who", "drop": []}, "german"]
     results = run(tmp_path, "sklearn.tree:DecisionTreeClassifier", datasets=datasets, protocol=protocols, seeds=1)
     cells = results.cells.drop_duplicates(["dataset", "protocol"]).set_index(["dataset", "protocol"])
     accuracy = results.leaderboard.query("dataset == 'd' and metric == 'accuracy'")["mean"]
     assert (accuracy.iloc[0] > 0.8, accuracy.iloc[2]) == (True, 0.5)
     assert cells.trains_on_later_rows["d"].tolist() == [True, True, False]
-    assert 'by = "time"' in cells.message["d", "holdout"]
     assert printed(results).count("training includes later rows") == 4
     assert results.outcome(cells.cell["d", "by time"]).rows.tolist() == list(range(700, 1000))
     assert cells.n_train["people", "by time"] == 690
@@ -301,7 +307,8 @@ def test_the_test_on_shuffles_agrees_with_one_made_row_by_row_and_survives_a_mer
     counted, own = fairbench.compare(together, "online-logistic").p_value
     assert own == pytest.approx(counted, rel=1e-4)
     assert stats.t.isf(counted / 2, 20) == pytest.approx(abs(differences.mean()) / variance**0.5, rel=0.35)
-    assert papers.wins(together, "online-logistic", "accuracy").eval("wins == valid_wins and losses == valid_losses")[0]
+    valid, plain = (papers.wins(together, "online-logistic", "accuracy", corrected) for corrected in (True, False))
+    assert valid.equals(plain)
 
 
 def test_an_older_folder_is_summarised_afresh_and_without_outcomes_gives_no_p_value(tmp_path):
@@ -350,16 +357,14 @@ def test_nor_does_the_scale_of_a_column(tmp_path, scale, shift):
     assert accuracies(tmp_path, x * float(scale) + shift, x > 10)[0] == pytest.approx([1, 1, 1], abs=0.03)
 
 
-def test_missing_values_and_rare_levels_reach_the_built_ins_and_any_other_cell_says_what_it_lost(tmp_path):
+def test_missing_values_and_rare_levels_reach_every_learner(tmp_path):
     random, outside = np.random.default_rng(0), "sklearn.linear_model:LogisticRegression"
     is_missing = random.random(600) < 0.3
     found, results = accuracies(tmp_path / "a", np.where(is_missing, np.nan, 0), is_missing, [*LEARNERS, outside])
-    assert (found[:3], results.cells.message.notna().tolist()) == ([1, 1, 1], [False, False, False, True])
-    assert "fills the missing values of 'x' with the median" in printed(results)
+    assert (found, results.cells.message.notna().any()) == ([1, 1, 1, 1], False)
     level = random.integers(300, size=6000)
-    found, results = accuracies(tmp_path / "b", [f"town {n}" for n in level], level % 2, ["logistic", outside])
-    assert (found[0], found[1] < 0.8) == (1, True)
-    assert "keeps only the 100 commonest levels of 'x'" in results.cells.message[1]
+    found, _ = accuracies(tmp_path / "b", [f"town {n}" for n in level], level % 2, ["logistic", outside])
+    assert found == [1, 1]
 
 
 def test_what_the_docs_warn_of_stands_under_the_table(tmp_path):

@@ -66,13 +66,18 @@ def test_the_window_ensemble_refuses_a_cutoff_at_any_depth(member, protocol):
         fitted(protocol=protocol, learners=ensemble(member))
 
 
-def test_any_other_wrapper_that_reads_only_scores_says_that_the_cutoffs_are_lost():
+def test_any_other_wrapper_that_reads_only_scores_and_would_lose_the_cutoffs_is_skipped():
     inner = fairbench.create("group-threshold", estimator=fairbench.create("logistic"))
     soft, hard = (VotingClassifier([("one", inner)], voting=voting) for voting in ("soft", "hard"))
     fabboo = {"use": "fabboo", "n_members": 2}
-    assert "lost" in caveat(learners=BaggingClassifier(inner, n_estimators=2, bootstrap=False))
-    assert "lost" in caveat(learners=soft)
-    assert "lost" in caveat(protocol="prequential", mitigations="online-threshold", learners=fabboo)
+    on_a_stream = {"protocol": "prequential", "mitigations": "online-threshold", "learners": fabboo}
+    for suite in (
+        {"learners": BaggingClassifier(inner, n_estimators=2, bootstrap=False)},
+        {"learners": soft},
+        on_a_stream,
+    ):
+        with pytest.raises(fairbench.Unsupported, match="would be lost"):
+            caveat(**suite)
     assert "lost" not in caveat(learners=hard) + caveat(learners=make_pipeline(inner))
     assert "lost" not in caveat(table().by_groups("race"), mitigations="group-threshold", learners="logistic")
     assert "lost" not in caveat(protocol="prequential", mitigations="reweighing", learners=fabboo)

@@ -147,9 +147,9 @@ def test_what_toml_cannot_say_directly():
     assert (first.y_score == second.y_score).all()
 
 
-def test_a_target_left_among_the_features_gets_a_warning():
+def test_a_target_left_among_the_features_is_refused():
     frame = people()
-    with pytest.warns(UserWarning, match="'approved' is also a column of X"):
+    with pytest.raises(InputError, match="'approved' is also a column of X"):
         fairbench.Dataset(frame, frame.approved, "sex", favorable="yes")
 
 
@@ -157,5 +157,5 @@ def test_codes_that_differ_by_a_leading_zero_are_not_merged(tmp_path):
     (tmp_path / "rows.csv").write_text("y,zip\n1,01234\n0,1234\n")
     roles = {"path": tmp_path / "rows.csv", "target": "y", "sensitive": "zip"}
     with pytest.raises(InputError, match="leading zero; list it under categorical"):
-        fairbench.create("file", **roles)
-    assert fairbench.create("file", categorical=["zip"], **roles).sensitive.zip.nunique() == 2
+        fairbench.read_table(roles["path"], ["y"])
+    assert fairbench.create("file", **roles).sensitive.zip.tolist() == ["01234", "1234"]

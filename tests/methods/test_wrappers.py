@@ -209,8 +209,8 @@ def test_missing_values_are_traced_through_reordered_rows(spy, changed):
 
 
 def test_rows_that_cannot_be_told_apart_are_not_guessed(spy):
-    with pytest.raises(Unsupported, match="missing or rare values of 'children' cannot be traced"):
-        spy(lambda X: X[::-1].reset_index(drop=True), columns=["children", "sex"])
+    with pytest.raises(Unsupported, match="missing or rare values of 'town' cannot be traced"):
+        spy(lambda X: X[::-1].reset_index(drop=True), columns=["town", "sex"])
 
 
 def test_a_wrappers_rewritten_numbers_arrive_in_their_units_and_the_rest_as_they_were(spy):

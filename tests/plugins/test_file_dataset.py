@@ -106,24 +106,6 @@ def many():
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "column", "warning"),
-    [
-        ("row", lambda frame: frame.index + 1, "identifier"),
-        ("customer_id", lambda frame: frame["income"], "identifier"),
-        ("name", lambda frame: "person " + frame.index.astype(str), "identifier"),
-        ("refused", lambda frame: frame["approved"] == "no", "gives the target away"),
-        ("reason", lambda frame: frame["sex"].where(frame["approved"] == "no"), "gives the target away"),
-    ],
-)
-@pytest.mark.filterwarnings("error")
-def test_doubtful_features_get_a_warning(many, name, column, warning):
-    frame = many.assign(**{name: column})
-    with pytest.warns(UserWarning, match=f"{name!r} .*{warning}"):
-        make(frame)
-    assert make(frame, drop=name).columns == ["income", "sex"]
-
-
 def test_every_format_gives_one_dataset(tmp_path):
     frame = loans(
         day=pd.to_datetime(["2024-03-01", "2024-01-02", "2024-02-01", "2023-12-31"]),
@@ -175,9 +157,9 @@ def test_a_group_written_like_a_missing_value(tmp_path, cli, written):
     granted_alike(written).to_csv(path := tmp_path / "rows.csv", index=False)
     arguments = ["score", path, "--target=y", "--prediction=y", "--sensitive=sex", "--favorable=1", "--privileged=M"]
     arguments += ["--metric=statistical_parity", "--format=json"]
-    kept, dropped = cli(*arguments), cli(*arguments, "--missing-group=drop")
-    assert f"'{written}' in 10 rows" in kept.err
-    assert "missing_group" in kept.err
+    refused, kept, dropped = cli(*arguments), *(cli(*arguments, f"--missing-group={how}") for how in ("keep", "drop"))
+    assert f"(written '{written}') in 10 of 30 rows" in refused.err
+    assert (refused.status, "missing_group" in refused.err) == (2, True)
     assert [json.loads(run.out)[0]["value"] for run in (kept, dropped)] == [0.25, 0]
     assert "10 of 30 rows have no group" in dropped.err
     assert cli(*arguments, "--missing-group=error").status == 2
@@ -214,10 +196,3 @@ def test_written_dates_are_not_features(form):
     with pytest.warns(UserWarning, match="'day' holds dates"):
         assert fairbench.from_frame(table, target="y", sensitive="sex").columns == ["sex", "x"]
     assert "day" in fairbench.from_frame(table, target="y", sensitive="sex", categorical="day").columns
-
-
-def test_a_feature_of_which_the_label_is_a_threshold_is_named():
-    income = np.random.default_rng(0).normal(size=100)
-    table = pd.DataFrame({"income": income, "sex": ["F", "M"] * 50, "y": income < 0.3})
-    with pytest.warns(UserWarning, match="'income' gives the target away"):
-        fairbench.from_frame(table, target="y", sensitive="sex")

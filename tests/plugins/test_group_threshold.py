@@ -101,7 +101,7 @@ def test_draws_follow_the_seed_and_the_chances():
 
 def test_what_cannot_work_is_refused():
     X, y, groups = numbers(100, 0)
-    with pytest.raises(Unsupported, match="group 0 has no training row with label 1"):
+    with pytest.raises(Unsupported, match="group 0 has no favourable training row"):
         GroupThreshold(Recorder(), "equalized_odds").fit(X, y * groups, sensitive_features=groups)
     with pytest.raises(Unsupported, match="without predict_proba or decision_function"):
         GroupThreshold(OutputCodeClassifier(LogisticRegression())).fit(X, y, sensitive_features=groups)

@@ -74,12 +74,12 @@ def test_a_weight_is_the_expected_share_of_its_cell_over_the_observed(weights):
 
 def test_reweighing_names_empty_cells_and_answers_for_a_new_group():
     X, y, groups = many_groups()
-    with pytest.warns(UserWarning, match="^group 2 has no training row with label 1, so"):
+    with pytest.warns(UserWarning, match="^group 2 has no favourable training row, so"):
         model = Reweighing(Recorder()).fit(X, y * (groups != 2), sensitive_features=groups)
     np.testing.assert_array_equal(model.predict(X, sensitive_features=groups + 7), X.skill > 0.5)
     with pytest.warns(UserWarning, match="among 4 such cases"):
         Reweighing(Recorder()).fit(X, groups % 2, sensitive_features=groups)
-    with pytest.warns(UserWarning, match="group 1 has no training row with label 0"):
+    with pytest.warns(UserWarning, match="group 1 has no unfavourable training row"):
         Reweighing(Recorder()).fit(X, y, sensitive_features=0 * groups)
 
 
@@ -224,7 +224,7 @@ def test_an_empty_cell_is_refused_only_if_its_rate_is_compared(by_weight):
     X, y, groups = numbers()
     kept = (groups != 2) | (y == 1)
     rows = (X[:, 0], y, groups, 1.0 * kept) if by_weight else (X[kept, 0], y[kept], groups[kept], None)
-    with pytest.raises(Unsupported, match="group 2 has no training row with label 0"):
+    with pytest.raises(Unsupported, match="group 2 has no unfavourable training row"):
         fitted_on(*rows, "equalized_odds")
     for constraint in ("statistical_parity", "equal_opportunity"):
         model = fitted_on(*rows, constraint)

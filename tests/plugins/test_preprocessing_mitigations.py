@@ -140,7 +140,7 @@ def test_reweighing_gives_parity_and_keeps_both_margins(seed):
 
 
 def test_reweighing_warns_of_an_empty_cell():
-    with pytest.warns(UserWarning, match="group 0 has no training row with label 1"):
+    with pytest.warns(UserWarning, match="group 0 has no favourable training row"):
         model = Reweighing(Recorder()).fit(np.zeros((4, 1)), [0, 0, 0, 1], sensitive_features=[0, 0, 1, 1])
     assert model.estimator_.weights_.tolist() == [0.75, 0.75, 1.5, 0.5]
 

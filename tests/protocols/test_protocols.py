@@ -158,11 +158,6 @@ def test_encoding_is_fitted_on_training_rows_only():
     }
 
 
-def test_an_identifier_column_gets_a_bounded_number_of_columns():
-    frame = pd.DataFrame({"id": pd.Categorical([f"p{n}" for n in range(5000)])})
-    assert fairbench.Encoder().fit(frame).transform(frame).shape == (5000, 100)
-
-
 def test_groups_reach_the_learner_after_their_column_is_dropped(spy):
     frame = people()
     (run,) = outcomes(as_dataset(frame), selectors="drop-sensitive", learners="toys:Spy")

@@ -184,8 +184,8 @@ def test_another_column_settles_the_decimal_mark(read):
 
 
 def test_numbers_with_and_without_a_per_cent_sign_are_both_named(read):
-    with pytest.warns(UserWarning, match=r"'12%' \(line 2\).*'12' \(line 3\)"):
-        assert read(one_column(["12%", "12"]))["x"].tolist() == [0.12, 12]
+    with pytest.raises(InputError, match=r"'12%' \(line 2\).*'12' \(line 3\)"):
+        read(one_column(["12%", "12"]))
 
 
 def test_a_repeated_column_can_be_dropped_and_copies_are_read_once(read):

@@ -204,11 +204,11 @@ def test_what_a_learner_prints_does_not_fill_the_disk(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_compiled_methods_run_where_no_cache_can_be_written():
     program = """if True:
-        import numba.core.caching, fairbench.registry, pandas as pd
+        import numba.core.caching, fairbench.core.registry, pandas as pd
         def read_only(self):
             raise OSError("Read-only file system")
         numba.core.caching._CacheLocator.ensure_cache_path = read_only
-        for entry in fairbench.registry.Registry().entries:
+        for entry in fairbench.core.registry.Registry().entries:
             entry.load()
         print(fairbench.create("cart").fit(pd.DataFrame({"x": [0.0, 1.0]}), [0, 1]).classes_)
     """
