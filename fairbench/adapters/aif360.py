@@ -1,16 +1,29 @@
 """AIF360's scikit-learn interface, which reads the groups from a frame's index or from one of its columns."""
 
 from dataclasses import replace
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairbench.adapters.description import GROUPS, Description, Signature, common_input, inherits
+from fairbench.adapters.fit_call import FitCall
 from fairbench.adapters.scikit_learn import ScikitLearnPart
 from fairbench.core.errors import Unsupported
 from fairbench.data.forms import FormName
 from fairbench.kit.columns import comes_from
+
+_POST_PROCESSORS = ("CalibratedEqualizedOdds", "RejectOptionClassifier", "RejectOptionClassifierCV")
+_USE_THRESHOLDS = "the mitigation group-threshold is a post-processor that runs"
+_INSTEAD = {
+    "Reweighing": "use the mitigation reweighing",
+    "ExponentiatedGradientReduction": "use aif360.sklearn.inprocessing:ExponentiatedGradientReduction",
+    "GridSearchReduction": "use aif360.sklearn.inprocessing:GridSearchReduction",
+    "EqOddsPostprocessing": _USE_THRESHOLDS,
+    "CalibratedEqOddsPostprocessing": _USE_THRESHOLDS,
+    "RejectOptionClassification": _USE_THRESHOLDS,
+}
 
 
 class AIF360Part(ScikitLearnPart):
@@ -37,12 +50,23 @@ class AIF360Part(ScikitLearnPart):
 
     def read_signature(self, method: str) -> Signature:
         if not any(base.__module__.startswith("aif360.sklearn") for base in type(self.part).__mro__):
-            raise Unsupported(f"{self.name} takes AIF360's own datasets; use its counterpart in aif360.sklearn")
-        if self._is_one_of("CalibratedEqualizedOdds", "RejectOptionClassifier", "RejectOptionClassifierCV"):
+            instead = _INSTEAD.get(self.name, "only those in aif360.sklearn can run here")
+            raise Unsupported(f"{self.name} takes AIF360's own datasets; {instead}")
+        is_post_processor = self._is_one_of(*_POST_PROCESSORS)
+        if (is_post_processor or self._is_one_of("PostProcessingMeta")) and _post_processing_is_broken():
+            raise Unsupported(f"{self.name} fails with this AIF360 on scikit-learn 1.7 or later; {_USE_THRESHOLDS}")
+        if is_post_processor:
             raise Unsupported(f"{self.name} takes scores, not features; give it to PostProcessingMeta")
         own = Description.read_signature(self, method)
         # No keyword carries the groups: `prepared` does.
         return replace(own, keywords={**own.keywords, GROUPS: ()})
+
+    def fit(self, call: FitCall) -> Any:
+        if call.links and self._is_one_of("PostProcessingMeta"):
+            raise Unsupported(
+                f"{self.name} splits its rows at random, and these are dated or in units; {_USE_THRESHOLDS}"
+            )
+        return super().fit(call)
 
     @property
     def fairness_aware(self) -> bool:
@@ -70,3 +94,9 @@ class AIF360Part(ScikitLearnPart):
 
     def measured_size(self) -> float | None:
         return None
+
+
+def _post_processing_is_broken() -> bool:
+    """Tell whether AIF360's `PostProcessingMeta` still calls a method that scikit-learn 1.7 removed."""
+    ours, theirs = (tuple(map(int, version(name).split(".")[:2])) for name in ("aif360", "scikit-learn"))
+    return ours <= (0, 6) and theirs >= (1, 7)

@@ -4,7 +4,10 @@ import re
 
 import pandas as pd
 
-_ID_NAME = re.compile(r"(^|[\W_])(?i:u?u?id|idx|index|row|rownames|level_0|unnamed: \d+)$|^(?i:id)[\W_]|[a-z]I[dD]$")
+_OWNERS = "u|uu|case|client|customer|member|patient|person|record|student|subject|user"
+_ID_NAME = re.compile(
+    rf"(^|[\W_])(?i:({_OWNERS})?id(num|no)?|idx|index|row|rownames|level_0|unnamed: \d+)$|^(?i:id)[\W_]|[a-z]I[dD]$"
+)
 _NUMBER_NAME = re.compile(r"(^|[\W_])(?i:no|nr|nbr|num|number|key|serial|seqn)\.?$")
 FEWEST_ROWS, FEWEST_IDS = 10, 50
 _MONTH = r"(\d\d?|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"

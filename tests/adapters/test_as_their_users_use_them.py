@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fairbench
 from fairbench import InputError, Unsupported
-from helpers import as_dataset, outcomes, people, write_suite
+from helpers import as_dataset, outcomes, people, scikit_learn_is_before, write_suite
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LIGHTGBM, XGBOOST, CATBOOST = "lightgbm:LGBMClassifier", "xgboost:XGBClassifier", "catboost:CatBoostClassifier"
@@ -126,6 +126,16 @@ def test_a_resampler_runs_alone_and_is_skipped_where_it_would_part_rows_from_the
         outcomes(loans(), mitigations="reweighing", learners=pipeline)
 
 
+def test_advice_on_aif360_names_only_what_runs():
+    with pytest.raises(Unsupported, match="only those in aif360.sklearn can run"):
+        outcomes(loans(), learners="aif360.algorithms.inprocessing:PrejudiceRemover")
+    inner = {"use": "aif360.sklearn.postprocessing:CalibratedEqualizedOdds", "prot_attr": "sex"}
+    meta = {"use": "aif360.sklearn.postprocessing:PostProcessingMeta", "estimator": LOGISTIC, "postprocessor": inner}
+    for entry in (meta, inner) if not scikit_learn_is_before("1.7") else ():
+        with pytest.raises(Unsupported, match="the mitigation group-threshold"):
+            outcomes(loans(), learners=entry)
+
+
 class Fussy(LogisticRegression):
     def fit(self, X, y):
         if self.C > 1:
@@ -134,7 +144,7 @@ class Fussy(LogisticRegression):
 
 
 def test_tuning_records_a_setting_that_fails_and_chooses_among_the_others():
-    with pytest.warns(UserWarning, match="passed over 1 of 2 settings.*too strong"):
+    with pytest.warns(UserWarning, match=r"passed over 1 of 2 settings.*too strong"):
         (run,) = outcomes(loans(), learners={"use": Fussy, "tune": {"over": {"C": [5.0, 0.5]}}})
     assert run.method_facts.tuned == {"C": 0.5}
     assert [trial.failure for trial in run.method_facts.trials] == ["ZeroDivisionError", None]

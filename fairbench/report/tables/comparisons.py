@@ -61,7 +61,7 @@ def _tests(question: Question) -> Analysis:
     for contest, rows in frame.groupby(["dataset", "protocol", "attribute"], sort=False):
         test = " ".join(f"Paired test: {MEANINGS[name]}." for name in rows.design.dropna().unique())
         subtitle = f"{test} Holm-adjusted over all {frame.p_value.count()} comparisons.".strip()
-        subtitle += " Inconclusive does not mean equal."
+        subtitle += " ± gives a 95% interval, unadjusted. Inconclusive does not mean equal."
         noted = rows.dropna(subset="note").drop_duplicates(["method", "note"])
         notes = [f"{method}: {note}." for method, note in zip(noted.method, noted.note, strict=True)]
         notes += [note for metric in rows.metric.unique() for note in shown_as[metric].notes] + of_contests[contest[:2]]
@@ -69,12 +69,20 @@ def _tests(question: Question) -> Analysis:
             metric=[shown_as[metric].heading for metric in rows.metric],
             difference=[shown_as[row.metric].difference(row) for row in rows.itertuples()],
         )
-        shown.insert(3, "95% interval", [shown_as[row.metric].interval_of_difference(row) for row in rows.itertuples()])
         table = table_of(shown, f"{title_of(contest)} · against {question.baseline}", notes, subtitle)
+        table = _with_margins(table, (rows.ci_high - rows.ci_low) / 2)
         own = list(board[(board[["dataset", "protocol", "attribute"]] == contest).all(axis=1)].itertuples())
         terms = [shown_as[metric].among(own).definition for metric in rows.metric.unique()]
         tables.append(replace(table, terms=terms, advice=advised[contest[:2]]))
     return [*tables, *levelling_tables(levelling_down(question.results, question.baseline))], frame
+
+
+def _with_margins(table: Table, margins: pd.Series) -> Table:
+    rows = [
+        [method, metric, replace(difference, spread="" if math.isnan(margin) else text.number(margin)), *others]
+        for (method, metric, difference, *others), margin in zip(table.rows, margins, strict=True)
+    ]
+    return replace(table, rows=rows)
 
 
 def _levelling_down(question: Question) -> Analysis:

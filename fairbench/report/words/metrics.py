@@ -1,6 +1,5 @@
 """How a metric is shown, so that no number reads as better than it is."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -122,13 +121,6 @@ class MetricDisplay:
         if not self.folded:
             return float(row.difference)
         return float(-row.distance_difference if self.declared.is_ratio else row.distance_difference)
-
-    def interval_of_difference(self, row: Any) -> str | None:
-        """Write the interval of `difference`, which a comparison holds as one of distances from the ideal."""
-        if math.isnan(row.ci_low):
-            return None
-        low, high = (-row.ci_high, -row.ci_low) if self.higher_is_better else (row.ci_low, row.ci_high)
-        return f"{text.number(low)} to {text.number(high)}"
 
     def _of_distance(self, distance: Any) -> Any:
         return 1 - distance if self.declared.is_ratio else distance
