@@ -224,8 +224,11 @@ def test_fit_learns_a_short_last_chunk_and_a_short_stream_is_flagged(kind):
     assert len(model.fit(frame, y, sensitive_features=groups).estimator_.rows) == 250
     np.testing.assert_array_equal(model.predict(frame), groups)
     assert not hasattr(model, "predict_proba")
-    assert "lower chunk_size" in model.caveat
-    assert kind(Pupil(), chunk_size=25).fit(frame, y, sensitive_features=groups).caveat is None
+    assert model.caveat is None
+    for chunk_size, is_flagged in (100, True), (25, False):
+        model = kind(Pupil(), chunk_size=chunk_size)
+        model.test_then_train(frame, y, sensitive_features=groups)
+        assert ("lower chunk_size" in (model.caveat or "")) == is_flagged
 
 
 def test_what_cannot_work_is_refused():

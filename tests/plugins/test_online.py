@@ -9,7 +9,7 @@ from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 
 from biased_rows import gap
-from fairbench import InputError, Unsupported, calls
+from fairbench import InputError, Unsupported, calls, create
 from fairbench_plugins.datasets.census import adult, census_kdd
 from fairbench_plugins.drift.stream import drift_stream
 from fairbench_plugins.online import calibration, filtering
@@ -21,7 +21,7 @@ CONSTRAINTS = ["statistical_parity", "equal_opportunity"]
 
 
 def learners():
-    learner = OnlineLogistic(max_levels=200)
+    learner = OnlineLogistic()
     return [learner, *(OnlineThreshold(learner, constraint) for constraint in CONSTRAINTS)]
 
 
@@ -107,11 +107,57 @@ def test_rows_of_no_weight_teach_nothing():
     assert np.array_equal(with_zeros[kept], run(OnlineLogistic(), X[kept], y[kept])[1])
 
 
-def test_size_is_bounded_and_its_history_is_kept():
+def test_the_history_of_its_size_is_kept():
     learner = OnlineLogistic(max_levels=3)
-    learner.test_then_train(pd.DataFrame({"id": list("aabcdefg")}), [0, 1] * 4)
+    learner.test_then_train(pd.DataFrame({"id": list("aabcab")}), [0, 1] * 3)
     assert learner.size_history_ == [(0, 0), (1, 2), (3, 3), (4, 4)]
     assert learner.model_size_ == 4
+
+
+@pytest.mark.parametrize("most", [3, 1500])
+@pytest.mark.parametrize("path", ["row_by_row", "test_then_train"])
+def test_more_levels_than_the_limit_are_refused_and_as_many_numbers_are_not(most, path):
+    X, y = pd.DataFrame({"x": np.arange(most + 1.0), "id": np.arange(most + 1).astype(str)}), np.arange(most + 1) % 2
+    getattr(calls.Stream(OnlineLogistic(max_levels=most)), path)(X[:-1], y[:-1])
+    getattr(calls.Stream(OnlineLogistic(max_levels=most)), path)(X[["x"]], y)
+    with pytest.raises(Unsupported, match=rf"\['id'\] have more than max_levels={most}"):
+        getattr(calls.Stream(OnlineLogistic(max_levels=most)), path)(X, y)
+
+
+def test_every_one_of_thousands_of_levels_is_learned_by_rows_and_by_blocks():
+    codes = np.tile(np.arange(2500), 4)
+    X, y = pd.DataFrame({"town": np.where(codes == 2499, None, codes.astype(str))}), codes % 2
+    learner = OnlineLogistic()
+    expected = run(learner, X, y, delay=7)
+    assert np.array_equal(learner.predict(X), y)
+    assert np.array_equal(calls.Stream(OnlineLogistic(), 7).row_by_row(X, y), expected)
+
+
+@pytest.mark.parametrize("wrapper", [None, "online-threshold", "blind", "chunk-reweighing", "chunk-massaging"])
+def test_no_answer_depends_on_how_levels_are_spelt_or_ordered(wrapper):
+    X, y, groups = messy_stream(2500)
+    rng, renamed = np.random.default_rng(1), X.copy()
+    for name in "job", "id":
+        names = rng.permutation(len(X[name].cat.categories)).astype(str)
+        renamed[name] = X[name].cat.rename_categories(names).cat.reorder_categories(rng.permutation(names))
+    model = OnlineLogistic()
+    if wrapper == "blind":
+        model = OnlineThreshold(model, blind=True, sensitive_columns=[])
+    elif wrapper:
+        model = create(wrapper, estimator=model)
+    assert np.array_equal(run(clone(model), X, y, groups), run(clone(model), renamed, y, groups))
+
+
+@pytest.mark.parametrize("wrapper", [None, "online-threshold", "chunk-reweighing", "chunk-massaging"])
+@pytest.mark.parametrize("path", ["row_by_row", "test_then_train"])
+def test_that_a_value_is_missing_reaches_the_learner(wrapper, path):
+    rng = np.random.default_rng(0)
+    no_number, no_level, groups = rng.random((3, 2000)) < 0.4
+    X = pd.DataFrame({"x": np.where(no_number, np.nan, 0.0), "job": pd.Categorical(np.where(no_level, None, "nan"))})
+    y = (no_number | no_level).astype(int)
+    model = create(wrapper, estimator=OnlineLogistic()) if wrapper else OnlineLogistic()
+    granted, _ = getattr(calls.Stream(model), path)(X, y, sensitive_features=groups.astype(int))
+    assert np.mean(granted[1000:] == y[1000:]) > 0.95
 
 
 def test_forgetting_follows_a_reversed_concept():
@@ -190,40 +236,12 @@ def test_with_weights_it_is_the_weighted_gap_that_is_held():
     assert abs(gap(granted, groups, weights=weights)) < 0.012 < 0.1 < abs(gap(granted, groups))
 
 
-def seasonal_stream(season, swing, n=20_000):
-    """In every other season, the log-odds are higher by 1.5, and the privileged share by `swing`."""
-    rng, busy = np.random.default_rng(0), np.arange(n) // season % 2
-    groups = (rng.random(n) < 0.5 + swing * (busy - 0.5)).astype(np.int8)
-    p = expit(2 * rng.normal(size=n) + 1.2 * groups + 1.5 * busy - 1.5)
-    return pd.DataFrame({"p": p}), (rng.random(n) < p).astype(np.int8), groups
-
-
-@pytest.mark.parametrize("constraint", CONSTRAINTS)
-@pytest.mark.parametrize("delay", [0, 200])
-@pytest.mark.parametrize(("season", "swing"), [(2500, 0.4), (2500, -0.4), (10_000, 0.4)])
-def test_the_pooled_gap_is_held_when_shares_and_base_rates_move_together(season, swing, delay, constraint):
-    X, y, groups = seasonal_stream(season, swing)
-    granted, _ = run(OnlineThreshold(Echo(), constraint), X, y, groups, delay=delay)
-    assert abs(gap(granted, groups, (y == 1) | (constraint == "statistical_parity"))) < 0.02
-    assert np.mean(granted == y) > 0.72
-
-
-def test_the_pooled_gap_is_held_when_the_weights_move_too():
-    X, y, groups = seasonal_stream(5000, 0.4)
-    weights = np.random.default_rng(1).uniform(0.5, 1.5, len(y)) * (1 + np.arange(len(y)) // 5000) ** 2
-    model = OnlineThreshold(Echo())
-    granted, _ = model.test_then_train(X, y, sensitive_features=groups, sample_weight=weights)
-    (rows, grants), pooled = model.rule_.cells.known[0].T, gap(granted, groups, weights=weights)
-    assert grants[1] / rows[1] - grants[0] / rows[0] == pytest.approx(pooled, abs=1e-4)
-    assert abs(pooled) < 0.02
-
-
-@pytest.mark.parametrize("delay", [0, 2000])
-def test_the_pooled_gap_is_held_all_along_a_change_in_shares(delay):
-    dataset = drift_stream("shares")
+def test_a_change_in_shares_opens_no_gap_in_any_stretch():
+    dataset = drift_stream("shares", n_rows=40_000)
     groups = dataset.sensitive_features.to_numpy()
-    granted, _ = run(OnlineThreshold(OnlineLogistic()), dataset.take(), dataset.y, groups, delay=delay)
-    assert max(abs(gap(granted[:end], groups[:end])) for end in range(10_000, 100_001, 5000)) < 0.02
+    granted, _ = run(OnlineThreshold(OnlineLogistic()), dataset.take(), dataset.y, groups, delay=2000)
+    stretches = [slice(start, start + 5000) for start in range(5000, 40_000, 5000)]
+    assert max(abs(gap(granted[rows], groups[rows])) for rows in stretches) < 0.03
 
 
 def test_calibration_is_isotonic_regression():

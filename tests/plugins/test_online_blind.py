@@ -59,6 +59,15 @@ def test_the_gap_is_held_through_a_proxy(constraint, delay, weighted):
     assert np.mean(granted == y) > 0.74
 
 
+@pytest.mark.parametrize("constraint", STRATA)
+@pytest.mark.parametrize("seed", range(3))
+def test_it_does_no_harm_where_no_column_tells_the_groups_apart(constraint, seed):
+    X, y, _ = grouped_stream(8000, seed=seed)
+    groups = np.random.default_rng(seed + 10).integers(2, size=len(y))
+    granted, _ = run(blind(Echo(), constraint), X, y, groups)
+    assert np.mean(granted == y) > np.mean((X["p"] > 0.5) == y) - 0.005
+
+
 def test_the_learner_sees_neither_the_columns_nor_their_one_hot_forms():
     X, y, groups = grouped_stream(500)
     model = blind(OnlineLogistic())
@@ -85,8 +94,9 @@ def test_the_columns_must_be_named_and_the_groups_must_come_with_the_labels():
     for columns in None, "group":
         with pytest.raises(InputError, match="sensitive_columns"):
             run(blind(Echo(), columns=columns), X, y, groups)
-    with pytest.warns(UserWarning, match="no column 'gruop'"):
+    with pytest.raises(InputError, match=r"sensitive_columns names \['gruop'\]"):
         run(blind(Echo(), columns=["gruop"]), X, y, groups)
+    run(blind(Echo()).set_params(dataset_columns=list(X)), X[["p"]], y, groups)  # a selector has dropped it
     with pytest.raises(Unsupported, match="needs the groups"):
         blind(Echo(), columns=[]).learn_one({"p": 0.5}, 1)
 

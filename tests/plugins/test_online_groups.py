@@ -13,7 +13,7 @@ from fairbench import InputError, calls
 from fairbench.counts import MAX_GROUPS
 from fairbench.testing import assert_conforms
 from fairbench_plugins.datasets.census import adult
-from fairbench_plugins.online import prices
+from fairbench_plugins.online import cells, prices
 from fairbench_plugins.online.logistic import OnlineLogistic
 from fairbench_plugins.online.threshold import OnlineThreshold
 from online_streams import STRATA, Echo, balanced_accuracy, grouped_stream, run, widest_gap
@@ -79,8 +79,9 @@ def test_the_gap_is_held_at_nearly_the_accuracy_of_hindsight(constraint, toleran
     X, y, groups = grouped_stream()
     p = X["p"].to_numpy()
     granted, _ = run(OnlineThreshold(Echo(), constraint, tolerance), X.assign(p=p / 3 if distort else p), y, groups)
-    assert widest_gap(granted, y, groups, constraint) <= tolerance + 0.005
-    assert np.mean(granted == y) > best_in_hindsight(p, y, groups, constraint, tolerance) - 0.01
+    extra = 0.005 if distort else 0  # the first rows come before the scores are calibrated, and are not made up for
+    assert widest_gap(granted, y, groups, constraint) <= tolerance + 0.005 + extra
+    assert np.mean(granted == y) > best_in_hindsight(p, y, groups, constraint, tolerance) - 0.01 - extra
 
 
 @each_constraint
@@ -117,18 +118,51 @@ def test_the_prices_are_the_minimum_that_a_general_solver_finds(seed):
     assert objective(np.append(ours.clip(0), (-ours).clip(0))) == pytest.approx(best.fun, abs=1e-6)
 
 
+def seasonal_stream(season, step, bias):
+    """Three groups, whose shares and chances both change with the season. Within one, only `bias` parts them."""
+    rng, n = np.random.default_rng(0), 30_000
+    busy, shares = np.arange(n) // season % 2, [0.15, 0.3, 0.55][::step]
+    groups = np.where(busy, rng.choice(3, n, p=shares), rng.choice(3, n, p=shares[::-1]))
+    p = expit(2 * rng.normal(size=n) + bias * (groups - 1) + 1.5 * busy - 0.75)
+    return pd.DataFrame({"p": p}), (rng.random(n) < p).astype(int), groups, busy
+
+
 @each_constraint
-@pytest.mark.parametrize("delay", [0, 200])
-@pytest.mark.parametrize(("season", "step"), [(2500, 1), (2500, -1), (10_000, 1)])
-def test_the_pooled_gap_is_held_when_shares_and_base_rates_move_together(season, step, delay, constraint):
-    rng, n = np.random.default_rng(0), 20_000
-    busy, shares = np.arange(n) // season % 2, [0.1, 0.2, 0.3, 0.4][::step]
-    groups = np.where(busy, rng.choice(4, n, p=shares), rng.choice(4, n, p=shares[::-1]))
-    p = expit(2 * rng.normal(size=n) + 0.5 * groups + 1.5 * busy - 1.5)
-    y = (rng.random(n) < p).astype(int)
+@pytest.mark.parametrize("delay", [0, 500])
+@pytest.mark.parametrize(("season", "step"), [(1300, 1), (2500, -1), (10_000, 1)])
+def test_seasons_that_are_fair_already_stay_so(season, step, delay, constraint):
+    X, y, groups, busy = seasonal_stream(season, step, bias=0)
+    granted, _ = run(OnlineThreshold(Echo(), constraint), X, y, groups, delay=delay)
+    alone, later = (X["p"] > 0.5).to_numpy(), np.arange(len(y)) > 2 * delay
+    assert widest_gap(alone, y, groups) > 0.12  # pooled over the seasons, it looks unfair
+    for rows in later & (busy == 0), later & (busy == 1):
+        ours, plain = (widest_gap(each[rows], y[rows], groups[rows], constraint) for each in (granted, alone))
+        assert ours < plain + 0.025
+    cost = 0.01 if constraint == "equalized_odds" else 0.005  # two rates cannot both be held by moving a cut-off
+    assert np.mean(granted[later] == y[later]) > np.mean(alone[later] == y[later]) - cost
+
+
+@each_constraint
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_real_gap_is_closed_within_each_kind_of_season(step, constraint):
+    X, y, groups, busy = seasonal_stream(5000, step, bias=0.8)
+    granted, _ = run(OnlineThreshold(Echo(), constraint), X, y, groups)
+    for rows in busy == 0, busy == 1:
+        ours, plain = (widest_gap(each[rows], y[rows], groups[rows], constraint) for each in (granted, X["p"] > 0.5))
+        assert ours < plain / 4
+
+
+@each_constraint
+@pytest.mark.parametrize("delay", [0, 2000])
+def test_it_recovers_soon_after_the_bias_turns_round_and_does_not_make_up_for_it_later(constraint, delay):
+    rng, at = np.random.default_rng(0), np.arange(50_000)
+    groups = rng.integers(2, size=len(at))
+    p = expit(2 * rng.normal(size=len(at)) + np.where(at < 40_000, 2, -2) * (groups - 0.5))
+    y = (rng.random(len(at)) < p).astype(int)
     granted, _ = run(OnlineThreshold(Echo(), constraint), pd.DataFrame({"p": p}), y, groups, delay=delay)
-    assert widest_gap(granted, y, groups, constraint) < 0.02
-    assert np.mean(granted == y) > 0.72
+    for rows in slice(42_000, 46_000), slice(46_000, None):
+        ours, plain = (widest_gap(each[rows], y[rows], groups[rows], constraint) for each in (granted, p > 0.5))
+        assert ours < plain / 3
 
 
 @each_constraint
@@ -139,7 +173,8 @@ def test_the_gap_is_held_in_awkward_cases(constraint, case):
         groups[:25_000] = np.minimum(groups[:25_000], 1)
     X = X.assign(p=0.5) if case == "constant score" else X
     granted, _ = run(OnlineThreshold(Echo(), constraint), X, y, groups, delay=5000 if "labels" in case else 0)
-    assert widest_gap(granted, y, groups, constraint) < 0.02
+    rows = slice(25_000 if "group" in case else 0, None)  # groups are compared only while all of them come
+    assert widest_gap(granted[rows], y[rows], groups[rows], constraint) < 0.02
     assert np.mean(granted == y) > (0.6 if case == "constant score" else 0.75)
 
 
@@ -149,7 +184,8 @@ def test_with_weights_it_is_the_weighted_gap_that_is_held(constraint, delay):
     X, y, groups = grouped_stream(shares=(0.4, 0.3, 0.3))
     weights = np.where(y == groups % 2, 500.0, 100.0)
     granted, _ = run(OnlineThreshold(Echo(), constraint), X, y, groups, weights, delay)
-    assert widest_gap(granted, y, groups, constraint, weights) < (0.02 if delay else 0.015)
+    rows = slice(5 * delay, None)  # it learns what a change of prices did only one delay later
+    assert widest_gap(granted[rows], y[rows], groups[rows], constraint, weights[rows]) < (0.03 if delay else 0.02)
 
 
 def test_a_group_of_light_rows_is_held_too():
@@ -168,20 +204,45 @@ def test_only_the_ratios_of_weights_count(options, unit):
     assert np.array_equal(run(clone(model), X, y, groups, weights * unit), run(model, X, y, groups, weights))
 
 
-@pytest.mark.parametrize("constraint", ["statistical_parity", "equal_opportunity"])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_counts_are_exact_across_the_arrival_of_a_third_group(constraint, weighted):
-    X, y, groups = grouped_stream(3000)
-    groups[:1000] %= 2
-    weights = np.random.default_rng(1).integers(0, 4, len(y)) if weighted else np.ones(len(y))
+@each_constraint
+@pytest.mark.parametrize("n_rows", [1030, 4000, 9130])
+def test_the_steered_gap_is_that_within_periods_as_counted_by_hand(constraint, n_rows):
+    X, y, groups = grouped_stream(n_rows)
+    groups[:500] %= 2
+    weights = np.random.default_rng(1).integers(1, 4, n_rows)
     model = OnlineThreshold(Echo(), constraint)
-    granted, _ = run(model, X, y, groups, weights, delay=200)
-    cells, arrived = model.rule_.cells, np.arange(len(y)) < len(y) - 200
-    counts = arrived * np.isin(y, STRATA[constraint][0]) * weights / weights[arrived & (weights > 0)].mean()
-    assert pytest.approx(np.array([np.bincount(groups, counts * each) for each in (1, granted)])) == cells.known[0].T
-    if not weighted:
-        chances = ~arrived * (1 if constraint == "statistical_parity" else X["p"])
-        assert cells.awaited[0, :, 0] == pytest.approx(np.bincount(groups, chances), rel=0.1)
+    granted, _ = run(model, X, y, groups, weights)
+    rows = pd.DataFrame({"y": y, "group": groups, "granted": granted, "weight": weights})
+    rows["weight"] *= np.exp(rows.index / prices.MEMORY) / rows["weight"].expanding().mean()
+    rows = rows[1:].assign(period=np.arange(n_rows - 1) // prices.PERIOD)  # the first was decided before any label
+    rows = rows[rows["period"] > rows["period"].max() - cells.WINDOW // prices.PERIOD]
+    found = prices.Window(model.rule_.cells, cells.TRUE).surplus()
+    for stratum, labels in enumerate(STRATA[constraint]):
+        expected = np.zeros(4)
+        for _, period in rows[rows["y"].isin(labels)].groupby("period"):
+            above_usual = period["granted"] - np.average(period["granted"], weights=period["weight"])
+            expected += np.bincount(period["group"], period["weight"] * above_usual, minlength=4)
+        assert found[stratum] == pytest.approx(expected / rows["weight"].sum())
+
+
+@each_option
+def test_in_a_batch_it_holds_the_gap_on_new_rows_even_if_the_table_is_sorted(options):
+    X, y, groups = grouped_stream(16_000, (0.5, 0.5))
+    model, order = OnlineThreshold(Echo(), sensitive_columns=["group"], **options), np.argsort(groups[:8000])
+    model.fit(X, 1 - y, sensitive_features=groups).fit(X.iloc[order], y[order], sensitive_features=groups[order])
+    X, y, groups = X[8000:], y[8000:], groups[8000:]
+    granted = model.predict(X, sensitive_features=groups)
+    ours, plain = (widest_gap(each, y, groups, model.constraint) for each in (granted, X["p"] > 0.5))
+    assert ours < plain / 2
+    assert np.mean(granted == y) > 0.75
+    assert np.array_equal(model.predict_proba(X, sensitive_features=groups)[:, 1], X["p"])
+
+
+def test_in_a_batch_copies_of_one_row_are_divided():
+    X, y, groups = grouped_stream(10_000, (0.5, 0.5))
+    X = X[["p"]].round()
+    model = OnlineThreshold(Echo()).fit(X, y, sensitive_features=groups)
+    assert widest_gap(model.predict(X, sensitive_features=groups), y, groups) < 0.05 < widest_gap(X["p"], y, groups)
 
 
 @each_constraint

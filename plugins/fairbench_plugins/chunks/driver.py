@@ -35,6 +35,12 @@ class Driver:
             predictions[at] = self.stream.predict_one(x, group)
         return predictions, scores if self.stream.gives_scores else None
 
+    def batch_predictions(self, X: pd.DataFrame, groups: pd.Series | None) -> Array:
+        """Predict a batch. A learner that counts its decisions is asked by `predict`, which changes nothing."""
+        if self._counts_decisions() and hasattr(self.stream.learner, "predict"):
+            return calls.predict(self.stream.learner, X, sensitive_features=groups)
+        return self.answers(X, groups)[0]
+
     def scores(self, X: pd.DataFrame, groups: pd.Series | None) -> Array | None:
         """Return only the scores. Unlike predicting, this cannot change the learner's state."""
         if (scores := self._block_scores(X, groups)) is None:
@@ -59,9 +65,12 @@ class Driver:
             for x, label, group, weight in zip(rows, labels.tolist(), groups.tolist(), weights.tolist(), strict=True):
                 self.stream.learn_one(x, label, group, weight if is_weighted else None)
         if self._takes_blocks is None:
-            learner = self.stream.learner
-            counts = any(getattr(layer, name, False) for layer in calls.layers(learner) for name in _COUNTS_DECISIONS)
-            self._takes_blocks = self.stream.takes_blocks and hasattr(learner, "predict") and not counts
+            has_batch_methods = self.stream.takes_blocks and hasattr(self.stream.learner, "predict")
+            self._takes_blocks = has_batch_methods and not self._counts_decisions()
+
+    def _counts_decisions(self) -> bool:
+        layers = calls.layers(self.stream.learner)
+        return any(getattr(layer, name, False) for layer in layers for name in _COUNTS_DECISIONS)
 
     def _block_scores(self, X: pd.DataFrame, groups: pd.Series | None) -> Array | None:
         """Return the scores by the learner's batch method.

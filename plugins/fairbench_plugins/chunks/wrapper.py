@@ -119,11 +119,12 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.test_then_train(X, y, sensitive_features=sensitive_features, sample_weight=sample_weight)
         if len(self._backlog):
             self._learn_chunk(len(self._backlog))
+        self._n_predicted = self._n_untaught = 0  # no prediction of a training row is scored
         return self
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> Array:
         check_is_fitted(self, "estimator_")
-        return self._driver.answers(*_with_groups(X, sensitive_features))[0]
+        return self._driver.batch_predictions(*_with_groups(X, sensitive_features))
 
     @_if_scoring
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Array:

@@ -8,8 +8,6 @@ from fairbench.counts import LABEL, Array
 from fairbench_plugins.online import filtering
 from fairbench_plugins.online.cells import ANY_LABEL, widened
 
-MAX_LEVELS = 1000
-
 
 class GroupModels:
     """One online logistic regression for each cell: its group against the rest of its stratum.
@@ -38,6 +36,10 @@ class GroupModels:
     def of_row(self, x: Row, row: Array, first: int, delay: int) -> Array:
         """Estimate the group of one row, unless `first` is 1. With no delay, also learn it."""
         return self._estimate_then_learn(self._columns.read_row(x, learn=delay == 0).T, row, first, delay)
+
+    def of_batch(self, X: pd.DataFrame, rows: Array) -> Array:
+        """Estimate the groups of X's rows, and learn nothing."""
+        return self._estimate_then_learn(self._columns.read_frame(X, learn=False).T, rows, 0, len(rows))
 
     def _estimate_then_learn(self, values: Array, rows: Array, first: int, delay: int) -> Array:
         """Return `[row, stratum, group]` probabilities from row `first` on, and learn each row `delay` rows later.
@@ -72,9 +74,11 @@ class GroupModels:
             members = np.flatnonzero(is_member & (weights > 0))
             if not len(members):
                 return scores
-            self.models[cell] = self._with_columns(filtering.new_model(MAX_LEVELS))
+            self.models[cell] = self._with_columns(filtering.new_model(filtering.MAX_LEVELS))
             weights = np.where(np.arange(len(weights)) < members[0], 0.0, weights)
             n_unknown = max(members[0] + delay + 1 - first, 0)
+        if weights.any():
+            self.models[cell] = filtering.with_room_for(self.models[cell], values)
         filtering.score_then_learn(values, is_member.astype(LABEL), weights, scores, delay, True, *self.models[cell])
         scores[:n_unknown] = 0
         return scores

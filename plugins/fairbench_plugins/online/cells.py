@@ -1,4 +1,4 @@
-"""The compiled loop of `online-threshold`: decide each row at the current prices, and count it in its cells.
+"""The compiled loop of `online-threshold`: decide each row at the current prices, and remember it.
 
 A *stratum* is a set of rows that a constraint compares: all rows, or those with one label. A *cell* is one group's
 rows in one stratum. A row with the chance p of a favourable label is in a stratum with the chance 1, p or 1 - p. Its
@@ -19,17 +19,18 @@ from fairbench.counts import Array
 from fairbench.kit.compiling import cached_kernel, inlined
 
 SOFTNESS = 0.01
-WINDOW = 4000  # the recent rows to which prices are fitted
+WINDOW = 4000  # the rows that are remembered
 ANY_LABEL = -1
-ROWS, GRANTS = 0, 1
 
-# `remembered` counts the rows that have entered the window, and `unscored` the awaited ones that have no true chance.
+# There are three windows: the rows last decided, the rows last labelled, and those again with their true memberships.
+DECIDED, LABELLED, TRUE = 0, 1, 2
+
+# `unscored` counts the awaited rows that were refused because no label had come.
 STATE = np.dtype(
-    [(name, "f8") for name in ("softness", "mean_weight", "favourable", "cut")]
-    + [(name, "i8") for name in ("blind", "weighted", "decided", "labelled", "counted")]
-    + [(name, "i8") for name in ("remembered", "unscored", "next_refit")]
+    [(name, "f8") for name in ("mean_weight", "favourable", "cut")]
+    + [(name, "i8") for name in ("blind", "weighted", "decided", "labelled", "counted", "unscored", "next_refit")]
 )
-RECENT = np.dtype([("chance", "f8"), ("weight", "f8")])
+RECENT = np.dtype([("chance", "f8"), ("weight", "f8"), ("granted", "f8")])
 
 
 class Cells(NamedTuple):
@@ -40,21 +41,19 @@ class Cells(NamedTuple):
     """Each stratum's label, or `ANY_LABEL`."""
     prices: Array
     """`[stratum, group]`."""
-    known: Array
-    """`[stratum, group, ROWS or GRANTS]`, over the rows whose labels have arrived, in units of their mean weight."""
-    awaited: Array
-    """The same over the other rows, by their memberships."""
+    entered: Array
+    """How many rows have entered each window."""
+    recent: Array
+    """`[window, place]`. A new row takes the place of the oldest."""
     memberships: Array
-    """`[stratum, group, place in the window]`."""
-    window: Array
-    """Rows enter when they are decided. Under unequal weights they enter when the weight is known, with the label."""
+    """`[window, stratum, group, place]`."""
 
 
 def new_cells(strata: list[int], blind: bool) -> Cells:
     state, shape = np.zeros(1, STATE), (len(strata), 2)
-    state["blind"], state["cut"], state["softness"] = blind, 0.5, SOFTNESS
-    by_cell = np.zeros(shape), np.zeros((*shape, 2)), np.zeros((*shape, 2)), np.zeros((*shape, WINDOW))
-    return Cells(state, np.array(strata, np.int64), *by_cell, np.zeros(WINDOW, RECENT))
+    state["blind"], state["cut"] = blind, 0.5
+    windows = np.zeros(3, np.int64), np.zeros((3, WINDOW), RECENT), np.zeros((3, *shape, WINDOW))
+    return Cells(state, np.array(strata, np.int64), np.zeros(shape), *windows)
 
 
 def widened(array: Array, n_groups: int, axis: int) -> Array:
@@ -75,93 +74,99 @@ def decide_then_learn(
     states: Array,
     strata: Array,
     prices: Array,
-    known: Array,
-    awaited: Array,
+    entered: Array,
+    recent: Array,
     memberships: Array,
-    window: Array,
 ) -> tuple[int, int]:
-    """Fill in `granted` from row `first` on, and count each row from `learned` on `delay` decisions later.
+    """Fill in `granted` from row `first` on, and read each label from row `learned` on, `delay` decisions later.
 
     beliefs: `[row, stratum, group]`, the chance of being in the group. Only a blind rule reads it.
     draws: a uniform number for each of the last rows.
 
-    It stops early when the prices are due to be refitted. Returns the next row to decide, and the next to count.
+    It stops early when the prices are due to be refitted. Returns the next row to decide, and the next to read.
     """
     state = states[0]
     for at in range(first, len(rows) + 1):
         while learned < at - delay:
             row = rows[learned]
-            _count(row, state, strata, known)
-            remember = state.weighted > 0 and state.unscored == 0 and row.weight > 0
-            _add_memberships(
-                row, beliefs, learned, -1.0, row.weight * remember, state, strata, awaited, memberships, window
-            )
-            state.unscored -= state.unscored > 0
+            weight = _count(row, state)
+            if state.unscored > 0:
+                state.unscored -= 1
+            elif weight > 0:
+                for window in (LABELLED, TRUE):
+                    _remember(window, row, weight, beliefs, learned, state, strata, entered, recent, memberships)
             learned += 1
         if at == len(rows) or (state.counted > 0 and state.decided >= state.next_refit):
             return at, learned
 
-        row, weight = rows[at], 0.0
+        row = rows[at]
         state.decided += 1
         if state.counted == 0:
             state.unscored += 1  # it is refused, and its score would only mislead the prices
         else:
-            margin = (row.chance - state.cut) / (4 * state.cut * (1 - state.cut))
-            for stratum in range(len(strata)):
-                for group in range(prices.shape[1]):
-                    margin -= prices[stratum, group] * _membership(row, beliefs, at, state, strata, stratum, group)
-            row.granted = draws[at - len(rows)] * (1 + math.exp(-margin / state.softness)) < 1
-            weight = 0.0 if state.weighted and state.unscored == 0 else state.mean_weight
-        _add_memberships(row, beliefs, at, 1.0, weight, state, strata, awaited, memberships, window)
+            row.granted = _is_granted(row, beliefs, at, draws[at - len(rows)], state, strata, prices)
+            _remember(DECIDED, row, 1.0, beliefs, at, state, strata, entered, recent, memberships)
     return len(rows), learned
 
 
+@cached_kernel()
+def decide(rows: Array, beliefs: Array, draws: Array, states: Array, strata: Array, prices: Array) -> None:
+    """Fill in `granted`, and remember nothing."""
+    for at in range(len(rows)):
+        rows[at].granted = _is_granted(rows[at], beliefs, at, draws[at], states[0], strata, prices)
+
+
 @inlined
-def _count(row: Any, state: Any, strata: Array, known: Array) -> None:
-    """Add a labelled row to the cells that it is in."""
+def _is_granted(row: Any, beliefs: Array, at: int, draw: float, state: Any, strata: Array, prices: Array) -> bool:
+    margin = (row.chance - state.cut) / (4 * state.cut * (1 - state.cut))
+    for stratum in range(len(strata)):
+        for group in range(prices.shape[1]):
+            margin -= prices[stratum, group] * _membership(row, beliefs, at, state, strata, stratum, group)
+    return draw * (1 + math.exp(-margin / SOFTNESS)) < 1
+
+
+@inlined
+def _count(row: Any, state: Any) -> float:
+    """Add a labelled row to the totals. Returns its weight over the mean weight."""
     state.labelled += 1
     if row.weight != state.mean_weight and state.counted > 0:
         state.weighted = True
     if row.weight == 0:
-        return
+        return 0.0
     state.counted += 1
     before = state.mean_weight
     state.mean_weight += (row.weight - before) / state.counted
-    count, rescale = row.weight / state.mean_weight, before / state.mean_weight
-    state.favourable = state.favourable * rescale + count * row.label
-    for stratum in range(len(strata)):
-        is_compared = strata[stratum] == ANY_LABEL or strata[stratum] == row.label
-        for group in range(known.shape[1]):
-            added = count if is_compared and group == row.group else 0.0
-            known[stratum, group, ROWS] = known[stratum, group, ROWS] * rescale + added
-            known[stratum, group, GRANTS] = known[stratum, group, GRANTS] * rescale + added * row.granted
+    weight: float = row.weight / state.mean_weight
+    state.favourable = state.favourable * (before / state.mean_weight) + weight * row.label
+    return weight
 
 
 @inlined
-def _add_memberships(
+def _remember(
+    window: int,
     row: Any,
+    weight: float,
     beliefs: Array,
     at: int,
-    sign: float,
-    weight: float,
     state: Any,
     strata: Array,
-    awaited: Array,
+    entered: Array,
+    recent: Array,
     memberships: Array,
-    window: Array,
 ) -> None:
-    """Add a row's memberships to `awaited`, or take them out. With a weight above 0, the row also enters the window."""
-    place = state.remembered % len(window)
+    place = entered[window] % WINDOW
+    entered[window] += 1
+    kept = recent[window, place]
+    kept.chance, kept.weight, kept.granted = row.chance, weight, row.granted
     for stratum in range(len(strata)):
-        for group in range(awaited.shape[1]):
-            membership = _membership(row, beliefs, at, state, strata, stratum, group)
-            awaited[stratum, group, ROWS] += sign * membership
-            awaited[stratum, group, GRANTS] += sign * membership * row.granted
-            if weight > 0:
-                memberships[stratum, group, place] = membership
-    if weight > 0:
-        window[place].chance, window[place].weight = row.chance, weight
-        state.remembered += 1
+        is_compared = strata[stratum] == ANY_LABEL or strata[stratum] == row.label
+        for group in range(memberships.shape[2]):
+            if window == TRUE:
+                memberships[window, stratum, group, place] = is_compared and group == row.group
+            else:
+                memberships[window, stratum, group, place] = _membership(
+                    row, beliefs, at, state, strata, stratum, group
+                )
 
 
 @inlined

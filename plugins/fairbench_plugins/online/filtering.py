@@ -13,14 +13,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import fairbench
 from fairbench.counts import Array
+from fairbench.kit.compiling import inlined
 from fairbench.kit.stream_columns import Column, StreamColumns
 
 EXACT = 0.0
 RESOLUTIONS = (1.0, 4.0, 16.0)  # bins to a unit of asinh((x - centre) / scale)
 ANCHOR_ROWS = 32  # the values that fix a column's centre and scale
+MAX_NUMBERS = 1000  # the weights of one reading of a numeric column; a later value still has its coarser readings
+MAX_LEVELS = 20_000
 FAR = 1000.0  # how many times too wide a scale must be before it is put down to a sentinel
 LARGEST = sys.float_info.max
 FIRST_PRIOR, LARGEST_PRIOR, INTERCEPT_PRIOR = 0.1, 50.0, 4.0
@@ -30,13 +34,13 @@ ALARM = 16.0  # a squared z-score of recent errors, above which a weight has cha
 RECENT = 0.75  # the share of those errors that outlasts a review
 
 
-TOTALS = np.dtype([("weight", "f8"), ("rows", "i8"), ("counted", "i8"), ("full", "i8"), ("dormant", "i8")])
+TOTALS = np.dtype([("weight", "f8"), ("rows", "i8"), ("counted", "i8"), ("max_levels", "i8"), ("dormant", "i8")])
 COLUMN = np.dtype([("centre", "f8"), ("scale", "f8"), ("numeric", "i8"), ("seen", "i8")])
 # `key`, `place`, `mean` and `variance` describe the weight that the current row picks.
 # A `dormant` term belongs to a late column. It is left out until a learned row shows a value in that column.
 TERM = np.dtype(
     [(name, "f8") for name in ("resolution", "prior", "key", "mean", "variance")]
-    + [(name, "i8") for name in ("column", "used", "full", "slot", "place", "dormant")]
+    + [(name, "i8") for name in ("column", "used", "slot", "place", "dormant")]
 )
 WEIGHT = np.dtype(
     [(name, "f8") for name in ("key", "precision", "shift", "error", "error_variance")] + [("born", "i8")]
@@ -44,7 +48,7 @@ WEIGHT = np.dtype(
 
 
 class Model(NamedTuple):
-    """Everything that is learned. It grows only when a column joins."""
+    """Everything that is learned. It grows when a column joins, or has many levels."""
 
     totals: Array
     columns: Array
@@ -59,16 +63,33 @@ class Model(NamedTuple):
 
 def new_model(max_levels: int) -> Model:
     """Return a model that has only its intercept."""
-    terms = np.zeros(1, TERM)
+    totals, terms = np.zeros(1, TOTALS), np.zeros(1, TERM)
+    totals["max_levels"] = max_levels
     terms["column"], terms["resolution"], terms["prior"] = -1, EXACT, INTERCEPT_PRIOR
-    return Model(
-        np.zeros(1, TOTALS),
-        np.zeros(0, COLUMN),
-        np.zeros((0, ANCHOR_ROWS)),
-        terms,
-        np.zeros((1, max_levels), WEIGHT),
-        np.full((1, 2 << max_levels.bit_length()), -1, np.int32),
-    )
+    return Model(totals, np.zeros(0, COLUMN), np.zeros((0, ANCHOR_ROWS)), terms, *_empty_tables(1, MAX_NUMBERS))
+
+
+def _empty_tables(n_terms: int, n_places: int) -> tuple[Array, Array]:
+    return np.zeros((n_terms, n_places), WEIGHT), np.full((n_terms, 2 << n_places.bit_length()), -1, np.int32)
+
+
+def category_terms(model: Model) -> Array:
+    """Return the terms that read a categorical column."""
+    return 1 + np.flatnonzero(model.columns["numeric"][model.terms["column"][1:]] == 0)
+
+
+def with_room_for(model: Model, rows: Array) -> Model:
+    """Return the model with places for these rows' levels, up to one more than `max_levels` in a column."""
+    places, most = model.weights.shape[1], int(model.totals["max_levels"][0]) + 1
+    terms = model.terms[category_terms(model)]
+    crowded = terms[terms["used"] + len(rows) > places]
+    needed = max((term["used"] + len(pd.unique(rows[:, term["column"]])) for term in crowded), default=0)
+    if min(needed, most) <= places:
+        return model
+    weights, slots = _empty_tables(len(model.terms), min(int(max(needed, 2 * places)), most))
+    weights[:, :places] = model.weights
+    _fill_slots(model.terms, weights, slots)
+    return model._replace(weights=weights, slots=slots)
 
 
 def with_columns(model: Model, columns: Sequence[Column]) -> Model:
@@ -125,11 +146,8 @@ def score_then_learn(
     terms: Array,
     weights: Array,
     slots: Array,
-) -> int:
-    """Fill `scores` for the last rows, and learn each row once `delay` more have been scored.
-
-    Returns how many terms have so far had no room for a key.
-    """
+) -> None:
+    """Fill `scores` for the last rows, and learn each row once `delay` more have been scored."""
     total, first = totals[0], len(rows) - len(scores)
     learned, picked, margin, variance = 0, -1, 0.0, 0.0
     for row in range(first, len(rows) + 1):
@@ -144,7 +162,7 @@ def score_then_learn(
                 picked = -1
                 total.counted += 1
                 total.weight += (row_weights[learned] - total.weight) / total.counted
-                total.full += _add_new_keys(total.rows, terms, weights, slots)
+                _add_new_keys(total.rows, columns, terms, weights, slots)
                 _update(labels[learned], row_weights[learned] / total.weight, margin, variance, terms, weights)
                 _place_bins(rows[learned], columns, anchors)
                 if total.counted % REVIEW_ROWS == 0:
@@ -154,7 +172,6 @@ def score_then_learn(
             margin, variance = _look_up_weights(rows[row], columns, terms, weights, slots)
             picked = row
             scores[row - first] = 1 / (1 + math.exp(-margin / math.sqrt(1 + variance * math.pi / 8)))
-    return int(total.full)
 
 
 @fairbench.compiled()
@@ -173,7 +190,6 @@ def _wake_terms(row: Array, terms: Array) -> int:
 def _look_up_weights(row: Array, columns: Array, terms: Array, weights: Array, slots: Array) -> tuple[float, float]:
     """Find each term's weight for this row. Returns the mean and the variance of their sum."""
     margin = variance = position = 0.0
-    last_slot = slots.shape[1] - 1
     for t in range(len(terms)):
         term = terms[t]
         if term.dormant:
@@ -191,11 +207,8 @@ def _look_up_weights(row: Array, columns: Array, terms: Array, weights: Array, s
                 position = math.asinh(distance if math.isfinite(distance) else math.copysign(LARGEST / 4, value))
             term.key = np.floor(position * term.resolution + 0.5)
 
-        bits = np.float64(term.key).view(np.int64)
-        slot = ((bits ^ (bits >> 32)) * 0x2545F4914F6CDD1D >> 40) & last_slot
-        while slots[t, slot] >= 0 and weights[t, slots[t, slot]].key != term.key:
-            slot = (slot + 1) & last_slot
-        term.slot, term.place = slot, slots[t, slot]
+        term.slot = _slot_of(term.key, t, weights, slots)
+        term.place = slots[t, term.slot]
 
         term.mean, term.variance = 0.0, term.prior
         if term.place >= 0:
@@ -207,23 +220,36 @@ def _look_up_weights(row: Array, columns: Array, terms: Array, weights: Array, s
     return margin, variance
 
 
+@inlined
+def _slot_of(key: float, t: int, weights: Array, slots: Array) -> int:
+    """Return the slot of a term's hash table that holds this key, or else the free one where it belongs."""
+    bits, last_slot = np.float64(key).view(np.int64), slots.shape[1] - 1
+    slot: int = ((bits ^ (bits >> 32)) * 0x2545F4914F6CDD1D >> 40) & last_slot
+    while slots[t, slot] >= 0 and weights[t, slots[t, slot]].key != key:
+        slot = (slot + 1) & last_slot
+    return slot
+
+
 @fairbench.compiled()
-def _add_new_keys(now: int, terms: Array, weights: Array, slots: Array) -> int:
-    """Give a weight to each key that is new, while its term has room. Returns how many terms first lack it."""
-    newly_full = 0
+def _fill_slots(terms: Array, weights: Array, slots: Array) -> None:
+    for t in range(len(terms)):
+        for place in range(terms[t].used):
+            slots[t, _slot_of(weights[t, place].key, t, weights, slots)] = place
+
+
+@fairbench.compiled()
+def _add_new_keys(now: int, columns: Array, terms: Array, weights: Array, slots: Array) -> None:
+    """Give a weight to each key that is new, while its term has room."""
     for t in range(len(terms)):
         term = terms[t]
-        if term.dormant:
+        if term.dormant or term.place >= 0:
             continue
-        if term.place < 0 and term.used < weights.shape[1]:
+        is_numeric = term.column >= 0 and columns[term.column].numeric
+        if term.used < (MAX_NUMBERS if is_numeric else weights.shape[1]):
             term.place = slots[t, term.slot] = term.used
             term.used += 1
             weight = weights[t, term.place]
             weight.key, weight.born = term.key, now
-        elif term.place < 0 and not term.full:
-            term.full = 1
-            newly_full += 1
-    return newly_full
 
 
 @fairbench.compiled(error_model="numpy")

@@ -25,14 +25,14 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
     as well. The model is additive: it finds no interactions. `filtering` has the equations.
 
     forget: let weights change again, slowly always and quickly where recent errors lean one way.
-    max_levels: the most weights that one reading of a column may have. Later values get none, with a warning.
+    max_levels: the most levels that a categorical column may have, which bounds memory. More are refused.
     """
 
     fairbench_input = "frame"
 
     _waiting: list[Array]  # the rows, labels and weights that earlier blocks still hold back
 
-    def __init__(self, forget: bool = True, max_levels: Annotated[int, Ge(1)] = 1000) -> None:
+    def __init__(self, forget: bool = True, max_levels: Annotated[int, Ge(1)] = filtering.MAX_LEVELS) -> None:
         self.forget = forget
         self.max_levels = max_levels
 
@@ -77,7 +77,7 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
         X = pd.DataFrame(X)
         labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
         self._start()
-        order = np.random.default_rng(0).permutation(len(X))
+        order = np.random.default_rng(0).permutation(np.flatnonzero(weights))
         rows = self._columns.read_frame(X, learn=True).T
         self._run(rows[order], labels[order], weights[order], n_scored=0, delay=0)
         return self
@@ -107,7 +107,6 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
         self._columns = filtering.new_reader()
         self._version = self._columns.version
         self._waiting = []
-        self._n_full = 0
         self.classes_ = np.array([0, 1])
         self.model_ = filtering.new_model(int(self.max_levels))
 
@@ -119,17 +118,16 @@ class OnlineLogistic(ClassifierMixin, BaseEstimator):
             self.model_ = filtering.with_columns(self.model_, list(self._columns.by_name.values()))
             self._version = self._columns.version
         rows, scores = np.ascontiguousarray(rows), np.empty(n_scored)
-        n_full = filtering.score_then_learn(rows, labels, weights, scores, delay, bool(self.forget), *self.model_)
-        if n_full > self._n_full:
-            self._n_full = n_full
-            self._warn_of_full_terms()
+        if len(labels):
+            self.model_ = filtering.with_room_for(self.model_, rows)
+        filtering.score_then_learn(rows, labels, weights, scores, delay, bool(self.forget), *self.model_)
+        if len(labels) and self.model_.terms["used"].max() > self.max_levels:
+            self._refuse_too_many_levels()
         return scores
 
-    def _warn_of_full_terms(self) -> None:
-        columns = list(self._columns.by_name.values())
-        for term in self.model_.terms[self.model_.terms["full"] > 0]:
-            column = columns[term["column"]]
-            has_bins_instead = column.is_numeric and term["resolution"] == filtering.EXACT
-            if not has_bins_instead:
-                what = "bins" if column.is_numeric else "levels"
-                column.warn_once(f"has more than max_levels={self.max_levels} {what}; the later ones get no weight")
+    def _refuse_too_many_levels(self) -> None:
+        terms, names = self.model_.terms[filtering.category_terms(self.model_)], list(self._columns.by_name)
+        if crowded := [names[at] for at in terms["column"][terms["used"] > self.max_levels]]:
+            raise fairbench.Unsupported(
+                f"the columns {crowded} have more than max_levels={self.max_levels} levels; raise it, or drop them"
+            )

@@ -1,36 +1,42 @@
 """Fitting the prices of `online-threshold` to the recent rows. `cells` defines the terms.
 
-Suppose that the next T rows are like the recent ones. A cell with n rows so far, g of them granted, and a share P of
-the recent rows then ends at the pooled rate
+Rows count less with age, and are compared only within a *period* of consecutive rows. So a group that arrives mostly
+when many are granted does not look favoured (Simpson's paradox). A cell's *due* is the grants that it would get at its
+stratum's rate in each period, and its *surplus* is its grants less its due. Both are shares of all the recent rows. A
+cell with the share P of those rows has a rate that is surplus / P above its stratum's.
 
-    (g + T mean(membership * granted)) / (n + T P)
+Suppose that the next T rows are like the n recent ones. The rule should have the most gain among those that bring all
+of a stratum's rates, over these n + T rows, within a half-width of some centre. Its prices are that problem's Lagrange
+multipliers. With size = P (n + T) / T, they minimise the convex dual
 
-The rule should have the most gain among those that bring all of a stratum's rates within a half-width of some centre.
-Its prices are that problem's Lagrange multipliers. With size = (n + T P) / T, they minimise the convex dual
+    SOFTNESS mean(softplus((gain - prices . memberships) / SOFTNESS)) + sum(half_width size |price| - lead price)
 
-    SOFTNESS mean(softplus((gain - prices . memberships) / SOFTNESS)) + sum(half_width size |price| - price g / T)
+subject to sum(size * price) = 0 in each stratum, because the centre is free. Here
 
-subject to sum(size * price) = 0 in each stratum, because the centre is free. The rates are pooled ones, so a group that
-arrives mostly when many are granted needs no special care.
+    lead = surplus n / T + error (n + T) / T - the due at the last prices
+
+Memberships are estimates until the label comes. The error is the surplus that they miss on labelled rows. Most of that
+is the luck of the labels, which is costly to chase, so it is averaged for longer in a small cell.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from fairbench.counts import Array
 from fairbench.kit.compiling import cached_kernel
-from fairbench_plugins.online.cells import GRANTS, ROWS, Cells
+from fairbench_plugins.online.cells import ANY_LABEL, DECIDED, LABELLED, SOFTNESS, TRUE, WINDOW, Cells
 
+MEMORY = 2000  # the age, in rows, at which a row counts 1/e
+PERIOD = 100  # in rows; it divides the window
+HORIZON = 500  # T
+ERROR_ROWS = 500  # the rows of its own over which a cell's error is averaged
 AIM = 0.8  # of the tolerance, which leaves room for noise
-SPARE_ROWS = 0.25  # by which a cell may miss its band, since rows are whole
-HORIZON = 0.125  # T, as a share of the rows so far
-LONGEST_HORIZON = 2000
-LEAST_HORIZON = 300
 LARGEST_PRICE = 4.0  # so a cell that cannot be held moves the others no further than its size warrants
 LARGEST_BLIND_PRICE = 20.0  # estimated memberships differ less between rows, so a price does less
-ROUNDING = 1e-6  # of a row: what may be left of the awaited rows when all have arrived
-NEGLIGIBLE = 1e-100  # of the mean weight: a lighter cell would underflow
+EVIDENCE = 3.0  # in standard errors, that a blind rule can tell some group from the others
+NEGLIGIBLE = 1e-100  # of the weight: a lighter cell would underflow
 
 NEWTON_STEPS, HALVINGS, SWEEPS = 8, 10, 300
 DAMPING = 0.02  # the curvature that a cell has even where no row is near its cut-off
@@ -49,46 +55,84 @@ class Dual(NamedTuple):
     shares: Array
     """In proportion to the cells' sizes."""
     lead: Array
-    """g / T, less a multiple of the sizes. Under the constraint that changes nothing, and it keeps the terms small."""
     slack: Array
     """half_width * size."""
     softness: float
     largest_price: float
 
 
-def refit(cells: Cells, tolerance: float, wait: int) -> None:
-    """Set the prices for the next `wait` rows."""
-    state = cells.state[0]
-    if state["weighted"]:  # the awaited rows' weights are unknown, and repaying before they are in would overshoot
-        tallies, wait = cells.known, wait + state["decided"] - state["labelled"]
-    else:
-        tallies = cells.known + cells.awaited * (cells.awaited[:, :, [ROWS]] > ROUNDING)
-    used = tallies[:, :, ROWS] > NEGLIGIBLE
-    horizon = min(LEAST_HORIZON + HORIZON * state["decided"], LONGEST_HORIZON) + 2 * wait
-    if not (used.any() and state["remembered"]):
-        return
-    prices = minimise(_dual(cells, used, tallies[used], tolerance, horizon), cells.prices[used])
-    cells.prices[:] = 0
-    cells.prices[used] = prices
+class Window:
+    """One window's rows, weighed by their ages and divided into periods."""
+
+    def __init__(self, cells: Cells, which: int) -> None:
+        entered = cells.entered[which]
+        to_come = -entered % PERIOD  # these places in the newest period are empty, or hold the oldest rows
+        self.rows = cells.recent[which, : entered + to_come]
+        self.memberships = cells.memberships[which, :, :, : entered + to_come]
+        ages = (entered - 1 - np.arange(len(self.rows))) % WINDOW
+        fading = np.exp(-ages / MEMORY) * (ages < WINDOW - to_come)
+        self.n_rows = fading.sum()
+        self.weights = fading * self.rows["weight"] / (fading @ self.rows["weight"])
+        self.shares = self._by_period(1.0)
+        """`[stratum, group, period]`."""
+
+    def due(self, granted: Array) -> Array:
+        rates = self._by_period(granted).sum(axis=1) / np.maximum(self.shares.sum(axis=1), NEGLIGIBLE)
+        return np.asarray((self.shares * rates[:, None]).sum(axis=2))
+
+    def surplus(self) -> Array:
+        return np.asarray(self.memberships @ (self.weights * self.rows["granted"]) - self.due(self.rows["granted"]))
+
+    def _by_period(self, values: Array | float) -> Array:
+        memberships = self.memberships.reshape(*self.memberships.shape[:2], -1, PERIOD)
+        return np.asarray(np.einsum("sgpr,pr->sgp", memberships, (self.weights * values).reshape(-1, PERIOD)))
 
 
-def _dual(cells: Cells, used: Array, tallies: Array, tolerance: float, horizon: float) -> Dual:
-    state, strata = cells.state[0], used.nonzero()[0]
-    recent = cells.window[: state["remembered"]]
-    memberships = cells.memberships[used, : len(recent)]
-    gains = (recent["chance"] - state["cut"]) / (4 * state["cut"] * (1 - state["cut"]))
-    weights = recent["weight"] / recent["weight"].max()
-    weights /= weights.sum()
+def updated_errors(cells: Cells, errors: Array, n_new: int) -> Array:
+    """Return the cells' errors, now that `n_new` more rows are labelled."""
+    if not n_new or (cells.strata[0] == ANY_LABEL and not cells.state[0]["blind"]):  # nothing new, or nothing estimated
+        return errors
+    true, estimated = Window(cells, TRUE), Window(cells, LABELLED)
+    pace = np.minimum(true.memberships.mean(axis=2) * n_new / ERROR_ROWS, 1)
+    return np.asarray(errors + pace * (true.surplus() - estimated.surplus() - errors))
 
-    by_weight, by_number = memberships @ weights, memberships.mean(axis=1)
-    row_weights = np.divide(by_weight, by_number, out=np.ones(len(strata)), where=by_number > 0)
-    sizes = tallies[:, ROWS] + horizon * by_weight
-    rates = np.bincount(strata, tallies[:, GRANTS])[strata] / np.bincount(strata, sizes)[strata]
-    lead = (tallies[:, GRANTS] - rates * sizes) / horizon
-    slack = (AIM * tolerance / 2 * sizes + SPARE_ROWS * row_weights) / horizon
-    shares = sizes / (state["decided"] + horizon)
-    largest_price = LARGEST_BLIND_PRICE if state["blind"] else LARGEST_PRICE
-    return Dual(gains, weights, memberships, strata, shares, lead, slack, state["softness"], largest_price)
+
+def best_prices(cells: Cells, errors: Array, tolerance: float, *, repay: bool) -> Array:
+    """Return the prices for the next rows. Unless they are to `repay` the recent decisions' own gap, n is 0."""
+    state, prices = cells.state[0], np.zeros_like(cells.prices)
+    if not cells.entered[DECIDED] or (state["blind"] and _has_no_proxy(cells)):
+        return prices
+    # Weights come with the labels. Repaying before those are in would overshoot, so it is spread over more rows.
+    waits = state["weighted"] and cells.entered[LABELLED]
+    recent = Window(cells, LABELLED if waits else DECIDED)
+    horizon = HORIZON + (2 * (state["decided"] - state["labelled"]) if waits else 0)
+    past = recent.n_rows / horizon if repay else 0.0
+    gains = (recent.rows["chance"] - state["cut"]) / (4 * state["cut"] * (1 - state["cut"]))
+    granted = expit((gains - np.tensordot(cells.prices, recent.memberships)) / SOFTNESS)
+    lead = past * recent.surplus() + (past + 1) * errors - recent.due(granted)
+
+    shares = recent.shares.sum(axis=2)
+    used = shares > NEGLIGIBLE
+    if used.any():
+        slack = AIM * tolerance / 2 * shares * (past + 1)
+        by_cell = recent.memberships[used], used.nonzero()[0], shares[used], lead[used], slack[used]
+        largest = LARGEST_BLIND_PRICE if state["blind"] else LARGEST_PRICE
+        prices[used] = minimise(Dual(gains, recent.weights, *by_cell, SOFTNESS, largest), cells.prices[used])
+    return prices
+
+
+def _has_no_proxy(cells: Cells) -> bool:
+    """Tell whether the labelled rows fail to show that estimated groups go with true ones.
+
+    Prices could then move no gap, and would only grow until they had ruined the accuracy.
+    """
+    if not cells.entered[LABELLED]:
+        return False
+    both = cells.memberships[[LABELLED, TRUE], :, :, : cells.entered[LABELLED]]
+    in_stratum = both.sum(axis=2, keepdims=True)
+    shares = both.sum(axis=3, keepdims=True) / np.maximum(in_stratum.sum(axis=3, keepdims=True), NEGLIGIBLE)
+    agreement = (both - shares * in_stratum).prod(axis=0)
+    return not (agreement.sum(axis=2) > EVIDENCE * np.linalg.norm(agreement, axis=2)).any()
 
 
 def minimise(dual: Dual, prices: Array) -> Array:

@@ -1,14 +1,16 @@
 """The mitigation `online-threshold`."""
 
 import inspect
-import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from hashlib import blake2b
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from annotated_types import Ge, Le
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 import fairbench
 from fairbench import calls, validation
@@ -30,21 +32,23 @@ class Decision(NamedTuple):
     beliefs: Array | None
 
 
-class OnlineThreshold(BaseEstimator):
+class OnlineThreshold(ClassifierMixin, BaseEstimator):
     """Moves each group's cut-off as rows arrive, to hold a gap at the least cost in accuracy.
 
-    The gap is the highest group's rate minus the lowest's, over all the rows so far, so a stretch of the stream may
-    lean one way to make up for another. Scores are calibrated, so only their order needs to be sound; the learner's
-    own are passed on unchanged.
+    The gap is the highest group's rate minus the lowest's, over the last few thousand rows, among rows that came at
+    about the same time. An older gap is not made up for. Scores are calibrated, so only their order needs to be sound;
+    the learner's own are passed on unchanged. In a batch, the cut-offs stay fixed once it is fitted.
 
     The method is our own. It puts a price on each group's rate: `cells` and `prices` have the equations.
 
     constraint: the gap to hold. Equalized odds holds those in true-positive and in false-positive rates.
-    tolerance: the largest pooled gap to allow.
+    tolerance: the largest gap to allow.
     blind: decide without the row's group or its sensitive columns, by estimating the group from the other columns.
         The learner is not shown those columns either. Groups are still needed with the labels.
     objective: what to keep as high as the constraint allows.
     sensitive_columns: the columns that a blind rule withholds. A run supplies them.
+    dataset_columns: the columns before any selection. A run supplies them, and checks the names above. Without them,
+        a sensitive column that the first rows lack is an error.
     random_state: seeds the random draws, which decide the rows that are close to a cut-off.
     """
 
@@ -69,6 +73,7 @@ class OnlineThreshold(BaseEstimator):
         objective: Literal["accuracy", "balanced_accuracy"] = "accuracy",
         sensitive_columns: Sequence[str | int] | None = None,
         random_state: Annotated[int, Ge(0)] | None = 0,
+        dataset_columns: Sequence[str] | None = None,
     ) -> None:
         self.estimator = estimator
         self.constraint = constraint
@@ -77,19 +82,15 @@ class OnlineThreshold(BaseEstimator):
         self.objective = objective
         self.sensitive_columns = sensitive_columns
         self.random_state = random_state
+        self.dataset_columns = dataset_columns
 
     @property
     def fairbench_reads_group(self) -> bool:
         return not self.blind
 
     @property
-    def caveat(self) -> str:
-        # After a fit on a batch, blocks were learned, and then rows were decided whose labels never came.
-        if getattr(self, "_has_learned_blocks", False) and self._unlabelled:
-            held = "it goes on steering along the test rows, without their labels, which a batch method cannot"
-        else:
-            held = "it steers the gap over all the rows so far, chance included, and not each window's"
-        return f"{held}; blind works through proxies of the group, so it may be no more lawful" if self.blind else held
+    def caveat(self) -> str | None:
+        return "blind works through proxies of the group, so it may be no more lawful" if self.blind else None
 
     @staticmethod
     def warm_up(blind: bool = False) -> None:
@@ -148,8 +149,7 @@ class OnlineThreshold(BaseEstimator):
         if delay != self._stream.delay:
             check_same_delay(self._stream.delay if len(self._waiting) else 0, delay)
             self._stream = calls.Stream(self.estimator_, delay)
-        if self.blind:
-            X = X.drop(columns=self._withheld(X.columns))
+        X = self._visible_frame(X)
         _, scores = self._stream.test_then_train(
             X, np.asarray(y), sensitive_features=sensitive_features, sample_weight=sample_weight
         )
@@ -160,8 +160,43 @@ class OnlineThreshold(BaseEstimator):
         if self.blind:
             beliefs = self._models.of_block(X, rows, delay)
         self.rule_.decide_then_learn(rows, first, delay, beliefs)
-        self._waiting, self._has_learned_blocks = rows[max(len(rows) - delay, 0) :].copy(), True
+        self._waiting = rows[max(len(rows) - delay, 0) :].copy()
         return rows["granted"][first:].astype(LABEL), scores
+
+    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
+        """Start afresh and take the rows as a stream, in a fixed shuffled order, since tables are often sorted."""
+        X = pd.DataFrame(X)
+        groups = validation.groups(calls.require_groups(self, sensitive_features), X, many=True)
+        labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
+        order = np.random.default_rng(0).permutation(np.flatnonzero(weights))
+        if not len(order):
+            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        for learned in ("estimator_", "ignored_columns_"):
+            self.__dict__.pop(learned, None)
+        given = None if sample_weight is None else weights[order]
+        self.test_then_train(X.iloc[order], labels[order], sensitive_features=groups.iloc[order], sample_weight=given)
+        return self
+
+    def predict(self, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
+        """Decide by fixed cut-offs, and change nothing. `random_state` replaces the seed of the draws."""
+        X, rows = self._scored_batch(X, sensitive_features)
+        draws = _draws_by_value(X, rows["group"], self.random_state if random_state is None else random_state)
+        self.rule_.decide(rows, draws, self._models.of_batch(X, rows) if self.blind else None)
+        return rows["granted"].astype(LABEL)
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Array:
+        scores = self._scored_batch(X, sensitive_features)[1]["score"]
+        return np.column_stack([1 - scores, scores])
+
+    def _scored_batch(self, X: Any, sensitive_features: Any) -> tuple[pd.DataFrame, Array]:
+        """Return the columns that may be read, and the rows with their scores."""
+        check_is_fitted(self, "estimator_")
+        X = self._visible_frame(pd.DataFrame(X))
+        groups: list[Any] = [None] * len(X)
+        if sensitive_features is not None:
+            groups = validation.groups(sensitive_features, X, many=True).tolist()
+        scores = [self._score_one(x, group) for x, group in zip(calls.rows(X), groups, strict=True)]
+        return X, self._rows(len(X), scores, 0, 0 if self.blind else groups, 1.0)
 
     def _start(self) -> None:
         if hasattr(self, "estimator_"):
@@ -177,6 +212,7 @@ class OnlineThreshold(BaseEstimator):
         self._models = GroupModels(STRATA[self.constraint])
         balanced = self.objective == "balanced_accuracy"
         self.rule_ = Rule(self.constraint, self.tolerance, bool(self.blind), balanced, self.random_state)
+        self.classes_ = np.array([0, 1])
         self.estimator_ = self._stream.learner
 
     def _beliefs(self, x: calls.Row, row: Array, first: int, delay: int) -> Array | None:
@@ -202,6 +238,9 @@ class OnlineThreshold(BaseEstimator):
         withheld = self._withheld(x)
         return {name: value for name, value in x.items() if name not in withheld}
 
+    def _visible_frame(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.drop(columns=self._withheld(X.columns)) if self.blind else X
+
     def _withheld(self, columns: Iterable[Any]) -> list[Any]:
         """Return the sensitive columns among these, with their one-hot forms."""
         found = {
@@ -209,9 +248,10 @@ class OnlineThreshold(BaseEstimator):
         }
         withheld = [name for names in found.values() for name in names]
         if not hasattr(self, "ignored_columns_"):
+            absent = [wanted for wanted, names in found.items() if not names]
+            if absent and self.dataset_columns is None:
+                raise fairbench.InputError(f"sensitive_columns names {absent}, which the rows lack")
             self.ignored_columns_ = withheld
-            for wanted in (wanted for wanted, names in found.items() if not names):
-                warnings.warn(f"there is no column {wanted!r} for blind to withhold", stacklevel=3)
         return withheld
 
     def _score_one(self, x: calls.Row, group: int | None) -> float:
@@ -228,6 +268,21 @@ class OnlineThreshold(BaseEstimator):
 
     def _probabilities(self, scores: Any) -> Array:
         return checked_probabilities(scores, self.estimator_).clip(0, 1)
+
+
+def _draws_by_value(X: pd.DataFrame, groups: Array, seed: int | None) -> Array:
+    """Return a uniform number for each row: a seeded hash of its values, whatever its place among the other rows.
+
+    Copies of one row are counted off, and the count is hashed too, so that they are divided in the right shares.
+    """
+    key = np.random.default_rng(seed).bytes(16)
+    draws, copies = np.empty(len(X)), Counter[str]()
+    for at, (x, group) in enumerate(zip(calls.rows(X), groups.tolist(), strict=True)):
+        # One missing value turns a column of integers into floats.
+        text = str([group, *(float(value) if isinstance(value, int) else value for value in x.values())])
+        copies[text] += 1
+        draws[at] = int.from_bytes(blake2b(f"{copies[text]} {text}".encode(), digest_size=6, key=key).digest()) / 2**48
+    return draws
 
 
 def _decides_by_group(part: Any) -> bool:
