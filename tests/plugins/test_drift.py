@@ -172,3 +172,7 @@ def test_where_a_metric_does_not_apply_it_says_why():
         value = function(unsuitable)
         assert isinstance(value, Undefined)
         assert reason in value.reason
+
+
+def test_the_causes_of_the_label_other_than_the_group_are_admissible():
+    assert drift_stream(n_rows=100).hints == {"admissible": ["x1", "x2", "x3", "x4", "sector"]}

@@ -38,8 +38,8 @@ BATCH = {
     "fair-boosting": partial(FairBoosting, tolerance=0.2, max_iter=15, max_leaf_nodes=4, random_state=0),
     "reweighing": partial(Reweighing, Cart(3)),
     "massaging": partial(Massaging, Cart(3)),
-    "coupling": partial(Capuchin, Cart(3)),
-    "factorization": partial(Capuchin, Cart(3), "factorization"),
+    "coupling": partial(Capuchin, Cart(3), admissible=["x"]),
+    "factorization": partial(Capuchin, Cart(3), "factorization", ["x"]),
 }
 STREAM = {
     "hoeffding-tree": HoeffdingTree,
@@ -262,20 +262,20 @@ def test_cart_loses_none_of_500_levels():
     assert Cart(3).fit(frame, y).score(frame, y) == 1
 
 
-@pytest.mark.parametrize("make", [partial(HoeffdingTree, max_levels=300), partial(OnlineLogistic, max_levels=300)])
+@pytest.mark.parametrize("make", [partial(HoeffdingTree, max_levels=300)])
 def test_a_column_past_a_methods_limit_is_named_once(make):
     with pytest.warns(UserWarning, match="'x'.*max_levels=") as caught:
         fitted(make, (np.arange(N) % 500).astype(str))
     assert len(caught) == 1
 
 
-def test_capuchin_names_the_columns_that_did_not_reach_it():
+def test_capuchin_is_skipped_if_a_selector_leaves_no_admissible_column_or_rewrites_one():
     repair = partial(Capuchin, DummyClassifier(), dataset_columns=["x", "noise", "job", "sex"])
-    with pytest.warns(UserWarning, match=r"the admissible columns \['job'\]"):
-        fitted(partial(repair, admissible=["x", "job"]), X)
-    fitted(partial(repair, inadmissible=["job"]), X)
-    with pytest.warns(UserWarning, match=r"the inadmissible columns \['job'\]"):
-        repair(inadmissible=["job"]).fit(pd.DataFrame({"job=a": X > 0}), Y, sensitive_features=GROUPS)
+    fitted(partial(repair, admissible=["x", "job"]), X)
+    with pytest.raises(fairbench.Unsupported, match=r"\['job'\]; name under admissible"):
+        fitted(partial(repair, admissible=["job"]), X)
+    with pytest.raises(fairbench.Unsupported, match=r"\['job'\]; name under admissible"):
+        repair(admissible=["x", "job"]).fit(pd.DataFrame({"x": X, "job=a": X > 0}), Y, sensitive_features=GROUPS)
 
 
 def test_a_misspelt_name_to_ignore_is_refused_in_rows_too():

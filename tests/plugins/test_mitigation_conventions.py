@@ -47,7 +47,9 @@ class CheckedMassaging(WithGroups, Massaging): ...
 class CheckedReweighing(WithGroups, Reweighing): ...
 
 
-class CheckedCapuchin(WithGroups, Capuchin): ...
+class CheckedCapuchin(WithGroups, Capuchin):
+    def _roles(self, columns, group_column):
+        return columns[:2], []  # the checks' columns have no name in common
 
 
 class CheckedGroupThreshold(WithGroups, GroupThreshold): ...
@@ -85,8 +87,12 @@ CASES = [
     (CheckedMassaging(LEARNER), BINARY | {WEIGHTS: "a heavy row flips whole, and its copies one at a time"}),
     (CheckedReweighing(LEARNER), BINARY),
     (
-        CheckedCapuchin(LEARNER),
-        BINARY | {"check_dtype_object": "a dict in a cell is refused, in other words"},
+        CheckedCapuchin(LEARNER, bins=2),
+        BINARY
+        | {
+            "check_dtype_object": "a dict in a cell is refused, in other words",
+            "check_fit2d_1sample": "one row is alone in its stratum",
+        },
     ),
     (
         CheckedGroupThreshold(LEARNER, random_state=0),

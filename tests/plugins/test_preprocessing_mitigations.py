@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,8 @@ from fairbench_plugins.mitigations.group_threshold import GroupThreshold
 from fairbench_plugins.mitigations.massaging import Massaging
 from fairbench_plugins.mitigations.reweighing import Reweighing
 
-every_mitigation = pytest.mark.parametrize("kind", [Massaging, Reweighing, Capuchin, GroupThreshold])
+capuchin = partial(Capuchin, admissible=["skill"])
+every_mitigation = pytest.mark.parametrize("kind", [Massaging, Reweighing, capuchin, GroupThreshold])
 both_repairs = pytest.mark.parametrize("repair", ["coupling", "factorization"])
 
 
@@ -68,7 +70,7 @@ def test_bad_input_is_named(kind):
             kind(Recorder()).fit(X, labels, **{"sensitive_features": groups} | given)
 
 
-@pytest.mark.parametrize("kind", [Reweighing, Capuchin])
+@pytest.mark.parametrize("kind", [Reweighing, capuchin])
 def test_a_learner_without_weights_is_refused(kind):
     X, y, groups = numeric()
     with pytest.raises(Unsupported, match="takes no sample weights"):
@@ -253,7 +255,7 @@ def test_capuchin_gives_every_stratum_its_table_of_rank_one(repair, seed):
 @both_repairs
 def test_capuchin_splits_a_tied_stratum_evenly_and_leaves_a_pure_one(repair):
     X = pd.DataFrame({"a": [0, 0, 1, 1]})
-    seen = Capuchin(Recorder(), repair).fit(X, [0, 1, 1, 1], sensitive_features=[0, 1, 0, 1]).estimator_
+    seen = Capuchin(Recorder(), repair, ["a"]).fit(X, [0, 1, 1, 1], sensitive_features=[0, 1, 0, 1]).estimator_
     assert seen.y_.tolist() == [0, 1, 0, 1, 1, 1]
     np.testing.assert_allclose(seen.weights_, [0.5, 0.5, 0.5, 0.5, 1, 1])
 
@@ -269,15 +271,28 @@ def test_capuchin_splits_a_tied_stratum_evenly_and_leaves_a_pure_one(repair):
     ],
 )
 def test_capuchin_bins_numbers(values, strata):
-    model = Capuchin(Recorder()).fit(np.c_[list(values)], [0, 1] * 20, sensitive_features=[0, 0, 1, 1] * 10)
+    model = Capuchin(Recorder(), admissible=["0"]).fit(
+        np.c_[list(values)], [0, 1] * 20, sensitive_features=[0, 0, 1, 1] * 10
+    )
     assert model.details_["strata"] == strata
 
 
-def test_capuchin_reports_rows_alone_in_their_stratum():
-    X = pd.DataFrame({"id": list("aabcd")})
-    with pytest.warns(UserWarning, match="60% of the rows are alone"):
-        model = Capuchin(Recorder()).fit(X, [0, 1, 0, 1, 1], sensitive_features=[0, 1, 0, 1, 0])
-    assert model.details_["share_alone"] == 0.6
+@both_repairs
+def test_capuchin_is_skipped_if_most_of_the_weight_is_alone_in_its_stratum(repair):
+    X, y, groups = pd.DataFrame({"id": list("aabcd")}), [0, 1, 0, 1, 1], [0, 1, 0, 1, 0]
+    fit = partial(Capuchin(Recorder(), repair, ["id"]).fit, X, y, sensitive_features=groups)
+    with pytest.raises(Unsupported, match=r"60% of the rows are alone.*admissible"):
+        fit()
+    assert fit(sample_weight=[1, 1, 1, 0, 0]).details_["share_alone"] == pytest.approx(1 / 3)
+    with pytest.raises(Unsupported, match="80% of the rows are alone"):
+        fit(sample_weight=[1, 1, 8, 0, 0])
+
+
+@pytest.mark.parametrize("roles", [{}, {"admissible": []}, {"inadmissible": ["height"]}])
+def test_capuchin_is_skipped_without_admissible_columns(roles):
+    X, y, groups = biased()
+    with pytest.raises(Unsupported, match="needs admissible"):
+        Capuchin(Recorder(), **roles).fit(X, y, sensitive_features=groups)
 
 
 def test_capuchin_tells_a_dropped_column_from_a_misspelt_one():
@@ -287,8 +302,7 @@ def test_capuchin_tells_a_dropped_column_from_a_misspelt_one():
         model = Capuchin(Recorder(), dataset_columns=tuple(X), **roles)
         return model.fit(X[["skill", "height"]], y, sensitive_features=groups).details_["admissible"]
 
-    assert admitted() == ["skill", "height"]
-    assert admitted(inadmissible=["height", "job"]) == admitted(admissible=["skill", "job"]) == ["skill"]
+    assert admitted(admissible=["skill", "job"]) == admitted(admissible=["skill"], inadmissible=["job"]) == ["skill"]
     with pytest.raises(InputError, match="unknown admissible column 'jobs'; did you mean 'job'"):
         admitted(admissible=["jobs"])
     with pytest.raises(InputError, match="'sex' cannot be admissible"):

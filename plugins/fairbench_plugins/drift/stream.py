@@ -52,6 +52,7 @@ def drift_stream(
         pd.Series(pd.Categorical.from_codes(groups, GROUPS), name="group"),
         privileged="privileged",
         ordered=True,
+        hints={"admissible": ["x1", "x2", "x3", "x4", "sector"]},
         facts={"change_points": source.change_points},
     )
 

@@ -1,6 +1,5 @@
 """Capuchin: a repair that leaves the label depending on admissible columns alone."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -28,10 +27,11 @@ class Capuchin(Mitigation):
     are cut into `bins` quantiles to form strata, but the learner gets every column unchanged. There is no
     MaxSAT repair.
 
-    admissible: by default, every column that is not inadmissible.
+    A row that is alone in its stratum cannot be repaired. If most are, the cell is skipped.
+
+    admissible: the columns on which the label may depend. A run supplies the dataset's. With none, the cell is skipped.
     inadmissible: the group always is, whatever else is named.
-    dataset_columns: the columns before any selection. A name among them that X lacks is passed over,
-        with a warning if that changes the repair.
+    dataset_columns: the columns before any selection. A name among them that a selector dropped is passed over.
     """
 
     citation = """@inproceedings{salimi2019interventional,
@@ -79,31 +79,37 @@ class Capuchin(Mitigation):
         weights = mass[:, None] * (repaired / tables.sum(axis=1, keepdims=True))[line]
 
         sizes = np.bincount(stratum)
-        alone = float((sizes == 1).sum() / len(stratum))
-        self.details_ = {"admissible": admissible, "strata": len(sizes), "share_alone": alone}
+        alone = float(np.average(sizes[stratum] == 1, weights=mass))
         if alone > 0.5:
-            message = f"{alone:.0%} of the rows are alone in their stratum, and so stay unrepaired"
-            warnings.warn(f"{message}; name fewer admissible columns", stacklevel=4)
+            raise fairbench.Unsupported(
+                f"{alone:.0%} of the rows are alone in their stratum, and would stay unrepaired; "
+                "name fewer columns under admissible, or lower bins"
+            )
+        self.details_ = {"admissible": admissible, "strata": len(sizes), "share_alone": alone}
         at, labels = np.nonzero(weights)
         return replace(rows.take(at), y=labels.astype(LABEL), weights=weights[at, labels])
 
     def _roles(self, columns: list[str], group_column: str) -> tuple[list[str], list[str]]:
         """Return the admissible and the inadmissible columns among those at hand."""
+        if not self.admissible:
+            raise fairbench.Unsupported("capuchin needs admissible: the columns on which the label may depend")
         known = {*columns, *(self.dataset_columns or ()), group_column}
         for role in ("admissible", "inadmissible"):
             for name in getattr(self, role) or ():
                 check_known(name, known, role)
         banned = {group_column, *(self.inadmissible or ())}
-        allowed = set(columns) - banned if self.admissible is None else set(self.admissible)
+        allowed = set(self.admissible)
         if both := allowed & banned:
             raise fairbench.InputError(
                 f"{min(both)!r} cannot be admissible: it is the sensitive column, or listed as inadmissible"
             )
-        # An inadmissible column that is gone does no harm, unless a selector has built new ones from it.
+        # A column that a selector dropped plays no part. One that it built new columns from still should.
         has_new_columns = self.dataset_columns is not None and not set(columns) <= set(self.dataset_columns)
-        for role, named in ("admissible", allowed), ("inadmissible", banned if has_new_columns else set()):
-            if absent := sorted(named - {*columns, group_column}):
-                warnings.warn(f"the {role} columns {absent} did not reach the repair, and play no part", stacklevel=5)
+        absent = allowed - set(columns)
+        if absent == allowed or (absent and has_new_columns):
+            raise fairbench.Unsupported(
+                f"the selector did not pass on the columns {sorted(absent)}; name under admissible some that it keeps"
+            )
         return [name for name in columns if name in allowed], [name for name in columns if name in banned]
 
 
