@@ -2,7 +2,10 @@
 
 import gzip
 import io
+import itertools
+import json
 import logging
+import re
 import threading
 import zipfile
 from functools import partial
@@ -101,7 +104,7 @@ def zipped(content, name=NAME):
 def test_each_state_has_the_counts_of_folktables(shared, publishers_files, task, year, states):
     expected = pd.read_csv(shared / "data/acs/counts.csv", index_col="state").query("task == @task and year == @year")
     expected = expected.loc[states or expected.index]
-    data = acs(task=task, states=list(expected.index), year=year, sensitive=["sex", "race"])
+    data = acs(task=task, states=list(expected.index), year=year, sensitive=["sex", "race"], area_codes="folktables")
     found = pd.DataFrame(
         {
             "rows": 1,
@@ -189,30 +192,53 @@ def test_domains(wyoming, put):
 
 
 @pytest.mark.parametrize(
-    ("task", "years", "messages"),
+    ("task", "years", "changes"),
     [
-        ("income", [2017, 2018], ["OCCP", "inflation"]),
-        ("travel-time", [2021, 2022], ["PUMA"]),
-        ("mobility", [2020], ["experimental"]),
+        ("employment", [2019, 2021], ["race"]),
+        ("mobility", [2019, 2020], ["race", "experimental"]),
+        ("mobility", [2020, 2021], ["experimental"]),
+        ("travel-time", [2021, 2022], ["areas"]),
+        ("travel-time", [2022, 2017], ["occupations", "race", "areas"]),
+        ("employment", [2017, 2019], []),
+        ("employment", [2021, 2022], []),
+        ("travel-time", [2020], []),
     ],
 )
-def test_a_change_in_the_survey_gets_a_warning(wyoming, dictionaries, put, task, years, messages):
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_years_across_a_change_in_the_survey_are_refused_unless_it_is_accepted(
+    wyoming, dictionaries, put, task, years, changes
+):
     for year in years:
         put(f"{year}/{NAME}", recoded(wyoming[:500], year, dictionaries) if year > 2018 else of_year(wyoming, year))
-    with pytest.warns(UserWarning, match=messages[0]) as caught:
-        acs(task=task, states="WY", year=years)
-    assert all(message in str(warning.message) for message, warning in zip(messages, caught, strict=True))
+    for left_out, domain in itertools.product(changes, ["year", "state"]):
+        others = [change for change in changes if change != left_out]
+        with pytest.raises(InputError, match=re.escape(f"accept_changes = {json.dumps(changes)}")):
+            acs(task=task, states="WY", year=years, domain=domain, accept_changes=others)
+    data = acs(task=task, states="WY", year=years, domain="year", accept_changes=changes)
+    assert set(data.domain) == set(map(str, years))
 
 
 @pytest.mark.slow
-def test_areas_of_several_states_get_a_warning_that_is_kept_with_the_results(wyoming, put, tmp_path):
-    put(f"2018/{NAME}", wyoming[:400])
-    put("2018/psam_p50.csv", wyoming[:400].assign(ST="50"))
-    suite = {"seeds": 1, "datasets": {"use": "acs", "label": "acs", "task": "travel-time", "states": ["WY", "VT"]}}
-    with pytest.warns(UserWarning, match="other places in each state"):
+def test_incomes_of_several_years_get_a_warning_that_is_kept_with_the_results(wyoming, put, tmp_path):
+    for year in 2017, 2018:
+        put(f"{year}/{NAME}", of_year(wyoming, year))
+    suite = {"seeds": 1, "datasets": {"use": "acs", "label": "acs", "states": "WY", "year": [2017, 2018]}}
+    suite["datasets"]["accept_changes"] = ["occupations"]
+    with pytest.warns(UserWarning, match="inflation"):
         fairbench.run(suite | {"learners": "majority"}, tmp_path / "results", jobs=1)
     (kept,) = fairbench.load(tmp_path / "results").record["datasets"]["acs"]["warnings"]
-    assert "other places in each state" in kept
+    assert "inflation" in kept
+
+
+def test_two_states_areas_of_one_number_are_two_places(wyoming, put):
+    put(f"2018/{NAME}", wyoming[:400])
+    put("2018/psam_p50.csv", wyoming[:400].assign(ST="50", POWSP="050"))
+    load = partial(acs, task="travel-time", states=["WY", "VT"])
+    ours, theirs = load(), load(area_codes="folktables")
+    for column in "PUMA", "POWPUMA":
+        assert (pd.crosstab(ours.X[column], ours.domain.to_numpy()) > 0).sum(axis=1).max() == 1
+        assert (pd.crosstab(theirs.X[column], theirs.domain.to_numpy()) > 0).sum(axis=1).min() == 2
+        assert (ours.X[column].astype(int) % 100_000 == theirs.X[column].astype(int)).all()
 
 
 def test_the_file_of_another_year_or_of_five_is_not_taken(wyoming, put):
@@ -292,7 +318,6 @@ def asked(put, tmp_path, monkeypatch, pauses):
         server.shutdown()
 
 
-@pytest.mark.filterwarnings("ignore:the survey of 2020")
 def test_each_year_is_downloaded_once_for_all_tasks(shared, wyoming, dictionaries, put, asked, caplog):
     archives = {
         "/data/pums/2018/1-Year/csv_pwy.zip": (shared / "data/acs/2018/1-Year/csv_pwy.zip").read_bytes(),
@@ -302,9 +327,9 @@ def test_each_year_is_downloaded_once_for_all_tasks(shared, wyoming, dictionarie
     for path, content in archives.items():
         put(path[1:], content, under="site")
     with caplog.at_level(logging.INFO, "fairbench"):
-        acs(task="mobility", states="WY", year=[2018, 2016, 2020])
+        acs(task="mobility", states="WY", year=[2018, 2016, 2020], accept_changes=["race", "experimental"])
     assert caplog.messages[0].startswith("downloading csv_pwy.zip (1.2 MB)")
-    data = acs(task="employment", states="WY", year=[2018, 2016, 2020])
+    data = acs(task="employment", states="WY", year=[2018, 2016, 2020], accept_changes=["race", "experimental"])
     assert data.domain.value_counts().to_dict() == {"2016": 300, "2018": 5740, "2020": 400}
     assert asked == list(archives)
 

@@ -48,9 +48,9 @@ def lines(*paths, **options):
         (german, "sfcf", "publishers_files", (1000, 25), 0.1494),
         (credit_default, None, None, (30_000, 23), 0.0339),
         (credit_default, "sfcf", None, (30_000, 23), 0.0339),
-        (compas, None, "compas_file", (5278, 9), 0.1323),
-        (compas, "fair-cart", "compas_file", (5278, 14), 0.1323),
-        (compas, "sfcf", "compas_file", (5915, 9), 0.1389),
+        (compas, None, "compas_file", (4511, 9), 0.1359),
+        (compas, "fair-cart", "compas_file", (4511, 14), 0.1359),
+        (compas, "sfcf", "compas_file", (5047, 9), 0.1469),
         (communities, None, "publishers_files", (1994, 122), 0.4971),
         (communities, "sfcf", "publishers_files", (1994, 122), 0.4971),
         (student, None, "publishers_files", (649, 30), 0.0574),
@@ -181,7 +181,7 @@ def test_compas_keeps_no_identity_and_no_leak(compas_file, recipe):
 def test_compas_under_sfcf_is_alphabetical_codes_and_deciles(compas_file):
     table = pd.read_csv(compas_file).query("race in ['African-American', 'Caucasian']")
     table = table.dropna(subset="days_b_screening_arrest").reset_index()
-    data = compas(recipe="sfcf")
+    data = compas(recipe="sfcf", follow_up="any")
     assert (data.X.dtypes == np.int64).all()
     assert (data.y == 1 - table["is_recid"]).all()
     assert (data.X["race"] == data.sensitive_features).all()
@@ -192,32 +192,30 @@ def test_compas_under_sfcf_is_alphabetical_codes_and_deciles(compas_file):
 
 def test_compas_with_every_race(compas_file):
     two, every = compas(), compas(races="all")
-    assert (len(every), every.sensitive["race"].nunique(), every.privileged) == (6172, 6, {"race": "Caucasian"})
+    assert (len(every), every.sensitive["race"].nunique(), every.privileged) == (5304, 6, {"race": "Caucasian"})
     shared = every.sensitive["race"].isin(["African-American", "Caucasian"])
     assert (text(every.X[shared]) == text(two.X)).all()
     assert (every.y[shared] == two.y).all()
 
 
-@pytest.mark.parametrize("follow_up", ["any", "full"])
-def test_compas_in_date_order(compas_file, recwarn, follow_up):
+def test_compas_in_date_order(compas_file):
     table = pd.read_csv(compas_file, parse_dates=["screening_date"]).query("-30 <= days_b_screening_arrest <= 30")
-    table = table.sort_values(["screening_date", "id"]).head(6172 if follow_up == "any" else 5304)
-    data = compas(races="all", order="date", follow_up=follow_up, sensitive=["sex", "race"])
+    table = table.sort_values(["screening_date", "id"]).head(5304)
+    data = compas(races="all", order="date", sensitive=["sex", "race"])
     assert data.ordered
     assert (text(data.X) == text(table[data.columns])).all()
     assert (data.y == 1 - table["two_year_recid"]).all()
     assert (data.sensitive["race"].to_numpy() == table["race"].to_numpy()).all()
-    assert any("last 868 rows" in str(warning.message) for warning in recwarn) == (follow_up == "any")
+    with pytest.raises(InputError, match='follow_up = "full"'):
+        compas(order="date", follow_up="any")
 
 
-@pytest.mark.parametrize("recipe", ["default", "sfcf", "fair-cart"])
-def test_the_rows_that_compas_warns_of_are_all_unfavourable(compas_file, recipe):
-    followed = compas(recipe=recipe, order="date", follow_up="full")
-    with pytest.warns(UserWarning, match="all unfavourable") as caught:
-        data = compas(recipe=recipe, order="date")
-    assert f"the last {len(data) - len(followed)} rows" in str(caught[0].message)
-    assert not data.y[len(followed) :].any()
-    assert followed.y[-100:].mean() > 0.4
+@pytest.mark.parametrize(("recipe", "n_rows"), [("default", 5278), ("sfcf", 5915), ("fair-cart", 5278)])
+def test_compas_leaves_out_only_those_who_are_there_for_a_new_arrest(compas_file, recipe, n_rows):
+    followed, everyone = compas(recipe=recipe), compas(recipe=recipe, follow_up="any")
+    assert len(followed) < len(everyone) == n_rows
+    assert followed.y.sum() == everyone.y.sum()
+    assert compas(recipe=recipe, order="date").y[-100:].mean() > 0.4
 
 
 def test_dropped_rows_are_counted_by_group(compas_file):
@@ -237,7 +235,7 @@ def test_dropped_rows_are_plain_values():
 
 
 def test_compas_and_the_other_files_can_be_had_together(compas_file, publishers_files):
-    assert (len(compas()), len(student())) == (5278, 649)
+    assert (len(compas()), len(student())) == (4511, 649)
 
 
 def test_other_attributes():

@@ -1,5 +1,6 @@
 """The five Folktables tasks, on the American Community Survey's person records."""
 
+import json
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fairbench_plugins.datasets.preparing import assemble, coded, each_once, nam
 
 Attribute = Literal["sex", "race", "disability"]
 Year = Annotated[int, Ge(FIRST_YEAR)]
+Change = Literal["race", "occupations", "areas", "experimental"]
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,13 @@ _GROUPS = {
     },
     "disability": {1: "Disabled", 2: "Not disabled"},
 }
-_RENUMBERED_IN = {"OCCP": 2018, "PUMA": 2022}
+# The column that changed, the first year in its new form, and what happened.
+_CHANGES = {
+    "occupations": ("OCCP", 2018, "the occupations were renumbered"),
+    "race": ("RAC1P", 2020, "the question on race changed"),
+    "areas": ("PUMA", 2022, "the areas were redrawn"),
+}
+_STATE_OF_AREA = {"PUMA": "ST", "POWPUMA": "POWSP"}
 
 
 @published("""
@@ -103,6 +111,8 @@ def acs(
     year: Year | list[Year] = 2018,
     domain: Literal["state", "year"] | None = None,
     sensitive: Attribute | list[Attribute] = "sex",
+    accept_changes: Sequence[Change] = (),
+    area_codes: Literal["by-state", "folktables"] = "by-state",
 ) -> Dataset:
     """A Folktables task on the American Community Survey, for any US states and years (downloaded).
 
@@ -111,21 +121,26 @@ def acs(
 
     states: postal codes, or "all" for the 50 states and DC.
     domain: what `transfer` trains and tests on. By default the state; or the year, for several years of one state.
+    accept_changes: the changes in the survey that the years may span. Any other is refused.
+    area_codes: each state numbers its own areas, so for several states "by-state" puts the state's number before the
+        area's. "folktables" does not, and so takes different places for one.
     """
     recipe = _TASKS[task]
     states = each_once("states", _postal_codes(states))
     years = each_once("year", [year] if isinstance(year, int) else year)
     features = recipe.features.split()
+    _refuse_changes(features, years, accept_changes)
+    areas = _STATE_OF_AREA if "PUMA" in features and len(states) > 1 and area_codes == "by-state" else {}
     files = [PersonFile(state, year) for year in years for state in states]
-    people = read_all(files, list(dict.fromkeys([*features, *recipe.other_columns.split(), *_ATTRIBUTES])))
-    _warn_of_changes(features, years)
+    columns = [*features, *recipe.other_columns.split(), *_ATTRIBUTES, *areas.values()]
+    people = read_all(files, list(dict.fromkeys(columns)))
     if task == "income" and len(years) > 1:
         warnings.warn("incomes are not adjusted for inflation, so $50,000 is a lower bar in a later year", stacklevel=1)
-    if "PUMA" in features and len(states) > 1:
-        warnings.warn("the codes of PUMA and POWPUMA stand for other places in each state", stacklevel=1)
 
     kept, label = recipe.keeps(people), recipe.label(people)
     people = people.fillna(0).astype(np.int32)
+    for area, state in areas.items():
+        people[area] += people[state] * 100_000  # an area's code has five digits
     groups = {name: named(people[column], _GROUPS[name]) for column, name in _ATTRIBUTES.items()}
     X = people.loc[kept, features].rename(columns=_ATTRIBUTES)
     for name in X.columns.difference(_NUMBERS):
@@ -155,17 +170,17 @@ def _postal_codes(states: str | list[str]) -> list[str]:
     return [state.upper() for state in given]
 
 
-def _warn_of_changes(features: Sequence[str], years: Sequence[int]) -> None:
-    """Warn where a difference between years comes from a change in the survey, and not in the population."""
-    for column, year in _RENUMBERED_IN.items():
-        if column in features and min(years) < year <= max(years):
-            warnings.warn(
-                f"the codes of {column} were renumbered in {year}, so they do not all match across these years",
-                stacklevel=2,
-            )
-    if EXPERIMENTAL_YEAR in years:
-        warnings.warn(
-            f"the survey of {EXPERIMENTAL_YEAR} is an experimental release, which the Census Bureau advises against "
-            "comparing with other years",
-            stacklevel=2,
+def _refuse_changes(features: Sequence[str], years: Sequence[int], accepted: Sequence[str]) -> None:
+    """Raise an error if a difference between the years could come from the survey, and not from the population."""
+    spanned = {
+        change: f"{what} in {year}"
+        for change, (column, year, what) in _CHANGES.items()
+        if column in features and min(years) < year <= max(years)
+    }
+    if EXPERIMENTAL_YEAR in years and len(years) > 1:
+        spanned["experimental"] = f"the survey of {EXPERIMENTAL_YEAR} is an experimental release"
+    if reasons := [reason for change, reason in spanned.items() if change not in accepted]:
+        raise InputError(
+            f"the years {sorted(years)} cannot be pooled or compared: {', and '.join(reasons)}. "
+            f"Choose other years, or set accept_changes = {json.dumps(list(spanned))}"
         )

@@ -1,11 +1,10 @@
 """Rearrest of defendants, and violent crime in communities."""
 
-import warnings
 from typing import Literal
 
 import pandas as pd
 
-from fairbench import Dataset
+from fairbench import Dataset, InputError
 from fairbench_plugins.datasets.preparing import assemble, deciles, named, published
 from fairbench_plugins.datasets.sources import GITHUB, PublishedFile
 
@@ -77,25 +76,30 @@ def compas(
     sensitive: Attribute | list[Attribute] = "race",
     races: Literal["two", "all"] = "two",
     order: Literal["file", "date"] = "file",
-    follow_up: Literal["any", "full"] = "any",
+    follow_up: Literal["any", "full"] = "full",
 ) -> Dataset:
-    """Whether 5,278 Florida defendants avoided a new arrest for two years (ProPublica; downloaded).
+    """Whether 4,511 Florida defendants avoided a new arrest for two years (ProPublica; downloaded).
 
     Caucasians and women are the privileged groups.
 
-    races: African-American and Caucasian defendants only, or all six races (6,172 rows).
+    races: African-American and Caucasian defendants only, or all six races (5,304 rows).
     order: the file's, or that of the dates of screening, which makes it a stream in time order.
     follow_up: "full" leaves out those screened after 1 April 2014. Their two years had not ended, so the file
-        holds them only if they were arrested again.
+        holds them only if they were arrested again. "any" keeps them, as most papers do; in date order it is refused.
 
     The recipes:
 
     default: those screened within 30 days of arrest; demographics, record and charge, but no COMPAS score.
     fair-cart: the same rows, with the scores and the screening delays. It stands in for the paper's table,
         which repeats people.
-    sfcf: the 5,915 complete rows, labelled by `is_recid`, with the scores. Text is coded alphabetically, and
+    sfcf: the 5,047 complete rows, labelled by `is_recid`, with the scores. Text is coded alphabetically, and
         numbers are deciles. The paper's two jail dates, which it codes arbitrarily, are left out.
     """
+    if order == "date" and follow_up == "any":
+        raise InputError(
+            f"after {_LAST_FULL_FOLLOW_UP} the file holds only those who were arrested again, which in date order is "
+            'a false drift; set follow_up = "full"'
+        )
     table = pd.read_csv(COMPAS_FILE.open())
     columns = _COMPAS_COLUMNS[recipe].split()
     rows = table if races == "all" else table[table["race"].isin(["African-American", "Caucasian"])]
@@ -109,13 +113,6 @@ def compas(
     else:
         X = rows.loc[rows["days_b_screening_arrest"].between(-30, 30), columns]
         rearrested = table["two_year_recid"]
-    if order == "date" and follow_up == "any":
-        late = (table.loc[X.index, "compas_screening_date"] > _LAST_FULL_FOLLOW_UP).sum()
-        warnings.warn(
-            f"the last {late:,} rows are all unfavourable, because after {_LAST_FULL_FOLLOW_UP} the file holds only "
-            'those who were arrested again. That is no real drift; follow_up = "full" leaves them out',
-            stacklevel=2,
-        )
     return assemble(
         X,
         rearrested == 0,
