@@ -241,7 +241,7 @@ class EncodedLearner:
 
     def _predictions(self, given: WrapperInput) -> Array:
         with self._inner.providing(given):
-            if self._answers_by_rows:
+            if self._answers_by_rows and not self._would_steer_by_rows:
                 return np.array(_each_row(self._row_stream(after=given).predict_one, given), LABEL)
             X = given.for_the_part(self._inner.is_read)
             return calls.predict(self.bare, X, sensitive_features=given.groups, random_state=self._seed)
@@ -287,6 +287,11 @@ class EncodedLearner:
     @property
     def _answers_by_rows(self) -> bool:
         return self._stream is not None or not self.description.is_batch
+
+    @property
+    def _would_steer_by_rows(self) -> bool:
+        """Whether `predict_one` may move its cut-offs, where its `predict` takes the same rows and moves nothing."""
+        return self.description.is_batch and self.description.has_own_cutoff and self.form(streaming=True) == "frame"
 
     @property
     def _gives_row_scores(self) -> bool:

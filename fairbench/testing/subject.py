@@ -102,7 +102,7 @@ class Subject:
 
     @property
     def context(self) -> Context:
-        return Context.of(Dataset(*table()), 0, self.streaming)
+        return Context.of(Dataset(*table(), hints={"admissible": ["income", "job"]}), 0, self.streaming)
 
     def bare(self) -> Any:
         """Build the plugin's own object, with no encoding around it."""
@@ -124,7 +124,8 @@ class Trained:
 
     def __init__(self, subject: Subject, rows: Rows) -> None:
         self.estimator, self.is_selector = subject.bare(), subject.kind == "selector"
-        self.encoder = Encoder(subject.part.input or describe(self.estimator).input(streaming=False)).fit(rows.X)
+        part = describe(self.estimator)
+        self.encoder = Encoder(subject.part.input or part.input(streaming=False), part.most_levels).fit(rows.X)
         self.rows = self.encoded(rows)
         calls.fit(self.estimator, self.rows.X, self.rows.y, sensitive_features=self.rows.groups, random_state=0)
 

@@ -127,7 +127,7 @@ def test_a_resampler_runs_alone_and_is_skipped_where_it_would_part_rows_from_the
 
 
 def test_advice_on_aif360_names_only_what_runs():
-    with pytest.raises(Unsupported, match="only those in aif360.sklearn can run"):
+    with pytest.raises(Unsupported, match=r"only those in aif360\.sklearn can run"):
         outcomes(loans(), learners="aif360.algorithms.inprocessing:PrejudiceRemover")
     inner = {"use": "aif360.sklearn.postprocessing:CalibratedEqualizedOdds", "prot_attr": "sex"}
     meta = {"use": "aif360.sklearn.postprocessing:PostProcessingMeta", "estimator": LOGISTIC, "postprocessor": inner}

@@ -47,9 +47,7 @@ def assert_alone(model, test):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
-def test_an_answer_depends_on_neither_the_other_test_rows_nor_their_order(name, request):
-    if name == "chunks around a threshold":
-        request.applymarker(pytest.mark.xfail(reason="the harness asks a learner that was fed rows by predict_one"))
+def test_an_answer_depends_on_neither_the_other_test_rows_nor_their_order(name):
     (cell,) = plan({"datasets": "german", "seeds": 1, "learners": "online-logistic", **METHODS[name]}).cells
     train = table(2100, shift=0.5)
     model = build_learner(cell.method, Context.of(train, 0))

@@ -1,5 +1,7 @@
 """With several groups beside the privileged one, a gap hides none that is large enough to judge."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +32,13 @@ def test_opposite_gaps_do_not_cancel_and_the_group_is_named():
     assert (each.value[GAP], each.value["disparate_impact"], each.gap_to[GAP]) == (pytest.approx(0.3), 0.4, "B")
     assert each.ci_low[GAP] > 0.2
     assert (pooled.value[GAP], pooled.gap_to.isna().all()) == (0, True)
+
+
+def test_the_worst_window_of_a_stream_hides_no_group_either():
+    y, y_pred, groups = map(np.array, granted(W=(2000, 0.5), A=(2000, 0.8), B=(2000, 0.2)))
+    order, worst = np.random.default_rng(0).permutation(6000), fairbench.create("worst_window_gap")
+    stream = fairbench.Outcome(y[order], y_pred[order], {"g": pd.Categorical(groups[order])}, {"g": "W"}, window=1000)
+    assert (0.2 < worst(stream) < 0.3, worst(replace(stream, others="pooled"))) == (True, 0)
 
 
 def test_a_small_group_does_not_set_the_figure_but_counts_among_the_rest():

@@ -5,13 +5,13 @@ therefore weigh each window against its standard error, and let neighbouring win
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from statistics import NormalDist
 
 import numpy as np
 
-from fairbench import Outcome, Undefined, metric
+from fairbench import Counts, Outcome, Undefined, metric
 from fairbench.counts import Array
 
 CONFIDENCE = 0.95
@@ -113,18 +113,21 @@ def _window_ends(start: int, stop: int, window: int) -> Array:
 
 
 def _gaps(outcome: Outcome, start: int, ends: Array) -> Iterator[_Estimates]:
-    """Yield the signed gap between the privileged group and the rest; with none declared, between each pair."""
-    granted, total = outcome.counts_by_block(np.append(start, ends)).sides().trials()
-    present = np.flatnonzero(outcome.counts.sides().trials()[1])
-    row = _weight_of_a_row(outcome)
-    rates = [_share(granted[1:, side] / row[side], total[1:, side] / row[side]) for side in present]
-    for one, other in combinations(rates, 2):
-        yield _Estimates(one.value - other.value, one.variance + other.variance)
+    """Yield the signed gap of each of `Counts.comparisons`; with no privileged group, that between each pair."""
+    blocks, squares = outcome.counts_by_block(np.append(start, ends)), _with_squared_weights(outcome).counts
+    for by_block, whole, squared in zip(*(c.comparisons() for c in (blocks, outcome.counts, squares)), strict=True):
+        granted, total = by_block.sides().trials()
+        row = _weight_of_a_row(whole, squared)
+        present = np.flatnonzero(whole.sides().trials()[1])
+        rates = [_share(granted[1:, side] / row[side], total[1:, side] / row[side]) for side in present]
+        for one, other in combinations(rates, 2):
+            yield _Estimates(one.value - other.value, one.variance + other.variance)
 
 
 def _error_and_gaps(outcome: Outcome, start: int, ends: Array) -> Iterator[_Estimates]:
     """Yield the quantities that must not grow after a change: the error rate, and each gap in each direction."""
-    confusion = outcome.counts_by_block(np.append(start, ends)).confusion[1:] / _weight_of_a_row(outcome).max()
+    row = _weight_of_a_row(outcome.counts, _with_squared_weights(outcome).counts).max()
+    confusion = outcome.counts_by_block(np.append(start, ends)).confusion[1:] / row
     yield _share(confusion[:, 0, 1] + confusion[:, 1, 0], confusion.sum(axis=(1, 2)))
     for gap in _gaps(outcome, start, ends):
         yield gap
@@ -138,15 +141,14 @@ def _share(hits: Array, trials: Array) -> _Estimates:
     return _Estimates(hits / trials, adjusted * (1 - adjusted) / trials)
 
 
-def _weight_of_a_row(outcome: Outcome) -> Array:
+def _with_squared_weights(outcome: Outcome) -> Outcome:
+    return outcome if outcome.given_weights is None else replace(outcome, given_weights=outcome.given_weights**2)
+
+
+def _weight_of_a_row(counts: Counts, of_squares: Counts) -> Array:
     """Return for each side of a gap the weight that counts as one row, by Kish's effective sample size."""
-    counts, weights = outcome.counts, outcome.given_weights
-    totals = counts.sides().trials()[1]
-    if weights is None:
-        return np.ones(len(totals))
-    codes = outcome.groups.codes
-    squares = np.bincount(codes if counts.privileged is None else codes != counts.privileged, weights**2, len(totals))
-    return np.asarray(squares / np.where(totals > 0, totals, 1))
+    totals, squares = counts.sides().trials()[1], of_squares.sides().trials()[1]
+    return np.divide(squares, totals, out=np.ones(len(totals)), where=totals > 0)
 
 
 def _end_of_last_excess(excess: _Estimates, ends: Array) -> int:

@@ -56,6 +56,7 @@ def wide_stream(
         (merit > 0).astype(np.int8),
         pd.Series(group, name=GROUP),
         privileged=1,
+        hints={"admissible": causes[:3]},  # more would leave most rows alone in a stratum
         facts={"causes": causes, "proxies": proxies, "copies": copies},
     )
 
