@@ -60,7 +60,7 @@ class Track:
         """Build the part of a suite that runs one task, whose dataset has this many `rows`."""
         definition, rules = self.definition, self.rules
         dataset = {"use": "fairbench.standard.sampling:sample", "label": task, "source": definition["candidates"][task]}
-        dataset |= {"options": definition["options"], "most_rows": definition["most_rows"]} | (
+        dataset |= {"options": definition.get("options", {}), "most_rows": definition["most_rows"]} | (
             {"frozen": frozen} if frozen else {}
         )
         seeds = rules["seeds_if_small"] if rows < definition["small_under"] else rules["seeds"]

@@ -214,7 +214,7 @@ def test_aif360_equals_a_fit_by_hand():
     ("method", "options", "reason"),
     [
         ({"mitigations": [ReweighingMeta], "learners": "logistic"}, {"privileged": None}, "needs the groups"),
-        ({"learners": "aif360.sklearn.postprocessing:RejectOptionClassifier"}, {}, "takes scores, not features"),
+        ({"learners": "aif360.sklearn.postprocessing:RejectOptionClassifier"}, {}, "takes scores|group-threshold"),
         (
             {"learners": [CalibratedClassifierCV(KNeighborsClassifier())], "mitigations": "reweighing"},
             {},

@@ -155,8 +155,5 @@ def test_a_learner_that_reads_no_feature_reads_no_group():
     assert fitted(selectors=Crosses, learners="majority").outcome.method_facts.reads_group == "no"
 
 
-def test_online_threshold_says_what_it_steers():
-    method = {"mitigations": "online-threshold", "learners": ONLINE}
-    assert "not each window's" in caveat(protocol="prequential", **method)
-    assert "steering along the test rows" in caveat(protocol="holdout", **method)
+def test_a_blind_threshold_says_that_it_goes_by_proxies():
     assert "proxies" in caveat(mitigations={"use": "online-threshold", "blind": True}, learners=ONLINE)

@@ -25,7 +25,7 @@ PARITY = fairbench.create("statistical_parity")
 
 @cache
 def awkward(n=300, weighted=True):
-    """Missing numbers and categories, true values at the median, more levels than get a column, and weights."""
+    """Missing numbers and categories, true values at the median, levels that only test rows have, and weights."""
     random = np.random.default_rng(0)
     X = pd.DataFrame(
         {
@@ -328,8 +328,7 @@ def test_a_transform_that_uses_later_rows_is_skipped_on_a_stream():
         outcomes(biased(), protocol="prequential", selectors=[centres], learners=[Sign])
 
 
-@pytest.mark.parametrize("mitigation", ["reweighing", "massaging", "capuchin"])
-@pytest.mark.filterwarnings("ignore:.*alone in their stratum")
+@pytest.mark.parametrize("mitigation", ["reweighing", "massaging", {"use": "capuchin", "admissible": ["job"]}], ids=str)
 def test_labels_groups_and_weights_have_the_same_types_inside_a_built_in(mitigation):
     (run,) = outcomes(awkward(), mitigations=mitigation, learners=[declaring(SensitiveInBatch, "frame")])
     assert run.y_pred.dtype == np.int32  # and the learner asserts the rest

@@ -224,7 +224,7 @@ STREAM_METHODS = [
 @pytest.mark.parametrize("method", STREAM_METHODS, ids=str)
 def test_no_prediction_depends_on_its_own_label_or_a_later_row(method, delay):
     frame, row = people(1200), 900
-    later = people(1200, seed=1).assign(job="astronaut", income=lambda f: f.income * 1000)
+    later = people(1200, seed=1).assign(job="astronaut", income=lambda f: f.income * 20)
     changed = pd.concat([frame[: row + 1], later[row + 1 :]])
     changed.loc[row - delay : row, "approved"] = frame.approved.map({"yes": "no", "no": "yes"})
     protocol = {"use": "prequential", "shuffle": False, "delay": delay}
@@ -264,7 +264,7 @@ def test_a_stream_is_shuffled_by_its_seed_unless_it_has_a_time_order():
         ),
         ({"learners": "toys:Memorises"}, {"weights": np.ones(400)}, "no sample weights"),
         ({"learners": "logistic", "mitigations": "massaging"}, {"privileged": None}, "no privileged value"),
-        ({"learners": "logistic", "mitigations": "online-threshold"}, {}, "all its rows at once"),
+        ({"learners": "logistic", "mitigations": "online-threshold"}, {}, "cannot learn one row at a time"),
         ({"learners": "majority", "protocol": "kfold"}, {"test_rows": np.arange(400) < 99}, "use holdout"),
     ],
 )

@@ -106,7 +106,7 @@ BAD = {
     'learners = "faht"\nmitigations = "toys:Cut"': "gets its learner as `estimator`",
     'learners = "faht"\nmetrics = "sklearn.metrics:f1_score"': "a function of one fairbench.Outcome",
     'learners = ["nowhere:Thing"]': "No module named 'nowhere'",
-    'learners = [{ use = "toys:Cut", options = { input = "raw" } }]': "'frame', 'codes', 'numbers'",
+    'learners = [{ use = "toys:Cut", options = { input = "raw" } }]': "'frame', 'categories', 'codes'",
     'learners = [{ use = "toys:Cut", tune = { over = { cutt = [1] } } }]': "tune: unknown parameter 'cutt'",
     'learners = [{ use = "toys:Cut", tune = { over = { cut = [1] }, metric = "n_selected" } }]': "no ideal",
     'learners = "faht"\n[[published]]\nsource = "x"\nvalues = [{ dataset = "german", method = "fat" }]': "'faht'?",
