@@ -85,15 +85,15 @@ def _filled(definition: Any, defaults: Defaults) -> Any:
     return {key: _filled(item, defaults) for key, item in definition.items()}
 
 
-def with_defaults_stated(definition: Any, defaults: Defaults) -> Any:
-    """Write these defaults into a definition, wherever it does not state the parameter."""
-    if isinstance(definition, list):
-        return [with_defaults_stated(item, defaults) for item in definition]
-    if not isinstance(definition, dict):
-        return definition
-    if isinstance(definition.get("use"), str) and (usual := defaults.get(definition["use"])):
-        definition = definition | {"params": dict(sorted({**usual, **definition.get("params", {})}.items()))}
-    return {key: with_defaults_stated(item, defaults) for key, item in definition.items()}
+def changed_defaults(definition: Any, ours: Defaults, theirs: Defaults) -> Iterator[str]:
+    """Yield the parameters that a definition leaves at their defaults, where two releases have other defaults."""
+    if isinstance(definition, dict) and isinstance(use := definition.get("use"), str) and use in ours.keys() & theirs:
+        for name in sorted({*ours[use], *theirs[use]} - definition.get("params", {}).keys()):
+            if ours[use].get(name) != theirs[use].get(name):
+                yield name
+    if isinstance(definition, dict | list):
+        for item in definition.values() if isinstance(definition, dict) else definition:
+            yield from changed_defaults(item, ours, theirs)
 
 
 def same_settings(first: str, second: str, defaults: Defaults) -> bool:

@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -16,8 +16,8 @@ from fairbench.core.errors import InputError
 from fairbench.core.status import Status
 from fairbench.results.checking import check_files
 from fairbench.results.folder import Results
-from fairbench.results.format import FORMAT, to_json
-from fairbench.results.identity import same_definition, same_settings, with_defaults_stated
+from fairbench.results.format import FORMAT
+from fairbench.results.identity import same_definition, same_settings
 from fairbench.results.reading import read_folder, stored_record
 from fairbench.results.variants import short_name, with_variants_apart
 
@@ -43,7 +43,6 @@ def merged(sources: Sequence[Results], folder: Path) -> Merged:
     holds_originals = bool(earlier) and ("merged" not in earlier or bool(earlier.get("holds_originals")))
     if holds_originals and not is_a_source:
         raise InputError(f"{folder} holds other results; merge it too, or choose another --out")
-    sources = _with_changed_defaults_stated(sources)
     _refuse_what_is_not_comparable(sources)
     sources, notes = with_variants_apart(sources)
     short_names = [short_name(sources, at) for at in range(len(sources))]  # the record holds no path
@@ -113,23 +112,6 @@ def _renamed_files(cells: pd.DataFrame, sources: Sequence[Results]) -> dict[str,
                 cells.loc[at, column] = renamed
                 files[renamed] = source
     return files
-
-
-def _with_changed_defaults_stated(sources: Sequence[Results]) -> Sequence[Results]:
-    """Write a folder's own defaults into its methods' definitions, where a later folder has other defaults."""
-    latest = {use: usual for source in sources for use, usual in source.record["defaults"].items()}
-
-    def restated(source: Results) -> Results:
-        changed = {
-            use: {name: value for name, value in usual.items() if latest[use].get(name, value) != value}
-            for use, usual in source.record["defaults"].items()
-        }
-        if not any(changed.values()):
-            return source
-        definitions = (to_json(with_defaults_stated(json.loads(text), changed)) for text in source.cells.definition)
-        return replace(source, cells=source.cells.assign(definition=list(definitions)))
-
-    return [restated(source) for source in sources]
 
 
 def _refuse_what_is_not_comparable(sources: Sequence[Results]) -> None:

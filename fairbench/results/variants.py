@@ -1,5 +1,6 @@
 """Checking that a label means the same method or metric in several folders, and renaming it where it does not."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -12,7 +13,7 @@ from fairbench.core.errors import InputError
 from fairbench.core.registry import DISTRIBUTION
 from fairbench.core.status import Status
 from fairbench.results.folder import Results
-from fairbench.results.identity import Provenance, cell_name
+from fairbench.results.identity import Provenance, cell_name, changed_defaults
 from fairbench.results.layout import CELL_TABLES
 
 _NAMES = ["dataset", "protocol", "method", "seed", "fold"]
@@ -25,7 +26,7 @@ class _Evidence:
     """What two folders show about one label."""
 
     differences: list[str]
-    """How a third party's code differs between them."""
+    """How a third party's code, or any part's defaults, differ between them."""
     agreements: list[bool]
     """For each cell that both ran, whether it came out the same."""
     built_in_differs: bool = False
@@ -90,7 +91,10 @@ def _of_method(first: Results, second: Results, label: str) -> _Evidence:
         ours[["dataset", "code"]].drop_duplicates().merge(theirs[["dataset", "code"]].drop_duplicates(), on="dataset")
     )
     codes = zip(pairs.code_x, pairs.code_y, strict=True) if len(pairs) else product(set(ours.code), set(theirs.code))
-    return _with_code(first, second, codes, agreements)
+    evidence = _with_code(first, second, codes, agreements)
+    definitions = [json.loads(text) for text in ours.definition.unique()]
+    changed = dict.fromkeys(changed_defaults(definitions, first.record["defaults"], second.record["defaults"]))
+    return replace(evidence, differences=[*evidence.differences, *(f"another default for {name}" for name in changed)])
 
 
 def _with_code(first: Results, second: Results, codes: Iterable[tuple[str, str]], agreements: list[bool]) -> _Evidence:

@@ -5,6 +5,7 @@ format-2-private ran a method with a key on a file with its own split. format-2-
 
 import json
 import shutil
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -79,3 +80,12 @@ def test_its_labels_and_definitions_become_those_of_today(tmp_path):
     new = fairbench.run(tmp_path / "private.toml", tmp_path / "new", jobs=1)
     columns = ["cell", "dataset", "method", "definition", "procedure"]
     pd.testing.assert_frame_equal(old.cells[columns], new.cells[columns])
+
+
+def test_a_method_whose_defaults_have_changed_is_kept_apart_unless_a_shared_cell_agrees(tmp_path):
+    suite = tomllib.loads((STORED / "format-2/fairbench-suite.toml").read_text()) | {"seeds": [5]}
+    later = fairbench.run(suite, tmp_path / "later", jobs=1)
+    with pytest.warns(UserWarning, match="differs|kept as one|is split"):
+        joined = fairbench.merge(STORED / "format-2", later.folder, out=tmp_path / "joined")
+    assert {"majority", "osfs+logistic [later]", "osfs+logistic [format-2]"} <= set(joined.cells.method)
+    assert "another default for coding" in " ".join(joined.record["notes"])
