@@ -13,6 +13,7 @@ Among = int | Literal["granted"] | None
 Others = Literal["each", "pooled"]
 MAX_GROUPS = 100
 ROWS_TO_SINGLE_OUT = 100  # or a group of seven would set the figure
+ROWS_TO_JUDGE = 30
 LABEL = np.int32  # in one byte, a plugin's `sum(y)` or `y @ y` would overflow silently
 
 

@@ -11,6 +11,8 @@ from fairbench.adapters.description import Signature
 from fairbench.adapters.fit_call import FitCall
 from fairbench.core.parameters import named_parameters
 
+MOST_SINGLE_LEVELS = 65_535
+
 
 class CatBoostPart(Booster):
     """`CatBoostClassifier`."""
@@ -31,6 +33,10 @@ class CatBoostPart(Booster):
     def fit(self, call: FitCall) -> Any:
         if self.parameters()["cat_features"] is None:
             call = call.with_keywords(cat_features=_categorical_columns(call.X))
+        if call.links.units is not None:  # its target statistics would learn a row's label from the unit's other rows
+            self.set_unless_given(("one_hot_max_size",), MOST_SINGLE_LEVELS)
+        if call.links.order is not None:
+            self.set_unless_given(("has_time",), True)
         return super().fit(call)
 
     def validation_keywords(self, validation: FitCall) -> dict[str, Any]:

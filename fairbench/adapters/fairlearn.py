@@ -1,7 +1,19 @@
 """fairlearn: methods that take the groups through `**kwargs`, and wrappers that hand their input on untouched."""
 
-from fairbench.adapters.description import ANSWERING_METHODS, GROUPS, Description, Signature, common_input, total_size
+from typing import Any
+
+from fairbench.adapters.description import (
+    ANSWERING_METHODS,
+    GROUPS,
+    Description,
+    Signature,
+    common_input,
+    inherits,
+    total_size,
+)
+from fairbench.adapters.fit_call import FitCall
 from fairbench.adapters.scikit_learn import ScikitLearnPart
+from fairbench.core.errors import Unsupported
 from fairbench.data.forms import FormName
 
 
@@ -18,6 +30,11 @@ class FairlearnPart(ScikitLearnPart):
         if method == "fit" and (GROUPS in own.keywords or self._is_in("reductions")):
             return Signature({**own.keywords, GROUPS: (GROUPS,)}, own.required | {GROUPS})
         return own
+
+    def fit(self, call: FitCall) -> Any:
+        if inherits(self.part, "fairlearn", "CorrelationRemover") and not self.part.sensitive_feature_ids:
+            raise Unsupported(f'{self.name} removes nothing without sensitive_feature_ids, such as ["sex=M"]')
+        return super().fit(call)
 
     def default_input(self, streaming: bool) -> FormName:
         if self.members and self._is_in("reductions", "postprocessing"):

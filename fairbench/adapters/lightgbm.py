@@ -1,6 +1,9 @@
 """LightGBM's scikit-learn interface."""
 
 import io
+import re
+import warnings
+from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
 from functools import cache
 from typing import Any
@@ -34,10 +37,12 @@ class LightGBMPart(Booster):
 
     def refuse_ignored_parameters(self) -> None:
         super().refuse_ignored_parameters()
-        given = self.parameters()
-        for name in ("subsample", "bagging_fraction", "sub_row", "bagging"):
-            if (given.get(name) or 1) < 1 and not (given.get("subsample_freq") or given.get("bagging_freq")):
-                raise InputError(f"{self.name} would ignore {name}, since subsample_freq is 0; set that to 1")
+        usual = {name: parameter.default for name, parameter in named_parameters(lightgbm.LGBMModel).items()}
+        given = {name: value for name, value in self.parameters().items() if isinstance(value, str | int | float)}
+        stated = [name for name, value in given.items() if value != usual.get(name)]
+        for name, reason in [*_overruled(tuple(given.items())), *_switched_off(given)]:
+            if name in stated:
+                raise InputError(f"{self.name} would ignore {name}, {reason}")
 
     def ignores(self, name: str, value: Any) -> bool:
         return _is_unknown(name)
@@ -55,3 +60,26 @@ def _is_unknown(name: str) -> bool:
         rows = lightgbm.Dataset(np.eye(2), [0, 1])
         lightgbm.train({"verbosity": 0, "num_threads": 1, name: "1"}, rows, num_boost_round=1)
     return f"Unknown parameter: {name}" in log.getvalue()
+
+
+@cache
+def _overruled(given: tuple[tuple[str, Any], ...]) -> list[tuple[str, str]]:
+    """List the parameters that LightGBM says it would ignore, because one is set under another of its names."""
+    quiet = {name: value for name, value in given if not name.startswith(("verbos", "early_stop"))}
+    with redirect_stdout(io.StringIO()) as log, suppress(Exception), warnings.catch_warnings(action="ignore"):
+        lightgbm.train(quiet | {"verbosity": 0, "num_iterations": 1}, lightgbm.Dataset(np.eye(2), [0, 1]))
+    found = re.findall(r"(\w+) is set(?: with (\w+))?=\S+ (\w+)=\S+ will be ignored", log.getvalue())
+    return [(ignored, f"which is another name for {alias or name}; set only that") for name, alias, ignored in found]
+
+
+def _switched_off(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the parameters that have no effect, since another one has switched off what they are for."""
+    modes = {given.get(name) for name in ("boosting_type", "boosting", "boost", "data_sample_strategy")}
+    if not (given.get("subsample_freq") or given.get("bagging_freq")):
+        shares = ("subsample", "bagging_fraction", "sub_row", "bagging", "pos_bagging_fraction", "neg_bagging_fraction")
+        yield from ((name, "since subsample_freq is 0; set that to 1") for name in shares if given.get(name, 1) < 1)
+    if "goss" not in modes:
+        yield from ((name, 'which needs data_sample_strategy = "goss"') for name in ("top_rate", "other_rate"))
+    if "dart" not in modes:
+        yield from ((name, 'which needs boosting_type = "dart"') for name in ("drop_rate", "max_drop", "skip_drop"))
+    yield "alpha", "which is for regression; the L1 penalty is reg_alpha"

@@ -28,7 +28,7 @@ from fairbench.adapters.description import (
 )
 from fairbench.adapters.fit_call import FitCall
 from fairbench.core.errors import Unsupported
-from fairbench.core.parameters import takes_any_keyword
+from fairbench.core.parameters import named_parameters, takes_any_keyword
 from fairbench.data.forms import FormName
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
@@ -88,7 +88,8 @@ class ScikitLearnPart(Description):
             return "frame"
         if self._is("Pipeline") and self.members:
             first = self.members[0]
-            if inherits(first.part, "sklearn", *_ENCODERS):
+            after_samplers = next((step for step in self.members if not step.has("fit_resample")), first)
+            if inherits(after_samplers.part, "sklearn", *_ENCODERS):
                 return "frame"
             # Only a library's adapter can name the categorical columns to it, and a pipeline calls its steps itself.
             return (
@@ -120,6 +121,10 @@ class ScikitLearnPart(Description):
 
     @property
     def _steps(self) -> list[Description]:
+        """The parts to which it hands all its rows: a pipeline's steps, or the transformers beside each other."""
+        if self._is("ColumnTransformer", "FeatureUnion"):
+            listed = self.part.transformers if self._is("ColumnTransformer") else self.part.transformer_list
+            return [describe(transformer) for _, transformer, *_ in listed if hasattr(transformer, "fit")]
         return self.members if self._is("Pipeline") else []
 
     @property
@@ -210,7 +215,10 @@ class ScikitLearnPart(Description):
         bound = getattr(self.part, method)
         if not takes_any_keyword(getattr(bound, "__func__", bound)):  # asking is slow, and could add nothing
             return own
-        routing = get_routing_for_object(self.part)
+        try:
+            routing = get_routing_for_object(self.part)
+        except NotImplementedError:
+            return own
         if isinstance(routing, MetadataRouter) and not sklearn.get_config()["enable_metadata_routing"]:
             return own
         consumed = routing.consumes(method, [GROUPS, WEIGHTS])
@@ -260,6 +268,8 @@ class ScikitLearnPart(Description):
         if inherits(factory, "sklearn", "Pipeline", *_COMMITTEES):  # TOML has no tuples
             pairs = {key: list(map(tuple, arguments[key])) for key in ("steps", "estimators") if key in arguments}
             arguments = {**arguments, **pairs}
+        if inherits(factory, "sklearn", "BaseCrossValidator") and "shuffle" in named_parameters(factory):
+            offers = offers if arguments.get("shuffle") else {}  # it refuses a seed that it would not use
         return super().construct(factory, arguments, offers)
 
     def configure(self, seed: int) -> None:

@@ -50,15 +50,15 @@ def fit_stopping_early(estimator: Any, call: FitCall) -> Any:
 
 @contextmanager
 def with_our_folds(estimator: Any, call: FitCall) -> Iterator[None]:
-    """Replace an estimator's number of folds with the folds themselves. A splitter that the suite names is kept."""
+    """Replace an estimator's random folds with as many of ours. A splitter that respects the rows' links is kept."""
     cv: Any = getattr(estimator, "cv", "none")
-    if isinstance(cv, float):
-        splits = [call.holdout(cv)]
-    elif cv is None or isinstance(cv, int):
-        _require_folds_in_time_to_work(estimator, call)
-        splits = call.folds(cv or USUAL_FOLDS)
-    elif inherits(cv, "sklearn", "GroupsConsumerMixin") and call.links.units is not None:
+    if inherits(cv, "sklearn", "GroupsConsumerMixin") and call.links.order is None:
         splits = list(cv.split(call.X, call.y, call.links.units))
+    elif isinstance(cv, float):
+        splits = [call.holdout(cv)]
+    elif cv is None or isinstance(cv, int) or _would_leak(cv, call):
+        _require_folds_in_time_to_work(estimator, call)
+        splits = call.folds(max(int(getattr(cv, "n_splits", cv if isinstance(cv, int) else USUAL_FOLDS)), 2))
     else:
         yield
         return
@@ -66,12 +66,20 @@ def with_our_folds(estimator: Any, call: FitCall) -> Iterator[None]:
         yield
 
 
+def _would_leak(splitter: Any, call: FitCall) -> bool:
+    """Tell whether this is one of scikit-learn's splitters that draw or deal out rows with no regard to their links."""
+    if inherits(splitter, "sklearn", "TimeSeriesSplit"):
+        return call.links.units is not None
+    is_scikit_learns = type(splitter).__module__.startswith("sklearn.model_selection")
+    return is_scikit_learns and not inherits(splitter, "sklearn", "PredefinedSplit")
+
+
 def _require_folds_in_time_to_work(estimator: Any, call: FitCall) -> None:
     predicts_every_row = inherits(estimator, "sklearn", "StackingClassifier", "TargetEncoder")
     if call.links.order is not None and (predicts_every_row or getattr(estimator, "ensemble", None) is False):
         raise Unsupported(
             f"{type(estimator).__name__} predicts every training row from the others, so on dated rows it would learn "
-            'from later ones; give it a splitter as `cv`, or state the protocol\'s by = "random"'
+            'from later ones; state the protocol\'s by = "random" to disregard the dates'
         )
 
 

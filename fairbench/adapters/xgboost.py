@@ -10,7 +10,10 @@ from xgboost.callback import EarlyStopping
 
 from fairbench.adapters.boosting import Booster
 from fairbench.adapters.fit_call import FitCall
+from fairbench.core.errors import InputError
 from fairbench.data.forms import FormName
+
+_ALIASES = {"eta": "learning_rate", "alpha": "reg_alpha", "lambda": "reg_lambda", "min_split_loss": "gamma"}
 
 
 class XGBoostPart(Booster):
@@ -42,6 +45,16 @@ class XGBoostPart(Booster):
     def validation_keywords(self, validation: FitCall) -> dict[str, Any]:
         weights = None if validation.weights is None else [validation.weights]
         return {"eval_set": [(validation.X, validation.y)], "sample_weight_eval_set": weights, "verbose": False}
+
+    def refuse_ignored_parameters(self) -> None:
+        super().refuse_ignored_parameters()
+        given = {name: value for name, value in self.part.get_xgb_params().items() if value is not None}
+        for alias, name in _ALIASES.items():
+            if alias in given and name in given:
+                raise InputError(f"{self.name} would ignore {alias} or {name}, which are one parameter; set only one")
+        for name, value in given.items() if given.get("booster") == "gblinear" else ():
+            if self.ignores(name, value):
+                raise InputError(f'{self.name} would ignore {name}, with booster = "gblinear"')
 
     def ignores(self, name: str, value: Any) -> bool:
         """Train one round on two rows, and look for XGBoost's warning. Which names it reads depends on the booster."""

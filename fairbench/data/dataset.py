@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
-from fairbench.counts import LABEL, MAX_GROUPS, Others
+from fairbench.counts import LABEL, MAX_GROUPS, ROWS_TO_JUDGE, ROWS_TO_SINGLE_OUT, Array, Others
 from fairbench.data import values
 from fairbench.data.blocks import ColumnBlocks, RowBlocks, only_rows
 from fairbench.data.targets import TargetKind, target_of_kind
@@ -96,6 +96,10 @@ class Dataset:
         """The attributes that `by_groups` was given."""
         self.others: Others = "each"
         """The suite's `others` option."""
+        self.singled_out: dict[str, list[str]] | None = None
+        """By attribute, the groups that gaps compare by themselves, once a protocol has chosen its test rows."""
+        self.missing_markers: tuple[str, ...] = ()
+        """Further values that meant "missing" in the file from which it was read."""
         self._first_privileged = self.privileged.get(self.sensitive.columns[0])
         self.ordered = ordered
         self.hints = dict(hints or {})
@@ -222,10 +226,24 @@ class Dataset:
         return other
 
     @property
+    def _compares_each_group(self) -> bool:
+        return self.others == "each" and any(len(self.sensitive[name].cat.categories) > 2 for name in self.privileged)
+
+    def singling_out(self, tested: Array, folds: int = 1) -> Self:
+        """Return it with the groups fixed that are large enough among these rows, which so many folds test.
+
+        Every fold, and every split inside one, then takes the same gap, though it has fewer rows.
+        """
+        if not self._compares_each_group:
+            return self
+        fewest = max(ROWS_TO_SINGLE_OUT, ROWS_TO_JUDGE * folds)
+        sizes = {name: self.sensitive[name].take(tested).value_counts() for name in self.privileged}
+        return self.replacing(singled_out={name: list(rows.index[rows >= fewest]) for name, rows in sizes.items()})
+
+    @property
     def stored_hash(self) -> str:
         """The `fingerprint`, changed if a gap singles out groups, since such results do not compare with others."""
-        has_several_others = any(len(self.sensitive[name].cat.categories) > 2 for name in self.privileged)
-        if self.others == "pooled" or not has_several_others:
+        if not self._compares_each_group:
             return self.fingerprint
         return hashlib.sha256(f"{self.fingerprint} each".encode()).hexdigest()[:32]
 

@@ -162,12 +162,16 @@ def with_missing_named(column: pd.Series) -> pd.Series:
     return column.astype(object).mask(is_empty, MISSING_GROUP) if is_empty.any() else column
 
 
+def is_written_as_missing(value: object) -> bool:
+    return str(value).casefold() in _WRITTEN_AS_MISSING
+
+
 def _missing_groups(column: pd.Series) -> tuple[Array, Array]:
     """Find the rows whose group is empty, and those whose group is written like a missing value."""
     codes, distinct = pd.factorize(column)
     spelt = [spelling(value) for value in distinct]
     is_empty = np.array([*(text in BLANK for text in spelt), True])
-    is_written = np.array([*(text.casefold() in _WRITTEN_AS_MISSING for text in spelt), False])
+    is_written = np.array([*(is_written_as_missing(text) for text in spelt), False])
     return is_empty[codes], is_written[codes]
 
 

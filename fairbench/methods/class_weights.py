@@ -8,12 +8,15 @@ from fairbench.core.errors import InputError
 _FROM_WEIGHTS: dict[str, Callable[[Any, Any], Any]] = {
     "class_weight": lambda unfavorable, favorable: {0: unfavorable, 1: favorable},
     "sampling_strategy": lambda unfavorable, favorable: {0: unfavorable, 1: favorable},
+    "desired_dist": lambda unfavorable, favorable: {0: unfavorable, 1: favorable},
     "class_weights": lambda unfavorable, favorable: [unfavorable, favorable],
     "class_prior": lambda unfavorable, favorable: [unfavorable, favorable],
     "priors": lambda unfavorable, favorable: [unfavorable, favorable],
     "scale_pos_weight": lambda unfavorable, favorable: favorable / unfavorable,
+    "weight_pos": lambda unfavorable, favorable: favorable / unfavorable,
 }
 """How each such parameter of the libraries that we know is written."""
+_GRIDS = ("param_grid", "param_distributions")
 
 
 def with_our_labels(parameters: Mapping[str, Any], swaps_labels: bool) -> dict[str, Any]:
@@ -21,27 +24,47 @@ def with_our_labels(parameters: Mapping[str, Any], swaps_labels: bool) -> dict[s
 
     A value that goes by the labels 0 and 1 is refused if the data `swaps_labels`, since it could mean either class.
     """
-    translated = dict(parameters)
-    for name in parameters.keys() & _FROM_WEIGHTS.keys():
-        value = parameters[name]
-        if isinstance(value, Mapping) and value.keys() == {"favorable", "unfavorable"}:
-            translated[name] = _FROM_WEIGHTS[name](value["unfavorable"], value["favorable"])
-        elif _tells_classes_apart(name, value) and (swaps_labels or _names_other_labels(value)):
-            raise InputError(
-                f"{name} goes by the labels, and a method is given 1 for the favourable one, whatever the data writes; "
-                f"say which class is meant, as in {name} = {{ favorable = 1, unfavorable = 8 }}"
-            )
-    return translated
+    return {name: _translated(name, value, swaps_labels) for name, value in parameters.items()}
+
+
+def _translated(name: str, value: Any, swaps_labels: bool) -> Any:
+    if name in _GRIDS and _sets_weights(value):
+        if isinstance(value, list):
+            return [_translated(name, grid, swaps_labels) for grid in value]
+        return {
+            key: [_translated(key.rpartition("__")[2], one, swaps_labels) for one in values]
+            if isinstance(values, list | tuple)
+            else values
+            for key, values in value.items()
+        }
+    if name not in _FROM_WEIGHTS:
+        return value
+    if isinstance(value, Mapping) and value.keys() == {"favorable", "unfavorable"}:
+        return _FROM_WEIGHTS[name](value["unfavorable"], value["favorable"])
+    if isinstance(value, Mapping) and value.keys() & {"0", "1"}:  # TOML's keys are always text
+        value = {int(label) if label in ("0", "1") else label: weight for label, weight in value.items()}
+    if _tells_classes_apart(name, value) and (swaps_labels or _names_other_labels(value)):
+        raise InputError(
+            f"{name} goes by the labels, and a method is given 1 for the favourable one, whatever the data writes; "
+            f"say which class is meant, as in {name} = {{ favorable = 1, unfavorable = 8 }}"
+        )
+    return value
+
+
+def _sets_weights(grid: Any) -> bool:
+    if isinstance(grid, list):
+        return any(map(_sets_weights, grid))
+    return isinstance(grid, Mapping) and any(str(key).rpartition("__")[2] in _FROM_WEIGHTS for key in grid)
 
 
 def label_settings_of(own: Mapping[str, Any], stated: Mapping[str, Any], swaps_labels: bool) -> dict[str, Any]:
     """Translate an estimator object's `own` parameters likewise, except those that the suite has `stated`."""
-    weights = {name: own[name] for name in (own.keys() & _FROM_WEIGHTS.keys()) - stated.keys()}
-    return {name: value for name, value in with_our_labels(weights, swaps_labels).items() if value is not own[name]}
+    translated = with_our_labels({name: value for name, value in own.items() if name not in stated}, swaps_labels)
+    return {name: value for name, value in translated.items() if value is not own[name]}
 
 
 def _tells_classes_apart(name: str, value: Any) -> bool:
-    if name == "scale_pos_weight":
+    if name in ("scale_pos_weight", "weight_pos"):
         return isinstance(value, int | float) and value != 1
     if isinstance(value, Mapping):
         return len(value) == 1 or len(set(value.values())) > 1

@@ -19,7 +19,7 @@ from fairbench.methods.group_coding import GroupCoding
 from fairbench.methods.handover import Handover, WrapperInput
 from fairbench.methods.inputs import BatchInput, RowInput
 
-_OTHER_METHODS_ON_FRAMES = ("decision_function", "predict_log_proba", "transform", "apply", "score")
+_OTHER_METHODS_ON_FRAMES = ("decision_function", "predict_log_proba", "transform", "apply")
 _WITHHELD = ("partial_fit", "fit_transform", "fit_predict", "learn_many", "feature_names_in_")
 
 
@@ -234,6 +234,11 @@ class EncodedLearner:
             raise Unsupported(f"{self.description.name} gives no scores")
         return np.column_stack([1 - scores, scores])
 
+    @_offered_if(lambda self: self.description.has("score"))
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None) -> float:
+        """Return the accuracy, through this object, so that the learner's `predict` gets the groups."""
+        return float(np.average(self.predict(X, sensitive_features) == np.asarray(y), weights=sample_weight))
+
     def scores_and_predictions(self, X: Any, sensitive_features: Any) -> tuple[Array | None, Array]:
         """Return the scores and the predictions, encoding the rows only once."""
         given = self._encoded(X, sensitive_features, "predict")
@@ -257,8 +262,6 @@ class EncodedLearner:
     def _ask(self, method: str, X: Any, *others: Any, sensitive_features: Any = None, **keywords: Any) -> Any:
         given = self._encoded(X, sensitive_features, method)
         with self._inner.providing(given):
-            if method == "score":  # through this object, so that the learner's `predict` gets the groups
-                return np.average(self._predictions(given) == np.asarray(others[0]), weights=keywords.get(WEIGHTS))
             optional = {GROUPS: given.groups, "random_state": self._seed}
             return calls.call(self.bare, method, given.for_the_part(self._inner.is_read), *others, **optional)
 

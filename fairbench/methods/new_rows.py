@@ -11,6 +11,8 @@ from fairbench.counts import LABEL
 from fairbench.data.dataset import Dataset
 from fairbench.data.values import BLANK, normalize_label, position_among, spelling
 
+_MISSING_TO_PANDAS = ("None", "NA", "N/A", "n/a", "NULL", "null")
+
 
 @dataclass(frozen=True)
 class NewRows:
@@ -22,6 +24,9 @@ class NewRows:
     group_columns: tuple[str, ...]
     group_codes: dict[tuple[str, ...], int]
     """By the normalised values of the `group_columns`."""
+    with_blanks: frozenset[str]
+    """The categorical columns that were missing in some row."""
+    missing_markers: tuple[str, ...]
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -30,34 +35,61 @@ class NewRows:
         first_rows = dataset.sensitive[list(columns)].drop_duplicates()
         codes = {_key(row): int(dataset.group_codes[at]) for at, *row in first_rows.itertuples(name=None)}
         levels = {name: dataset.X[name].cat.categories for name in categorical}
-        return cls(levels, dataset.group_codes.name, columns, codes)
+        with_blanks = frozenset(name for name in categorical if dataset.X[name].hasnans)
+        markers = tuple(map(normalize_label, dataset.missing_markers))
+        return cls(levels, dataset.group_codes.name, columns, codes, with_blanks, markers)
 
     def features(self, X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         """Return these columns, with the types that they had in training."""
         if absent := [name for name in names if name not in X]:
             raise InputError(f"the rows lack the columns {listing(absent)}")
-        columns = {
-            name: _categories(X[name], self.levels[name]) if name in self.levels else _numbers(X[name])
-            for name in names
-        }
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(X)))
+        return pd.DataFrame({name: self._typed(X[name]) for name in names}, index=pd.RangeIndex(len(X)))
+
+    def _typed(self, column: pd.Series) -> Any:
+        levels = self.levels.get(column.name)
+        if levels is not None:
+            column = self._with_words_that_pandas_lost(column, levels)
+        if self.missing_markers:
+            marked = [value for value in column.dropna().unique() if normalize_label(value) in self.missing_markers]
+            column = column.mask(column.isin(marked))
+        return _numbers(column) if levels is None else _categories(column, levels)
+
+    def _with_words_that_pandas_lost(self, column: pd.Series, levels: pd.Index) -> pd.Series:
+        """Restore a level such as None or NA, which `pandas.read_csv` reads as missing."""
+        lost = [level for level in levels if level in _MISSING_TO_PANDAS]
+        if not lost or not column.hasnans or isinstance(column.dtype, pd.CategoricalDtype) or column.isin(lost).any():
+            return column
+        if len(lost) > 1 or column.name in self.with_blanks:
+            raise InputError(
+                f"a missing value in {column.name!r} may stand for {listing(lost)}, which pandas reads as missing; "
+                "read the rows with fairbench.read_table, or with keep_default_na=False"
+            )
+        return column.astype(object).fillna(lost[0])
 
     def groups(self, X: pd.DataFrame, given: Any) -> Any:
-        """Return the rows' group numbers: those `given`, or else from the groups' names, given or in the rows.
+        """Return the rows' group numbers, from the groups that are `given` or else from those in the rows.
 
         Return None if the rows do not name their groups, as when those come from cut-offs on a number.
         """
-        if given is not None and np.ndim(given) == 1 and pd.Series(given).dtype.kind in "biuf":
+        in_rows: Any = self._by_name(X[list(self.group_columns)]) if set(self.group_columns) <= set(X.columns) else None
+        if given is None:
+            return in_rows
+        by_name = self._by_name(pd.DataFrame(given))
+        if np.ndim(given) != 1 or pd.Series(given).dtype.kind not in "biuf":
+            if by_name is None:
+                raise InputError(f"the dataset's groups are {listing(' & '.join(key) for key in self.group_codes)}")
+            return by_name
+        # Numbers may be the groups' names, or their `group_codes`. The rows' own groups can tell which.
+        are_codes = np.isin(given, list(self.group_codes.values())).all()
+        if by_name is None or np.array_equal(given, by_name) or np.array_equal(given, in_rows):
             return given
-        if given is None and not set(self.group_columns) <= set(X.columns):
-            return None
-        named = X[list(self.group_columns)] if given is None else pd.DataFrame(given)
-        keys = [_key(row) for row in named.itertuples(index=False, name=None)]
-        if unknown := [key for key in dict.fromkeys(keys) if key not in self.group_codes]:
-            if given is None:
-                return None
-            raise InputError(f"the dataset has no group {listing(' & '.join(key) for key in unknown)}")
-        return pd.Series([self.group_codes[key] for key in keys], name=self.group_name, dtype=LABEL)
+        if not are_codes or np.array_equal(by_name, in_rows):
+            return by_name
+        raise InputError("sensitive_features may be the groups' names or their codes; give the names, as text")
+
+    def _by_name(self, named: pd.DataFrame) -> pd.Series | None:
+        codes = [self.group_codes.get(_key(row)) for row in named.itertuples(index=False, name=None)]
+        return None if None in codes else pd.Series(codes, name=self.group_name, dtype=LABEL)
 
 
 def _key(values: Any) -> tuple[str, ...]:
@@ -85,7 +117,7 @@ def _level(text: str, levels: pd.Index) -> str | None:
 
 def _numbers(column: pd.Series) -> Any:
     if column.dtype.kind not in "biuf":
-        is_blank = column.astype(object).map(spelling).isin([*BLANK, "?", "None"])
+        is_blank = column.astype(object).map(spelling).isin([*BLANK, "?", *_MISSING_TO_PANDAS])
         try:
             column = pd.to_numeric(column.astype(object).mask(is_blank))
         except ValueError as error:

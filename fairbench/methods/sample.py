@@ -109,5 +109,6 @@ class Sample:
             dataset=self.dataset,
             target=self.dataset.target,
             others=self.dataset.others,
+            singled_out=self.dataset.singled_out,
             **happened,
         )

@@ -35,6 +35,8 @@ class Selection:
         self.clock, self._seed, self._inner = clock, context.seed, Handover()
         self.selector: Any = None if spec is None else build(spec, context, self._inner)
         part = describe(self.selector)
+        if part.has("fit_resample"):
+            raise Unsupported(f"{part.name} resamples rows, and selects no columns; put it in an imblearn Pipeline")
         self.is_incremental = spec is None or part.has("add_features")
         self.reads_rows = spec is not None and part.reads_rows
         self._form = (spec.input or part.input(streaming=False)) if spec and self.reads_rows else "frame"

@@ -1,6 +1,6 @@
 """What happened in one cell. It is stored, and every metric is a function of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -56,6 +56,7 @@ class Outcome:
     target: the kind of label, which builds the counts.
     others: "each" compares the privileged group with each other group of 100 rows or more, as well as with all the
         rest together. "pooled" does only the latter.
+    singled_out: by attribute, the groups to compare so, where a protocol has chosen them for all its splits at once.
 
     >>> outcome = results.outcome(results.cells.cell[0])
     >>> outcome.attribute, int(outcome.counts.table.sum())
@@ -87,6 +88,7 @@ class Outcome:
     protocol_facts: ProtocolFacts = field(default_factory=ProtocolFacts)
     target: Target = BINARY
     others: Others = "each"
+    singled_out: Mapping[str, Sequence[str]] | None = None
 
     def __post_init__(self) -> None:
         if not self.attribute:
@@ -114,7 +116,10 @@ class Outcome:
     def _singled_out(self, privileged: int) -> tuple[int, ...]:
         if self.others == "pooled" or len(self.groups.categories) < 3:
             return ()
-        large = np.flatnonzero(np.bincount(self.groups.codes) >= ROWS_TO_SINGLE_OUT)
+        if self.singled_out is None:
+            large = np.flatnonzero(np.bincount(self.groups.codes) >= ROWS_TO_SINGLE_OUT)
+        else:
+            large = np.flatnonzero(self.groups.categories.isin(self.singled_out[self.attribute]))
         return tuple(large[large != privileged].tolist())
 
     @property

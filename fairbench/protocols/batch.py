@@ -51,7 +51,7 @@ class _Batch(Noisy):
 
     def fit(self, method: Method, dataset: Dataset, seed: int, fold: int) -> Fit:
         available, test = self.samples(dataset, seed, fold)
-        train, seen = self._subsample(available, seed, fold), self.as_seen(dataset, seed, fold)
+        train, seen = self._subsample(available, seed, fold), self.as_seen(test.dataset, seed, fold)
         seen = self.as_split(seen)
         fitted = fit_and_predict(method, Sample(seen, train.rows), Sample(seen, test.rows), dataset.columns, seed)
         return as_fit(fitted, train, test, ProtocolFacts(self.procedure(dataset), n_available=len(available.rows)))
@@ -71,8 +71,14 @@ class _Batch(Noisy):
         whole = Sample(dataset, np.arange(len(dataset)))
         strata = whole.strata if vars(self)["stratify"] else np.zeros(len(dataset), np.int8)
         train, test = self._split(dataset, strata, seed, fold)
+        whole = Sample(dataset.singling_out(self._rows_of_all_folds(dataset, test), self.n_folds), whole.rows)
         is_given = dataset.test_rows is not None
         return whole.subset(train if is_given else in_training_order(dataset, train, seed, fold)), whole.subset(test)
+
+    def _rows_of_all_folds(self, dataset: Dataset, test: Array) -> Array:
+        if self.n_folds == 1:
+            return test
+        return np.arange(len(dataset) // (self.n_folds + 1) if self.by == "time" else 0, len(dataset))
 
     def _subsample(self, train: Sample, seed: int, fold: int) -> Sample:
         """Subsample the training rows to `train_size`. A larger size includes all the rows of a smaller one."""

@@ -63,7 +63,7 @@ class FeatureStream(Protocol):
         if dataset.ordered and self.by is None:
             raise Unsupported(BY_IS_NEEDED)
         available, tested = self.splitter.samples(dataset, seed, fold)
-        seen = self.splitter.as_split(dataset)
+        seen = self.splitter.as_split(tested.dataset)
         train, test = Sample(seen, available.rows), Sample(seen, tested.rows)
         random = np.random.default_rng([seed, 2])
         columns = self._arrivals(dataset.columns, random)

@@ -63,6 +63,7 @@ class Transfer(Protocol):
                 "the rows are dated, and the training domains hold later rows than some that are tested; "
                 'state by = "domain" to disregard the dates'
             )
+        dataset = dataset.singling_out(target)
         train, test = Sample(dataset, in_training_order(dataset, source, seed, fold)), Sample(dataset, target)
         seen = dataset.replacing(ordered=False) if dataset.ordered and self.by == "domain" else dataset
         fitted = fit_and_predict(method, Sample(seen, train.rows), Sample(seen, test.rows), dataset.columns, seed)

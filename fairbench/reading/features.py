@@ -22,7 +22,7 @@ def honest_features(
         if name in kept:
             features.append(name)
         elif name not in categorical and holds_written_dates(table[name]):
-            advice = "give it as time, list it under drop or categorical, or turn it into numbers"
+            advice = "give it as time, or list it under drop, or under keep to use it as it stands"
             warnings.warn(f"the column {name!r} holds dates, and is left out of the features; {advice}", stacklevel=3)
         elif reason := identifier_reason(table[name]):
             advice = "give it as unit if it names people who recur, or list it under drop or keep"

@@ -14,7 +14,7 @@ from fairbench.reading.columns import typed
 from fairbench.reading.features import honest_features
 from fairbench.reading.numbers import Notation
 from fairbench.reading.raw_table import RawTable, data_rows
-from fairbench.reading.times import time_order
+from fairbench.reading.times import time_order, with_ties_unsorted
 
 Value = str | bool | int | float
 _MANY_GROUPS = 10
@@ -113,7 +113,7 @@ def from_frame(
         _require_one_side(table[unit], test_rows)
     features = honest_features(table, features, y, {*named["keep"], *attributes}, named["categorical"])
 
-    order = slice(None) if time is None else time_order(table[time], time_format)
+    order = slice(None) if time is None else with_ties_unsorted(table[time], time_order(table[time], time_format), y)
     dataset = Dataset(
         table[features].iloc[order].reset_index(drop=True),
         y[order],
@@ -154,7 +154,10 @@ def _check_names(frame: pd.DataFrame, named: Mapping[str, list[str]], cutoffs: M
 
 
 def _require_filled(column: pd.Series, role: str) -> None:
-    if (absent := column.isna()).any():
+    absent = column.isna()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        absent |= column.isin([level for level in column.cat.categories if values.is_written_as_missing(level)])
+    if absent.any():
         raise InputError(
             f"the {role} column {column.name!r} is missing in {absent.sum():,} of {len(column):,} rows, "
             f"first in data row {absent.idxmax():,}; fill or remove those rows"
@@ -163,6 +166,8 @@ def _require_filled(column: pd.Series, role: str) -> None:
 
 def _labels(column: pd.Series, favorable: object, cutoff: float | Sequence[float] | None) -> Array:
     if cutoff is None:
+        if isinstance(favorable, list | tuple):  # or NA would count among the unfavourable values
+            _require_filled(column, "target")
         return values.as_labels({f"the target {column.name!r}": column}, favorable)[0]
     if np.size(cutoff) != 1 or values.normalize_label(favorable) not in ("low", "high"):
         raise InputError(f'the target {column.name!r} takes one cut-off, and favorable = "high" or "low"')

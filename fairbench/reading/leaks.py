@@ -9,6 +9,7 @@ from fairbench.counts import Array
 
 # How many rows a rule on one column may get wrong, as a share of the rarer label's rows. Real leaks have a few errors.
 ERRORS_BY_VALUE, ERRORS_BY_BLANKS = 0.02, 0.1
+FEW_VALUES = 20
 BY_CHANCE = 1e-6
 ROWS_TRIED_FIRST = 2000
 
@@ -21,6 +22,9 @@ def leak_reason(column: pd.Series, y: Array) -> str | None:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     if len(distinct) <= len(y) / 10 and _tells_the_label(_errors_by_level(codes, y), y, ERRORS_BY_VALUE):
         return "has one label for each of its values"
+    is_commonest = codes == np.bincount(codes).argmax()  # among many values, one such as 0 or NA may stand for a blank
+    if len(distinct) > FEW_VALUES and _tells_the_label(_errors_by_level(1 * is_commonest, y), y, ERRORS_BY_BLANKS):
+        return "has one value for one label, and many for the other"
     if column.dtype.kind in "iuf" and is_blank.mean() <= 0.5:
         numbers, labels = column.to_numpy(float, na_value=np.nan)[~is_blank], y[~is_blank]
         step = max(len(labels) // ROWS_TRIED_FIRST, 1)  # sorting every row of every column would take long

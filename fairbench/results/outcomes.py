@@ -32,7 +32,17 @@ _ARRAYS = {
     "weight": "given_weights",
     "unit": "units",
 }
-_PLAIN = ("privileged", "n_columns", "seconds", "cpu_seconds", "model_size", "window", "details", "others")
+_PLAIN = (
+    "privileged",
+    "n_columns",
+    "seconds",
+    "cpu_seconds",
+    "model_size",
+    "window",
+    "details",
+    "others",
+    "singled_out",
+)
 SHORT, LONG = 1000, 1_000_000
 _OUTCOME_KEY, _CHECKSUM_KEY = b"fairbench.outcome", b"fairbench.checksum"
 

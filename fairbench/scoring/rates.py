@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fairbench.core.notes.figures import SmallGroups, WorstOfRest
-from fairbench.counts import Among, Array, Counts
+from fairbench.counts import ROWS_TO_JUDGE, Among, Array, Counts
 from fairbench.metrics.declaring import Declaration
 
 ALPHA = 0.05
@@ -20,7 +20,7 @@ TINY_GROUP = 9.5
 CLEAR_DIFFERENCE = 0.05
 MOST_PAIRS_AT_ONCE = 250_000
 DRAWS = 2000
-ROWS_TO_JUDGE, MOST_GROUPS_NAMED = 30, 6
+MOST_GROUPS_NAMED = 6
 
 
 def rate_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Array]:
@@ -183,9 +183,10 @@ def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | Non
         rates = granted[rest] / total[rest]
         surely_above, _ = newcombe(granted[rest], total[rest], ALPHA / math.comb(len(rest), 2))
         is_below = ((surely_above > 0) & (np.subtract.outer(rates, rates) >= CLEAR_DIFFERENCE)).any(axis=0)
-        is_below &= ~np.isin(rest, counts.singled_out)
         if is_below.any():
             worst = np.where(is_below, rates, np.inf).argmin()
+            if rest[worst] in counts.singled_out:
+                return None
             return WorstOfRest(counts.groups[rest[worst]], float(rates[worst]), label)
     return None
 

@@ -188,7 +188,7 @@ class EntryReader:
                 return [Reference(raw["ref"])]
         if raw.keys() == {"none"} and raw["none"] is True:
             return [None]
-        if key in ("class_weight", "class_weights", "sampling_strategy"):  # TOML's keys are always text
+        if key == "class_weight":  # TOML's keys are always text
             raw = {int(label) if label in ("0", "1") else label: weight for label, weight in raw.items()}
         each = product(*(self._values(value, str(name)) for name, value in raw.items()))
         names = [

@@ -66,6 +66,11 @@ def test_a_selector_that_reads_a_boosters_importances_gets_one_for_each_of_its_c
         ({"use": LIGHTGBM, "num_leafs": 4}, "unknown parameter 'num_leafs'; did you mean 'num_leaves'"),
         ({"use": LIGHTGBM, "tune": {"over": {"num_leafs": [2, 4]}}}, "num_leafs"),
         ({"use": LIGHTGBM, "subsample": 0.5}, "subsample_freq"),
+        ({"use": LIGHTGBM, "eta": 0.5}, "eta, which is another name for learning_rate"),
+        ({"use": LIGHTGBM, "min_child_samples": 3, "min_data_in_leaf": 9}, "ignore min_child_samples"),
+        ({"use": LIGHTGBM, "drop_rate": 0.5}, "dart"),
+        ({"use": XGBOOST, "eta": 0.5, "learning_rate": 0.1}, "one parameter"),
+        ({"use": XGBOOST, "booster": "gblinear", "max_depth": 2}, "ignore max_depth"),
         ({"use": XGBOOST, "max_dept": 2}, "unknown parameter 'max_dept'; did you mean 'max_depth'"),
         (
             {"use": "sklearn.model_selection:GridSearchCV", "estimator": {"use": XGBOOST}, "param_grid": {"etta": [1]}},
@@ -98,6 +103,11 @@ def with_labels(written, favorable):
         LOGISTIC | {"class_weight": {"0": 1, "1": 8}},
         {"use": LogisticRegression(class_weight={0: 1, 1: 8})},
         {"use": XGBOOST, "scale_pos_weight": 8},
+        {
+            "use": "sklearn.model_selection:GridSearchCV",
+            "estimator": LOGISTIC,
+            "param_grid": {"class_weight": [{"1": 8}]},
+        },
         {"use": "sklearn.naive_bayes:GaussianNB", "priors": [0.1, 0.9]},
     ],
 )
@@ -124,6 +134,52 @@ def test_a_resampler_runs_alone_and_is_skipped_where_it_would_part_rows_from_the
     assert (run.y_pred == run.y_true).mean() > 0.6
     with pytest.raises(Unsupported, match="resamples the rows, and would part them from their sample weights"):
         outcomes(loans(), mitigations="reweighing", learners=pipeline)
+
+
+@pytest.mark.parametrize("selector", ["imblearn.over_sampling:SMOTE", "fairlearn.preprocessing:CorrelationRemover"])
+def test_a_selector_that_would_do_nothing_is_skipped(selector):
+    pytest.importorskip(selector.partition(":")[0], exc_type=ImportError)
+    with pytest.raises(Unsupported, match=r"selects no columns|removes nothing"):
+        outcomes(loans(), selectors=selector, learners="logistic")
+
+
+@pytest.mark.skipif(CATBOOST not in BOOSTERS, reason="CatBoost is not installed")
+def test_catboost_does_not_learn_a_rows_label_from_its_copy():
+    learner, repair = {"use": CATBOOST, "iterations": 60}, {"use": "capuchin", "admissible": ["income", "job"]}
+    learners = [learner, learner | {"options": {"input": "numbers"}, "label": "one-hot"}]
+    native, one_hot = outcomes(loans(), mitigations=repair, learners=learners)
+    assert np.corrcoef(native.y_score, one_hot.y_score)[0, 1] > 0.95
+
+
+@pytest.mark.skipif(scikit_learn_is_before("1.7"), reason="its searches score with weights from 1.7")
+def test_a_search_around_a_booster_scores_with_the_weights(recwarn):
+    search = {
+        "use": "sklearn.model_selection:GridSearchCV",
+        "estimator": {"use": XGBOOST},
+        "param_grid": {"n_estimators": [2]},
+    }
+    outcomes(loans(weights=np.arange(900) + 1), learners=search)
+    assert not [warning for warning in recwarn if "sample_weight" in str(warning.message)]
+
+
+def test_a_refitted_model_reads_its_own_file_as_the_run_did(tmp_path):
+    frame = people(600).drop(columns="id")
+    frame = frame.assign(sex=1 * (frame.sex == "F"), job=frame.job.replace("nurse", "None"))
+    frame.loc[::5, "income"] = -999
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    data = {"use": "file", "path": path, "target": "approved", "favorable": "yes", "missing": -999}
+    data |= {"sensitive": "sex", "privileged": 0}
+    results = fairbench.run(
+        {"seeds": 1, "datasets": data, "mitigations": "group-threshold", "learners": "logistic"},
+        tmp_path / "out",
+        jobs=1,
+    )
+    fit = fairbench.refit(results, results.cells.cell[0])
+    raw, codes = pd.read_csv(path).iloc[fit.outcome.rows], fit.outcome.dataset.group_codes[fit.outcome.rows]
+    for groups in (None, raw.sex, raw.sex.astype(str), codes):
+        assert fit.model.predict(raw, groups).tolist() == fit.outcome.y_pred.tolist()
+    with pytest.raises(InputError, match="give the names, as text"):
+        fit.model.predict(raw, np.zeros(len(raw), int))
 
 
 def test_advice_on_aif360_names_only_what_runs():

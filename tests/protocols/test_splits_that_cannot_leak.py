@@ -50,6 +50,7 @@ WITH_INNER_SPLITS = {
     "tune": {"learners": WITNESS | {"tune": {"over": {"setting": [0, 1]}}}},
     "thresholds": {"mitigations": "group-threshold", "learners": WITNESS},
     "a search": {"learners": SEARCH},
+    "a search with a splitter": {"learners": SEARCH | {"cv": {"use": "sklearn.model_selection:StratifiedKFold"}}},
     "a search inside a mitigation": {"mitigations": "reweighing", "learners": SEARCH},
     "a search inside thresholds": {"mitigations": "group-threshold", "learners": SEARCH},
     "a search inside a search": {"learners": SEARCH | {"estimator": SEARCH, "param_grid": {"refit": [True]}, "cv": 2}},
@@ -155,7 +156,7 @@ def test_a_part_that_asks_is_skipped_where_a_wrapper_has_lost_track_of_the_rows(
     [
         ({"use": "sklearn.linear_model:SGDClassifier", "early_stopping": True}, "early_stopping = false"),
         ({"use": "sklearn.ensemble:GradientBoostingClassifier", "n_iter_no_change": 3}, "leave out n_iter_no_change"),
-        ({"use": "sklearn.ensemble:StackingClassifier", "estimators": [["a", {"use": "logistic"}]]}, "`cv`"),
+        ({"use": "sklearn.ensemble:StackingClassifier", "estimators": [["a", {"use": "logistic"}]]}, 'by = "random"'),
     ],
 )
 def test_a_librarys_split_that_cannot_be_mended_is_skipped_with_the_remedy(learner, remedy):
@@ -189,3 +190,20 @@ def test_row_links_split_rows_that_come_in_any_order(seed):
             assert links.order is None or order[train].max() < order[test].min()
         tested = np.concatenate([test for _, test in folds])
         assert len(set(tested)) == len(tested) == (90 if links.order is None else 68)
+
+
+@pytest.mark.skipif(scikit_learn_is_before("1.9"), reason="TargetEncoder takes folds from 1.9")
+def test_a_target_encoder_among_other_transformers_keeps_people_whole():
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import TargetEncoder
+
+    random, person = np.random.default_rng(0), np.arange(1800) // 6
+    x = random.normal(size=300)
+    X = pd.DataFrame({"street": person.astype(str), "x": x[person], "g": person % 2})
+    data = fairbench.Dataset(X, (x + random.normal(size=300) > 0)[person], "g", units=person)
+    encoder = make_column_transformer((TargetEncoder(), ["street"]), remainder="passthrough")
+    encoded, plain = outcomes(data, learners=[make_pipeline(encoder, LogisticRegression()), "logistic"])
+    assert np.corrcoef(encoded.y_score, data.X.x[encoded.rows])[0, 1] > 0.9
+    assert encoded.y_score.std() > 0.8 * plain.y_score.std()  # trusting the street would flatten the scores

@@ -30,6 +30,12 @@ IDENTIFIERS = {
     "id_student": np.arange(N) // 4,
     "Unnamed: 0": np.arange(N) % 300,
     "patient_nbr": RANDOM.choice(2 * N, N),
+    "patient_id": np.arange(N) // 10,
+    "with a repeat": np.r_[0, np.arange(N - 1)],
+    "sampled": np.random.default_rng(1).permutation(N + 30)[:N],
+    "applied_at": 1_600_000_000 + np.arange(N) // 9 * 86_400,
+    "date": 20_200_101 + np.arange(N) // 50 * 100,
+    "month": [f"2020-{1 + row // 50:02}" for row in range(N)],
     "name": [f"person {n}" for n in range(N)],
 }
 
@@ -51,6 +57,8 @@ LEAKS = {
     "rate": np.where(Y, RANDOM.normal(size=N), np.nan),
     "rate with gaps": np.where(Y & (RANDOM.random(N) > 0.04), RANDOM.normal(size=N), np.nan),
     "reason": np.where(Y, None, RANDOM.choice(["debt", "income"], N)),
+    "balance": Y * np.random.default_rng(1).normal(size=N),
+    "branch": np.where(Y, [f"branch {row % 90}" for row in range(N)], "NA"),
     "amount paid": Y * RANDOM.uniform(100, 900, N),
     "amount lost": (1 - FLIPPED) * RANDOM.uniform(100, 900, N),
 }
@@ -70,6 +78,8 @@ def test_honest_columns_are_kept_without_a_word():
         "postcode": [f"P{n}" for n in RANDOM.integers(N, size=N)],
         "admission_type_id": RANDOM.integers(8, size=N),
         "number_of_visits": RANDOM.integers(400, size=N),
+        "price_index": np.random.default_rng(1).integers(400, size=N),
+        "platelet number": np.random.default_rng(1).integers(4000, size=N),
         "strong": RANDOM.normal(3 * Y),
         "often blank": np.where(RANDOM.random(N) < np.where(Y, 0.8, 0.05), np.nan, 1),
         "seldom filled": np.where(np.arange(N) % 60 == 0, np.arange(N), np.nan) + 0.5,
@@ -96,6 +106,20 @@ def test_the_index_that_pandas_wrote_is_no_feature(tmp_path, index, recwarn):
     assert fairbench.create("file", path=path, target="y", sensitive="sex").columns == ["income", "sex"]
     name = index or "__index_level_0__"
     assert fairbench.create("file", path=path, target="y", sensitive="sex", keep=name).columns[-1] == name
+
+
+def test_rows_of_one_year_that_are_sorted_by_label_are_shuffled():
+    with pytest.warns(UserWarning, match="sorted by label"):
+        data = dataset({"year": np.arange(N) % 3}, time="year")
+    assert 0.4 < (data.y[1:] != data.y[:-1]).mean() < 0.6
+    assert data.X.income[:200].isin(HONEST["income"][::3]).all()
+
+
+def test_a_unit_written_as_missing_and_a_time_with_the_year_last_are_refused():
+    with pytest.raises(InputError, match="the unit column 'who' is missing in 300"):
+        dataset({"who": ["NA", "Ann"] * 300}, unit="who")
+    with pytest.raises(InputError, match="with the year last; set time_format"):
+        dataset({"when": [1022020, 31012020] * 300}, time="when")
 
 
 def test_a_number_with_many_values_is_no_group_until_the_user_says_how():

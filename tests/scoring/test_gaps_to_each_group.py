@@ -11,7 +11,7 @@ from fairbench import InputError
 from fairbench.analysis.runs import share_of_spread
 from fairbench.metrics.declaring import Declaration
 from fairbench.scoring.rates import chance_gap
-from helpers import as_dataset, people
+from helpers import as_dataset, outcomes, people
 
 GAP = "statistical_parity"
 
@@ -96,11 +96,30 @@ def scaled_gap(counts, scale: float = 1.0):
 class ByJob:
     fairbench_input = "frame"
 
+    def __init__(self, setting=0):
+        self.setting = setting
+
     def fit(self, X, y):
         return self
 
     def predict(self, X):
         return (X.id % 10 < X.job.map({"cook": 5, "clerk": 8, "nurse": 2}).astype(int)).to_numpy(int)
+
+
+def test_folds_tuning_and_the_figure_at_home_compare_the_same_groups_as_the_whole_test():
+    frame = people(1350)  # 450 rows for each job, and so under 100 in a fold
+    options = {"favorable": "yes", "privileged": "cook", "domain": frame.id // 10 % 2}
+    data, gap = (
+        fairbench.Dataset(frame.drop(columns="approved"), frame.approved, "job", **options),
+        fairbench.create(GAP),
+    )
+    assert min(abs(gap(fold)) for fold in outcomes(data, protocol="kfold", learners=[ByJob])) > 0.2
+    (away,) = outcomes(data, protocol={"use": "transfer", "train": 0, "test": 1}, learners=[ByJob])
+    assert abs(gap(away.home)) > 0.2
+    (tuned,) = outcomes(
+        data, learners={"use": ByJob, "tune": {"over": {"setting": [0]}, "metric": GAP, "validation_size": 0.2}}
+    )
+    assert abs(tuned.method_facts.trials[0].value) > 0.2
 
 
 def test_a_suite_takes_the_option_for_anyones_metric_and_its_tables_say_which_gap_they_show(tmp_path, cli):

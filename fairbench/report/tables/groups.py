@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from fairbench.counts import ROWS_TO_JUDGE
 from fairbench.report.tables.leaderboards import title_of
 from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
 from fairbench.scoring.group_rates import RATES
-from fairbench.scoring.rates import ROWS_TO_JUDGE
 
 CONTEST = ["dataset", "protocol", "attribute"]
 MOST_GROUPS_SHOWN = 100

@@ -242,7 +242,7 @@ def _notes(
             f"{names.of(row.method)} has a worse group within the rest ({row.worst_of_rest})."
             for row in _with("worst_of_rest", own)
         ]
-        farthest = list(dict.fromkeys(row.gap_to for row in _with("gap_to", own)))
+        farthest = list(dict.fromkeys(row.gap_to for row in _with("gap_to", own) if not row.constant))
         said += [f"The gaps are widest to {' or '.join(farthest)}."] if farthest else []
         said += [f"Among the groups, {row.small_groups}." for row in _with("small_groups", own)[:1]]
         for note in dict.fromkeys([*of_contests[contest[:2]], *said]):

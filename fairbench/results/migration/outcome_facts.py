@@ -29,5 +29,5 @@ def upgraded_facts(stated: dict[str, Any]) -> dict[str, Any]:
     protocol = {name: details[name] for name in unchanged if name in details}
     protocol |= {"procedure": [], "tests_the_future": details.get("in_time_order", False)}
     upgraded = stated | {"method": method, "protocol": protocol, "details": {"parts": details.get("parts", {})}}
-    upgraded |= {"cpu_seconds": None, "target_kind": "binary", "others": "pooled"}
+    upgraded |= {"cpu_seconds": None, "target_kind": "binary", "others": "pooled", "singled_out": None}
     return upgraded | ({"home": upgraded_facts(stated["home"])} if "home" in stated else {})

@@ -37,4 +37,6 @@ def file(path: str | Path | pd.DataFrame, **options: Any) -> Dataset:
     table = read_table(path, columns(options), categorical=as_text, codes=codes, drop=unread, **reading)
     for role in ("drop", "categorical"):
         options[role] = [name for name in columns(options, role) if name not in unread]
-    return from_frame(table, **options)
+    dataset, missing = from_frame(table, **options), reading.get("missing", ())
+    dataset.missing_markers = tuple(map(str, [missing] if isinstance(missing, str | int | float) else missing or ()))
+    return dataset
