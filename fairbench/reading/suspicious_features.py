@@ -50,7 +50,7 @@ def identifier_reason(column: pd.Series) -> str | None:
     rows, levels = len(filled), filled.nunique()
     if not is_text and levels >= NEARLY_ALL * rows and _counts_rows(filled.drop_duplicates()):
         return "numbers the rows"
-    if levels > _most_honest_values(column.name, rows, is_text) or (is_text and levels == rows):
+    if levels > _most_honest_values(column.name, rows, is_text) or (is_text and levels == len(column)):
         return f"is an identifier{' or free text' if is_text else ''}, with {levels:,} values in {rows:,} rows"
     return None
 
@@ -60,7 +60,7 @@ def _most_honest_values(name: str, rows: int, is_text: bool) -> float:
     if _PERSONS_ID.search(name):  # a person may have many rows
         return min(rows / 2, FEWEST_IDS)
     if _ID_NAME.search(name):  # but a hospital's id is a category
-        return min(rows / 2, max(rows / 10, FEWEST_IDS))
+        return min(rows / 2, max(rows / 5, FEWEST_IDS))
     if is_text:
         return max(0.9 * rows, FEWEST_IDS)
     return max(NEARLY_ALL * rows, FEWEST_IDS) if _SERIAL_NAME.search(name) else rows
