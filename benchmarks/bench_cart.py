@@ -33,7 +33,7 @@ def with_defaults(name):
     FairCart.warm_up()
     model = FairCart(random_state=0)
     seconds, _ = timed(lambda: model.fit(data.X, data.y, sensitive_features=data.sensitive_features))
-    return seconds, model.to_text()
+    return seconds, model.predict(data.X).tolist()
 
 
 def measure():

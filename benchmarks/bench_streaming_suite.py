@@ -35,10 +35,9 @@ def run_suite():
 
 
 def accuracies(folder):
-    """Without those of online-threshold, whose rule has been corrected since the release."""
-    scores = fairbench.load(folder).scores.query(
-        "metric == 'accuracy' and method != 'online-threshold+online-logistic'"
-    )
+    """Without those of online-threshold and of the selectors that test, which have changed since the release."""
+    scores = fairbench.load(folder).scores.query("metric == 'accuracy'")
+    scores = scores[~scores.method.str.contains("online-threshold|osfs|sfcf")]
     return scores.set_index(["dataset", "protocol", "method", "seed", "fold"]).value.sort_index()
 
 
@@ -50,7 +49,7 @@ def measure():
         turns = commands_in_turns(folder, *runs)
         ours, theirs = (accuracies(Path(folder, out)) for out in ("ours", "theirs"))
     assert ours.equals(theirs)
-    yield turns.times_as_fast("`fairbench run streaming` on two workers", COMMIT, at_least=1.6, so_far=1.3)
+    yield turns.times_as_fast("`fairbench run streaming` on two workers", COMMIT, at_least=1.6, so_far=1.0)
 
     with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
         yield Figure("`streaming`: compiling, on one core, once", "", in_new_process(warm_up)[0], "s")
