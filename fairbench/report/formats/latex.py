@@ -36,21 +36,21 @@ def as_latex(table: Table, for_an_article: bool = False) -> str:
 
 
 def _tabular(table: Table, rows: list[list[Entry]]) -> list[str]:
-    kinds, headings = "", []
+    kinds, headings, wraps = "", [], []
     for column, (heading, width) in enumerate(zip(table.headings, column_widths(table), strict=True)):
         side = "r" if table.is_numeric(column) else "l"
-        is_long = any(len(as_latex_text(row[column].text)) >= WIDEST_TEXT for row in table.rows)
-        kinds += r"p{0.3\linewidth}" if is_long else side
+        wraps.append(any(len(row[column].text) >= WIDEST_TEXT for row in table.rows))
+        kinds += r"p{0.3\linewidth}" if wraps[-1] else side
         stacked = r"\\".join(rf"\strut {as_latex_text(line)}" for line in wrapped(heading, max(width, 9)))
         headings.append(rf"\shortstack[{side}]{{{stacked}}}")
-    body = [" & ".join(map(_latex_entry, row)) + r" \\" for row in rows]
+    body = [" & ".join(map(_latex_entry, row, wraps)) + r" \\" for row in rows]
     top = [rf"\smallskip\begin{{tabular}}{{{kinds}}}", r"\toprule", " & ".join(headings) + r" \\", r"\midrule"]
     return [*top, *body, r"\bottomrule", r"\end{tabular}\par"]
 
 
-def _latex_entry(entry: Entry) -> str:
+def _latex_entry(entry: Entry, wraps: bool) -> str:
     shown = as_latex_text(entry.text if entry.value is None else entry.text.replace("-", "−"))
-    if len(shown) >= WIDEST_TEXT:  # in a column that wraps; labels have few spaces to do so at
+    if wraps:  # labels have few spaces to break at
         shown = re.sub("(?<=[+(=])", r"\\allowbreak{}", shown)
     shown = rf"\textbf{{{shown}}}" if entry.bold else shown
     shown += rf"\,$\pm$\,{entry.spread}" if entry.spread else ""
