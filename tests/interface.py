@@ -4,6 +4,7 @@ import inspect
 import json
 import pkgutil
 import re
+from enum import EnumType
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
@@ -23,6 +24,8 @@ TREES = ["fairbench_plugins.cart.classifiers", "fairbench_plugins.cart.kamiran"]
 
 def parameters(function):
     """Each parameter as [name, kind, default]."""
+    if isinstance(function, EnumType):  # its signature is Python's own, and changes between versions
+        return []
     try:
         found = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):

@@ -39,7 +39,7 @@ def _tabular(table: Table, rows: list[list[Entry]]) -> list[str]:
     kinds, headings, wraps = "", [], []
     for column, (heading, width) in enumerate(zip(table.headings, column_widths(table), strict=True)):
         side = "r" if table.is_numeric(column) else "l"
-        wraps.append(any(len(row[column].text) >= WIDEST_TEXT for row in table.rows))
+        wraps.append(any(len(as_latex_text(row[column].text)) >= WIDEST_TEXT for row in table.rows))
         kinds += r"p{0.3\linewidth}" if wraps[-1] else side
         stacked = r"\\".join(rf"\strut {as_latex_text(line)}" for line in wrapped(heading, max(width, 9)))
         headings.append(rf"\shortstack[{side}]{{{stacked}}}")

@@ -71,7 +71,7 @@ def _tests(question: Question) -> Analysis:
         )
         table = table_of(shown, f"{title_of(contest)} · against {question.baseline}", notes, subtitle)
         table = _with_margins(table, (rows.ci_high - rows.ci_low) / 2)
-        own = list(board[(board[["dataset", "protocol", "attribute"]] == contest).all(axis=1)].itertuples())
+        own = list(board[(board[["dataset", "protocol", "attribute"]] == list(contest)).all(axis=1)].itertuples())
         terms = [shown_as[metric].among(own).definition for metric in rows.metric.unique()]
         tables.append(replace(table, terms=terms, advice=advised[contest[:2]]))
     return [*tables, *levelling_tables(levelling_down(question.results, question.baseline))], frame
