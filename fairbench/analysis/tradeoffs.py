@@ -9,9 +9,8 @@ import pandas as pd
 from fairbench.analysis.eligibility import cells_to_compare
 from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.mixing import MixingTest, mixed_accuracy
-from fairbench.analysis.narrowing import Names
+from fairbench.analysis.narrowing import Names, chosen
 from fairbench.core import defaults
-from fairbench.core.errors import InputError, unknown
 from fairbench.core.status import ReadsGroup, Status
 from fairbench.results.folder import Results
 
@@ -39,10 +38,7 @@ def tradeoffs(results: Results, metric: Names = None) -> Iterator[Tradeoff]:
     gaps = {name: declared for name, declared in results.metrics.items() if declared.gap}
     # Mixing shrinks a difference in rates of positive predictions proportionally, but not a ratio or a precision.
     mixable = [name for name, declared in gaps.items() if not declared.is_ratio and "granted" not in declared.among]
-    asked = [metric] if isinstance(metric, str) else list(metric or mixable)
-    for name in asked:
-        if name not in gaps:
-            raise InputError(unknown("gap metric", name, gaps))
+    asked = chosen("gap metric", metric, gaps) if metric else mixable
     results = on_shared_runs(results)
     board = results.leaderboard.dropna(subset="mean")
     for (dataset, protocol, attribute), rows in board.groupby(["dataset", "protocol", "attribute"], sort=False):
@@ -120,21 +116,21 @@ def accuracy_at_gap(results: Results, tradeoff: Tradeoff, limit: float) -> pd.Da
         own = runs[runs.index.isin(settings.index, level="method")]
         seeds = own.index.unique("seed")
         apart = len(seeds) > 1 and len(settings) > 1
-        chosen = []
+        picks = []
         for seed in seeds:
             means = (own.drop(seed, level="seed") if apart else own).groupby("method").mean()
             within = means[(means.gap <= limit) & means.index.isin(own.xs(seed, level="seed").index)]
             within = within[settings.complete[within.index] | ~settings.complete.any()]
             if len(within):
-                chosen.append((within.accuracy.idxmax(), seed))
+                picks.append((within.accuracy.idxmax(), seed))
         row = {"method": sweep, "accuracy": np.nan, "gap": np.nan, "setting": None}
-        row |= {"n_missing": int(settings.n_missing.sum()), "on_other_seeds": apart and len(chosen) == len(seeds)}
-        if len(chosen) < len(seeds):
-            rows.append(row | {"chosen": f"no setting is within {limit:g}" + (" for every seed" if chosen else "")})
+        row |= {"n_missing": int(settings.n_missing.sum()), "on_other_seeds": apart and len(picks) == len(seeds)}
+        if len(picks) < len(seeds):
+            rows.append(row | {"chosen": f"no setting is within {limit:g}" + (" for every seed" if picks else "")})
             continue
         how = "on the other seeds" if apart else "on the test rows, which flatters it"
-        row |= {**own.loc[chosen].mean(), "setting": pd.Series([method for method, _ in chosen]).mode()[0]}
-        is_constant = settings.constant[[method for method, _ in chosen]].any()
+        row |= {**own.loc[picks].mean(), "setting": pd.Series([method for method, _ in picks]).mode()[0]}
+        is_constant = settings.constant[[method for method, _ in picks]].any()
         how = how if len(settings) > 1 else "its only setting"
         if is_constant:
             how += "; it gives everyone the same answer"

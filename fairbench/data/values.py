@@ -280,9 +280,14 @@ def rows_with_weight(weights: pd.Series, name: str = "weights") -> Array:
     return np.asarray(has_weight)
 
 
+def data_rows(n_rows: int) -> pd.Index:
+    """Number the rows of a table that has no line numbers."""
+    return pd.RangeIndex(1, n_rows + 1, name="data row")
+
+
 def numbered_rows(column: pd.Series) -> pd.Series:
     """Index a column by its row numbers, which messages then give even if rows are dropped."""
-    return column.set_axis(pd.RangeIndex(1, len(column) + 1, name="data row"))
+    return column.set_axis(data_rows(len(column)))
 
 
 def swaps_labels(written: pd.Series, labels: Array) -> bool:

@@ -73,15 +73,18 @@ class BatchInput:
             return WrapperInput(X, Encoder("frame").fit(X), X, X, groups, self._scaling, matrix=encoded)
         return WrapperInput(X, self.encoder, encoded, encoded, groups, self._scaling)
 
+    def _is_as_good_as_our_own(self, encoder: Encoder) -> bool:
+        """Tell whether a wrapper's encoding gives this part the values that its own form would."""
+        has_flags = len(encoder.sources) != len(encoder.outputs)  # where each column would otherwise give one
+        fills_what_we_keep = self.rules.missing_numbers == "kept" and has_flags
+        return encoder.rules.is_plain_version_of(self.rules) and not encoder.pooled and not fills_what_we_keep
+
     def _fit(self, X: pd.DataFrame, outer: WrapperInput | None) -> None:
         self._is_fitted, self._first_given = True, outer
         self._scaling: Mapping[str, tuple[float, float]] = {}
         if outer:
             is_encoded = self.form != "frame" and all(kind.kind in "biuf" for kind in X.dtypes)
-            is_as_good = outer.encoder.rules.is_plain_version_of(self.rules) and not outer.encoder.pooled
-            is_as_good &= self.rules.missing_numbers != "kept" or len(outer.encoder.sources) == len(
-                outer.encoder.outputs
-            )
+            is_as_good = self._is_as_good_as_our_own(outer.encoder)
             is_whole = self.rules.missing_numbers == "kept" or not X.isna().any(axis=None)
             self._shares_form = (outer.encoder.form == self.form or is_as_good) and is_encoded and is_whole
         if outer and not self._shares_form:

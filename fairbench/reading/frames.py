@@ -13,7 +13,7 @@ from fairbench.data.dataset import Dataset
 from fairbench.reading.columns import typed
 from fairbench.reading.features import honest_features
 from fairbench.reading.numbers import Notation
-from fairbench.reading.raw_table import RawTable, data_rows
+from fairbench.reading.raw_table import RawTable
 from fairbench.reading.times import time_order, with_ties_unsorted
 
 Value = str | bool | int | float
@@ -88,7 +88,7 @@ def from_frame(
     codes = named["unit"] + (named["time"] if time_format else [])
     as_text = named["categorical"] + [name for name in codes if frame[name].dtype.kind == "O"]
     columns = {at: (name, frame[name]) for at, name in enumerate(needed)}
-    table = typed(RawTable(columns, data_rows(len(frame))), as_text, Notation())
+    table = typed(RawTable(columns, values.data_rows(len(frame))), as_text, Notation())
     if weight is not None:
         table = table[values.rows_with_weight(table[weight], f"the weight {weight!r}")]
     has_group, dropped = values.rows_with_groups({name: table[name] for name in attributes}, missing_group)

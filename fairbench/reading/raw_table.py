@@ -30,11 +30,6 @@ class RawTable:
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
-def data_rows(n_rows: int) -> pd.Index:
-    """Number the rows of a table that has no line numbers."""
-    return pd.RangeIndex(1, n_rows + 1, name="data row")
-
-
 def first_bytes(text: pa.ChunkedArray) -> Array:
     """Return each value's first byte, or 0 if it is empty.
 

@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from fairbench.core.errors import InputError
+from fairbench.data.values import data_rows
 from fairbench.reading import limits
 from fairbench.reading.header import Wanted
-from fairbench.reading.raw_table import RawTable, data_rows
+from fairbench.reading.raw_table import RawTable
 
 
 def read_arrow(path: Path, wanted: Wanted, form: str) -> RawTable:

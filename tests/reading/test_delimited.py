@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairbench import InputError, read_table
+from fairbench.data.values import data_rows
 from fairbench.reading import limits, side_by_side
 from fairbench.reading.columns import typed
 from fairbench.reading.numbers import Notation, read_plain
-from fairbench.reading.raw_table import RawTable, data_rows
+from fairbench.reading.raw_table import RawTable
 from fairbench.reading.text_column import TextColumn
 
 CLEAN = """\
