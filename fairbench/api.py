@@ -142,7 +142,7 @@ def create(name: str, /, **params: Any) -> Any:
     """Build a dataset, learner, selector, mitigation or metric, on its own.
 
     name: a registered name, or `module:Object`.
-    params: its parameters, which are checked as a suite's are.
+    params: its parameters, which are checked as a suite's are. For a part, `target_kind` picks its form for that target.
 
     >>> fairbench.create("faht", grace_period=100)
     FAHT(grace_period=100)
@@ -150,10 +150,16 @@ def create(name: str, /, **params: Any) -> Any:
     from fairbench.core.parameters import check_arguments, learner_parameters
     from fairbench.core.registry import Registry
     from fairbench.methods.building import bind_metric
+    from fairbench.methods.targets import for_the_target, has_variant
 
     registry = Registry()
     entry = None if ":" in name else registry.find(name)
     target = entry.load() if entry else registry.load(name)
+    if "target_kind" in params and has_variant(target, kind := params["target_kind"]):
+        target, params = (
+            for_the_target(target, kind),
+            {name: one for name, one in params.items() if name != "target_kind"},
+        )
     is_metric = entry is not None and entry.kind == "metric"
     try:
         check_arguments(target, params, positional=int(is_metric and not inspect.isclass(target)))

@@ -29,6 +29,7 @@ from fairbench.adapters.description import (
 )
 from fairbench.adapters.fit_call import VALIDATION_SHARE, FitCall
 from fairbench.core.errors import Unsupported, listing
+from fairbench.core.status import TargetKind
 from fairbench.counts import LABEL, Array
 from fairbench.data.splits import RowLinks
 
@@ -42,6 +43,7 @@ __all__ = [
     "layers",
     "model_size",
     "predict",
+    "probabilities",
     "require_groups",
     "rows",
     "scores",
@@ -150,17 +152,25 @@ def fit(
     return estimator
 
 
-def predict(estimator: Any, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
-    """Return a batch learner's predictions, as 0 and 1.
+def predict(
+    estimator: Any,
+    X: Any,
+    *,
+    sensitive_features: Any = None,
+    random_state: int | None = None,
+    target_kind: TargetKind = "binary",
+) -> Array:
+    """Return a batch learner's predictions.
 
     estimator, X: the fitted learner and the rows.
     sensitive_features, random_state: passed on if it takes them.
+    target_kind: what they must be: 0 and 1, the classes' numbers, or finite numbers.
 
     >>> predict(fit(fairbench.create("logistic"), X, y), X)
     array([0, 1], dtype=int32)
     """
     answer = call(estimator, "predict", X, sensitive_features=sensitive_features, random_state=random_state)
-    return _checked_labels(estimator, _in_row_order(answer, X), np.shape(X)[0])
+    return _checked_labels(estimator, _in_row_order(answer, X), np.shape(X)[0], target_kind)
 
 
 def scores(estimator: Any, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array | None:
@@ -188,6 +198,30 @@ def scores(estimator: Any, X: Any, *, sensitive_features: Any = None, random_sta
             raise ValueError(f"decision_function gave {len(margin):,} values for {n_rows:,} rows")
         return margin if classes[-1] == 1 else -margin
     return None
+
+
+def probabilities(
+    estimator: Any, X: Any, n_classes: int, *, sensitive_features: Any = None, random_state: int | None = None
+) -> Array | None:
+    """Return a batch learner's probabilities, by row and class, or None if it gives none.
+
+    estimator, X: the fitted learner and the rows.
+    n_classes: how many classes there are. One that it never met has the probability 0.
+    sensitive_features, random_state: passed on if it takes them.
+
+    >>> probabilities(fit(fairbench.create("majority"), X, y), X, 3).tolist()
+    [[0.5, 0.5, 0.0], [0.5, 0.5, 0.0]]
+    """
+    if not describe(estimator).has("predict_proba"):
+        return None
+    answer = call(estimator, "predict_proba", X, sensitive_features=sensitive_features, random_state=random_state)
+    answer, n_rows = np.asarray(_in_row_order(answer, X), float), np.shape(X)[0]
+    classes = np.asarray(getattr(estimator, "classes_", range(n_classes)), int)
+    if answer.shape != (n_rows, len(classes)):
+        raise ValueError(f"predict_proba gave shape {answer.shape}, not {(n_rows, len(classes))}")
+    found = np.zeros((n_rows, n_classes))
+    found[:, classes] = answer
+    return found
 
 
 def layers(estimator: Any) -> Iterator[Any]:
@@ -241,6 +275,7 @@ class Stream:
     learner: an object with `learn_one` and `predict_one`.
     delay: the number of rows for which each label is held back.
     random_state: passed to any of the learner's methods that takes it.
+    target_kind: what its labels are. Only a binary target has scores.
 
     In its methods, `x` is one row and `X` a frame, with the labels `y`. `sensitive_features` is passed on if the
     learner takes it. So is `sample_weight`, or else the cell is skipped.
@@ -250,12 +285,15 @@ class Stream:
     ([0, 1], None)
     """
 
-    def __init__(self, learner: Any, delay: int = 0, random_state: int | None = None) -> None:
+    def __init__(
+        self, learner: Any, delay: int = 0, random_state: int | None = None, target_kind: TargetKind = "binary"
+    ) -> None:
         self._part = describe(learner)
         if not self._part.is_stream:
             raise Unsupported(f"{self._part.name} is a batch learner: it cannot learn one row at a time")
         self.learner, self.delay, self.random_state = learner, delay, random_state
-        self.gives_scores = self._part.has("predict_proba_one")
+        self.target_kind = target_kind
+        self.gives_scores = target_kind == "binary" and self._part.has("predict_proba_one")
         self.takes_blocks = self._part.takes(DELAY, "test_then_train") if delay else self._part.has("test_then_train")
         self._plans: dict[tuple[str, bool, bool], tuple[dict[str, Any], tuple[str, ...], tuple[str, ...]]] = {}
         self._waiting: deque[tuple[Row, int, int | None, float | None]] = deque()
@@ -273,21 +311,33 @@ class Stream:
             raise ValueError(f"predict_proba_one should give {{0: p, 1: 1 - p}}, not {answer!r}")
         return float((answer or {}).get(1, 0.0))
 
-    def predict_one(self, x: Row, sensitive_features: int | None = None) -> int:
+    def probabilities_one(self, x: Row, sensitive_features: int | None = None) -> dict[int, float]:
+        """Return the probability of each class that the learner has met."""
+        return dict(self._call("predict_proba_one", x, (), sensitive_features) or {})
+
+    def predict_one(self, x: Row, sensitive_features: int | None = None) -> Any:
         """Predict one row's label.
 
-        No answer counts as unfavourable, so that all learners are scored on the same rows.
+        No answer counts as 0, which is unfavourable, so that all learners are scored on the same rows.
         """
         label = self._call("predict_one", x, (), sensitive_features)
+        if self.target_kind != "binary":
+            return _checked_labels(self.learner, [0 if label is None else label], 1, self.target_kind).item()
         if label is not None and label not in (0, 1):
             raise ValueError(f"{self._part.name} predicted {label!r}, not a label 0 or 1")
         return int(label or 0)
 
     def learn_one(
-        self, x: Row, y: int, sensitive_features: int | None = None, sample_weight: float | None = None
+        self, x: Row, y: Any, sensitive_features: int | None = None, sample_weight: float | None = None
     ) -> None:
         """Teach the learner one row, at once."""
-        self._call("learn_one", x, (int(y) if y in (0, 1) else y,), sensitive_features, sample_weight)
+        self._call(
+            "learn_one",
+            x,
+            (int(y) if y in (0, 1) and self.target_kind != "number" else y,),
+            sensitive_features,
+            sample_weight,
+        )
 
     def test_then_train(
         self, X: pd.DataFrame, y: Array, *, sensitive_features: Any = None, sample_weight: Any = None
@@ -303,7 +353,9 @@ class Stream:
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise ValueError("test_then_train should give (predictions, scores), or (predictions, None)")
         predictions, found = (_in_row_order(part, X) for part in answer)
-        return _checked_labels(self.learner, predictions, len(X)), None if found is None else np.asarray(found, float)
+        has_scores = found is not None and self.target_kind == "binary"
+        labels = _checked_labels(self.learner, predictions, len(X), self.target_kind)
+        return labels, np.asarray(found, float) if has_scores else None
 
     def row_by_row(
         self, X: pd.DataFrame, y: Array, *, sensitive_features: Any = None, sample_weight: Any = None
@@ -317,7 +369,8 @@ class Stream:
             self._waiting.append((x, label, group, weight))
             if len(self._waiting) > self.delay:
                 self.learn_one(*self._waiting.popleft())
-        return np.array(predictions, LABEL), np.array(found, float) if self.gives_scores else None
+        kind = float if self.target_kind == "number" else LABEL
+        return np.array(predictions, kind), np.array(found, float) if self.gives_scores else None
 
     def _call(self, method: str, x: Row, label: tuple[int, ...], group: Any, weight: Any = None) -> Any:
         shape = method, group is None, weight is None
@@ -361,15 +414,23 @@ def _in_row_order(answer: Any, X: Any) -> Any:
     return answer.loc[X.index] if is_reordered else answer
 
 
-def _checked_labels(estimator: Any, answer: Any, n_rows: int) -> Array:
+def _checked_labels(estimator: Any, answer: Any, n_rows: int, kind: TargetKind) -> Array:
     labels = np.asarray(answer).ravel()
     if len(labels) != n_rows:
         raise ValueError(f"{describe(estimator).name} gave {len(labels):,} predictions for {n_rows:,} rows")
-    wrong = (labels != 0) & (labels != 1)
-    if wrong.any():
-        shown = listing(labels[wrong][:3].tolist())
-        raise ValueError(f"{describe(estimator).name} predicted {shown}, not labels 0 or 1")
-    return labels.astype(LABEL)
+    if kind == "binary":
+        numbers, wanted, is_wrong = labels, "labels 0 or 1", (labels != 0) & (labels != 1)
+    else:
+        numbers = np.asarray(labels if labels.dtype.kind in "biuf" else pd.to_numeric(labels, errors="coerce"), float)
+        wanted, is_wrong = "finite numbers", ~np.isfinite(numbers)
+        if kind == "classes":
+            wanted, is_wrong = (
+                "the classes' numbers",
+                ~((numbers >= 0) & (numbers < 2**31) & (numbers.round() == numbers)),
+            )
+    if is_wrong.any():
+        raise ValueError(f"{describe(estimator).name} predicted {listing(labels[is_wrong][:3].tolist())}, not {wanted}")
+    return numbers.astype(float if kind == "number" else LABEL)
 
 
 def _listed(values: Any, n_rows: int) -> Any:

@@ -1,7 +1,7 @@
 """The counts by group, label and prediction, from which most metrics follow."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,18 @@ from numpy.typing import NDArray
 __all__ = ["Array", "Counts", "UndefinedValue"]
 
 Array = NDArray[Any]
-Among = int | Literal["granted"] | None
+
+
+class ClassRate(NamedTuple):
+    """The share that is predicted to be of one class, among the rows with one label or, for None, among all rows."""
+
+    label: int | None
+    prediction: int
+
+
+Among = int | Literal["granted"] | ClassRate | None
 Others = Literal["each", "pooled"]
-MAX_GROUPS = 100
+MAX_GROUPS, MAX_CLASSES = 100, 50
 ROWS_TO_SINGLE_OUT = 100  # or a group of seven would set the figure
 ROWS_TO_JUDGE = 30
 LABEL = np.int32  # in one byte, a plugin's `sum(y)` or `y @ y` would overflow silently
@@ -35,6 +44,7 @@ class Counts:
     groups: the groups' names.
     privileged: a position in `groups`, or None.
     singled_out: the positions of the groups that a gap also compares with the privileged one by themselves.
+    classes: for a target of many classes, their names. For a number, the table holds only the groups' sizes.
 
     >>> counts = fairbench.Counts(np.array([[[3, 1], [0, 4]], [[5, 0], [2, 1]]]), ("M", "F"), privileged=0)
     >>> granted, rows = counts.trials()
@@ -46,6 +56,7 @@ class Counts:
     groups: tuple[str, ...]
     privileged: int | None = None
     singled_out: tuple[int, ...] = ()
+    classes: tuple[str, ...] = ()
 
     def holding(self, table: Array) -> Self:
         """Return the counts of another table, with the same groups."""
@@ -77,14 +88,34 @@ class Counts:
         pairs = [] if self.privileged is None else [[self.privileged, other] for other in self.singled_out]
         return [
             replace(self, singled_out=()),
-            *(type(self)(self.table[..., pair, :, :], tuple(self.groups[at] for at in pair), 0) for pair in pairs),
+            *(
+                type(self)(self.table[..., pair, :, :], tuple(self.groups[at] for at in pair), 0, (), self.classes)
+                for pair in pairs
+            ),
         ]
+
+    def rates_among(self, among: tuple[Among, ...]) -> tuple[Among, ...]:
+        """List the rates that a gap compares, given the labels among which it compares them for a binary target.
+
+        With more than two classes, None stands for each class's share of the predictions, 1 for each class's share of
+        right answers, and 0 for each kind of wrong answer.
+        """
+        if len(self.classes) <= 2:
+            return among
+        each = range(len(self.classes))
+        pairs = [(label, prediction) for label in each for prediction in each if (label == prediction) in among]
+        return tuple(ClassRate(*pair) for pair in [*((None, one) for one in each if None in among), *pairs])
 
     def trials(self, label: Among = None) -> tuple[Array, Array]:
         """Return each group's positive predictions and its number of rows, among the rows with `label` if it is given.
 
         With "granted", return its true positives and its positive predictions instead, whose ratio is the precision.
+        With one of `rates_among`, return the predictions of its class.
         """
+        if self.table.shape[-1] != 2:
+            label, prediction = label if isinstance(label, ClassRate) else (label, -1)
+            rows = self.table.sum(axis=-2) if label is None else self.table[..., int(label), :]
+            return rows[..., prediction], rows.sum(axis=-1)
         if label == "granted":
             pairs = self.table[..., 1]
         else:

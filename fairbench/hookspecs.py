@@ -32,6 +32,10 @@ A learner, selector or mitigation may also declare:
   `learn_one` names `sensitive_features`.
 - `fairbench_own_cutoff = True`: its answers are not its scores cut at 1/2, so a wrapper that reads only scores would
   lose them. Such a cell is skipped.
+- `fairbench_targets`: the kinds of target that it takes, among `"binary"`, `"classes"` and `"number"`. By default it is
+  the first alone, and any other cell is skipped. Classes are numbered from 0. A constructor that names `target_kind`
+  or `class_names` is told them.
+- `fairbench_variants`: `{kind of target: class}`, for classes with the same parameters that take its place on those.
 - `fairbench_sweep`: `{parameter: five values}`, which span its trade-off from no mitigation to the strongest. An entry
   with `sweep = true` runs it at each.
 - `fairbench_shareable`: False to fit it in every cell, even where another cell has fitted it on the same rows. True to

@@ -13,9 +13,20 @@ import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError
-from fairbench.counts import LABEL, MAX_GROUPS, Array
+from fairbench.counts import LABEL, MAX_CLASSES, MAX_GROUPS, Array
 
-__all__ = ["column", "delay", "groups", "is_binary", "labels", "row", "two_classes", "weights"]
+__all__ = [
+    "class_numbers",
+    "column",
+    "delay",
+    "groups",
+    "is_binary",
+    "labels",
+    "numbers",
+    "row",
+    "two_classes",
+    "weights",
+]
 
 
 def column(values: Any, X: Any, name: str) -> Array:
@@ -61,6 +72,37 @@ def labels(y: Any, X: Any) -> Array:
     array([1, 0], dtype=int32)
     """
     return _zeros_and_ones(y, X, "y", "favourable")
+
+
+def class_numbers(y: Any, X: Any) -> Array:
+    """Check the labels of a target of many classes, and return them as an array of whole numbers from 0.
+
+    y: a class's number for each row.
+    X: the rows.
+
+    >>> class_numbers([2.0, 0.0], [[0.1], [0.2]])
+    array([2, 0], dtype=int32)
+    """
+    found = numbers(y, X)
+    if (wrong := (found < 0) | (found >= MAX_CLASSES) | (found != found.round())).any():
+        raise InputError(f"y should be whole numbers from 0 to {MAX_CLASSES - 1}, not {found[wrong][0]:g}")
+    return found.astype(LABEL)
+
+
+def numbers(y: Any, X: Any) -> Array:
+    """Check the labels of a numeric target, and return them as an array of floats.
+
+    y: a finite number for each row.
+    X: the rows.
+
+    >>> numbers([2, 7], [[0.1], [0.2]]).tolist()
+    [2.0, 7.0]
+    """
+    given = column(y, X, "y")
+    found = np.array(pd.to_numeric(given, errors="coerce"), float)
+    if (wrong := ~np.isfinite(found)).any():
+        raise InputError(f"y should be finite numbers, not {given[wrong].tolist()[0]!r}")
+    return found
 
 
 def groups(sensitive_features: Any, X: Any, *, many: bool = False) -> pd.Series:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from fairbench.adapters.description import Description
+from fairbench.adapters.description import LABELS, NUMBER_ONLY, Description
 from fairbench.adapters.fit_call import FitCall
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.parameters import named_parameters
@@ -38,6 +38,12 @@ class Booster(Description):
     @property
     def is_learner(self) -> bool:
         return self.has("predict_proba")
+
+    @property
+    def default_targets(self) -> frozenset[str]:
+        if not self.is_learner:
+            return NUMBER_ONLY
+        return LABELS if self.is_from_library else super().default_targets
 
     def configure(self, seed: int) -> None:
         self.set_unless_given(self.seed_names, seed)

@@ -15,7 +15,7 @@ MOST_SINGLE_LEVELS = 65_535
 
 
 class CatBoostPart(Booster):
-    """`CatBoostClassifier`."""
+    """`CatBoostClassifier` or `CatBoostRegressor`."""
 
     seed_names = ("random_state", "random_seed")
     thread_names = ("thread_count",)

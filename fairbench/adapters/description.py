@@ -14,6 +14,7 @@ from typing import Any, cast, get_args
 from fairbench.adapters.fit_call import FitCall
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
 from fairbench.core.parameters import named_parameters, required_after
+from fairbench.core.status import TARGET_KINDS
 from fairbench.data.forms import FormName, form_named
 
 GROUPS, WEIGHTS, SEED, DELAY = "sensitive_features", "sample_weight", "random_state", "delay"
@@ -21,6 +22,8 @@ UNITS, ORDER, VALIDATION = "row_units", "row_order", "validation_rows"
 SEED_NAMES = (SEED, "seed")
 LEARNING_METHODS = ("fit", "add_features", "learn_one", "test_then_train")
 ANSWERING_METHODS = ("predict", "predict_one", "transform")
+BINARY_ONLY, LABELS, NUMBER_ONLY = frozenset(["binary"]), frozenset(["binary", "classes"]), frozenset(["number"])
+ANY_TARGET = LABELS | NUMBER_ONLY
 
 # The first library among a class's ancestors decides, so those that build on scikit-learn come before it.
 _ADAPTERS = {
@@ -124,6 +127,30 @@ class Description:
 
     def default_input(self, streaming: bool) -> FormName:
         return "frame" if streaming else "numbers"
+
+    @property
+    def declared_targets(self) -> frozenset[str] | None:
+        declared = getattr(self.part, "fairbench_targets", None)
+        if declared is None:
+            return None
+        kinds = frozenset([declared] if isinstance(declared, str) else declared)
+        for kind in kinds.difference(TARGET_KINDS):
+            raise Unsupported(f"{self.name} declares an {unknown('fairbench_targets', kind, TARGET_KINDS)}")
+        return kinds
+
+    @property
+    def targets(self) -> frozenset[str]:
+        """The kinds of target that it takes."""
+        return self.default_targets if self.declared_targets is None else self.declared_targets
+
+    @property
+    def default_targets(self) -> frozenset[str]:
+        return BINARY_ONLY
+
+    def predicts(self, kind: str) -> bool:
+        """Tell whether it counts as a learner, on a dataset with this kind of target."""
+        can_answer = self.is_stream or (self.is_batch and self.has("predict"))
+        return self.is_learner or (kind == "number" and can_answer and kind in self.targets)
 
     @property
     def group_coding(self) -> str | None:

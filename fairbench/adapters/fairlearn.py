@@ -9,7 +9,11 @@ import numpy as np
 
 from fairbench.adapters.description import (
     ANSWERING_METHODS,
+    ANY_TARGET,
+    BINARY_ONLY,
     GROUPS,
+    LABELS,
+    NUMBER_ONLY,
     Description,
     Signature,
     common_input,
@@ -69,6 +73,15 @@ class FairlearnPart(ScikitLearnPart):
         if self.members and self._is_in("reductions", "postprocessing"):
             return common_input(self.members, streaming)
         return "numbers"
+
+    @property
+    def default_targets(self) -> frozenset[str]:
+        limits_a_loss = inherits(getattr(self.part, "constraints", None), "fairlearn", "LossMoment")
+        if limits_a_loss or inherits(self.part, "fairlearn", "AdversarialFairnessRegressor"):
+            return NUMBER_ONLY
+        if inherits(self.part, "fairlearn", "CorrelationRemover"):
+            return ANY_TARGET
+        return LABELS if self._is_in("adversarial") else BINARY_ONLY
 
     @property
     def default_group_coding(self) -> str | None:

@@ -6,7 +6,15 @@ from typing import Any
 
 from river import base
 
-from fairbench.adapters.description import Description, common_input, describe, inherits, total_size
+from fairbench.adapters.description import (
+    LABELS,
+    NUMBER_ONLY,
+    Description,
+    common_input,
+    describe,
+    inherits,
+    total_size,
+)
 from fairbench.data.forms import FormName
 
 _READS_TEXT = (
@@ -33,7 +41,7 @@ class RiverPart(Description):
         if inherits(self.part, "river", "Pipeline"):
             return [describe(step) for step in self.part.steps.values()]
         given = self.parameters()
-        inside = given.get("models") or [given.get("model", given.get("classifier"))]
+        inside = given.get("models") or [given.get("model", given.get("classifier", given.get("regressor")))]
         return [describe(member) for member in inside if hasattr(member, "learn_one")]
 
     def has(self, method: str) -> bool:
@@ -50,6 +58,16 @@ class RiverPart(Description):
     @property
     def is_learner(self) -> bool:
         return super().is_learner and not isinstance(self.part, base.Regressor | base.Clusterer)
+
+    @property
+    def default_targets(self) -> frozenset[str]:
+        if inherits(self.part, "river", "Pipeline"):
+            return self.members[-1].targets
+        if isinstance(self.part, base.Regressor):
+            return NUMBER_ONLY
+        # river has no public way to ask. A binary classifier would take every class but 0 for the favourable one.
+        is_for_many = self.is_from_library and getattr(self.part, "_multiclass", False)
+        return LABELS if is_for_many else super().default_targets
 
     def hands_input_to(self, parameter: str) -> bool:
         return parameter != "meta_classifier" or bool(getattr(self.part, "include_features", False))

@@ -7,6 +7,7 @@ fairlearn reduction, and each wrapper passes on the arguments that it does witho
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import sklearn
@@ -15,7 +16,11 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 
 from fairbench.adapters import scikit_learn_splits as splits
 from fairbench.adapters.description import (
+    ANY_TARGET,
+    BINARY_ONLY,
     GROUPS,
+    LABELS,
+    NUMBER_ONLY,
     UNITS,
     VALIDATION,
     WEIGHTS,
@@ -32,7 +37,8 @@ from fairbench.core.parameters import named_parameters, takes_any_keyword
 from fairbench.data.forms import FormName
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
-_COMMITTEES = ("VotingClassifier", "StackingClassifier")
+_COMMITTEES = ("VotingClassifier", "StackingClassifier", "VotingRegressor", "StackingRegressor")
+_HISTOGRAM_BOOSTING = ("HistGradientBoostingClassifier", "HistGradientBoostingRegressor")
 _RESCORERS = ("CalibratedClassifierCV", "FixedThresholdClassifier", "TunedThresholdClassifierCV")
 _ENCODERS = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 
@@ -71,6 +77,24 @@ class ScikitLearnPart(Description):
         return kind == "classifier" if kind else super().is_learner
 
     @property
+    def default_targets(self) -> frozenset[str]:
+        """Those that its tags name. A user's classifier has the tag for many classes whether or not it takes them."""
+        kind = self._tags and self._tags.estimator_type
+        if self._is("Pipeline", *_SEARCHES) and self.members:
+            is_at_the_end = [step is self.members[-1] or step.is_from_library for step in self.members]
+            return ANY_TARGET.intersection(*(step.targets for step in compress(self.members, is_at_the_end)))
+        if kind == "regressor":
+            return NUMBER_ONLY
+        if not self.is_from_library:
+            return BINARY_ONLY
+        if kind == "classifier":
+            return LABELS if self._tags.classifier_tags.multi_class else BINARY_ONLY
+        scored_by = getattr(getattr(self.part, "score_func", None), "__name__", "")
+        if scored_by.endswith(("_classif", "chi2", "_regression")):  # a selector's tags do not tell
+            return NUMBER_ONLY if scored_by.endswith("_regression") else LABELS
+        return ANY_TARGET.intersection(*(member.targets for member in self.members))
+
+    @property
     def answers_from_scores(self) -> bool:
         is_soft = getattr(self.part, "voting", None) == "soft" and self._is("VotingClassifier")
         rescores = self._is("BaggingClassifier", "StackingClassifier", *_RESCORERS)
@@ -97,7 +121,7 @@ class ScikitLearnPart(Description):
                 if first.is_from_library and first.input(streaming) == "categories"
                 else first.input(streaming)
             )
-        if self._is("HistGradientBoostingClassifier"):
+        if self._is(*_HISTOGRAM_BOOSTING):
             return self._histogram_input()
         hands_on_untouched = self._is(*_SEARCHES, *_COMMITTEES, *_RESCORERS)
         if self.members and hands_on_untouched and not getattr(self.part, "passthrough", False):
@@ -117,7 +141,7 @@ class ScikitLearnPart(Description):
 
     @property
     def most_levels(self) -> int | None:
-        return int(self.part.max_bins) if self._is("HistGradientBoostingClassifier") else super().most_levels
+        return int(self.part.max_bins) if self._is(*_HISTOGRAM_BOOSTING) else super().most_levels
 
     @property
     def _steps(self) -> list[Description]:
@@ -202,7 +226,7 @@ class ScikitLearnPart(Description):
         if method != "fit":
             return own
         takers = list(self.members)
-        if self._is("StackingClassifier") and self.part.final_estimator is not None:
+        if self._is("StackingClassifier", "StackingRegressor") and self.part.final_estimator is not None:
             takers.append(describe(self.part.final_estimator))
         taken = [name for name in (WEIGHTS, GROUPS) if all(member.takes(name, "fit", "learn_one") for member in takers)]
         if self._is(*_SEARCHES, "SelectFromModel") or type(self.part).__name__ == "RFE":
@@ -280,9 +304,11 @@ class ScikitLearnPart(Description):
             member.configure(seed)
 
 
-def classifier_tags() -> Any:
-    """Return the tags that scikit-learn needs from a classifier that does not inherit from its base classes."""
-    from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+def learner_tags(is_regressor: bool) -> Any:
+    """Return the tags that scikit-learn needs from a learner that does not inherit from its base classes."""
+    from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
     target, accepted = TargetTags(required=True), InputTags(allow_nan=True)
+    if is_regressor:
+        return Tags("regressor", target, regressor_tags=RegressorTags(), input_tags=accepted)
     return Tags("classifier", target, classifier_tags=ClassifierTags(), input_tags=accepted)

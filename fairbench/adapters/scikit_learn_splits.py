@@ -75,7 +75,7 @@ def _would_leak(splitter: Any, call: FitCall) -> bool:
 
 
 def _require_folds_in_time_to_work(estimator: Any, call: FitCall) -> None:
-    predicts_every_row = inherits(estimator, "sklearn", "StackingClassifier", "TargetEncoder")
+    predicts_every_row = inherits(estimator, "sklearn", "StackingClassifier", "StackingRegressor", "TargetEncoder")
     if call.links.order is not None and (predicts_every_row or getattr(estimator, "ensemble", None) is False):
         raise Unsupported(
             f"{type(estimator).__name__} predicts every training row from the others, so on dated rows it would learn "

@@ -90,7 +90,7 @@ class Tester:
     def __init__(self, results: Results, metric: Names = None, corrected: bool = True) -> None:
         self.metrics, self.corrected = results.metrics, corrected
         self.questions = questions_by_contest(results, metric)
-        self.counts = counts_by_cell(results.groups, effective=True)
+        self.counts = counts_by_cell(results, effective=True)
         self._scores: dict[tuple[str, str], dict[str, tuple[float, object]]] = defaultdict(dict)
         self._sides: dict[tuple[str, ...], _Side] = {}
         self._rows_to_judge: dict[tuple[str, str, str], float] = {}
@@ -124,7 +124,7 @@ class Tester:
         p_value = design.p_value(differences, without_blocks)
         if math.isnan(p_value):
             return row | {"note": NOT_STORED if without_blocks is None else NEEDS_EVERY_ROW}
-        if self.metrics[metric].gap and design.test_share:
+        if self.metrics[metric].compares_rates and design.test_share:
             # If a small group's rows all happen to agree, the t-test sees no variance. So the p-value may not be
             # below the smallest that a sign test could give on the second largest group.
             rows = self._second_largest_group(pairs[0][0].cell, attribute, metric) / design.test_share
@@ -163,7 +163,8 @@ class Tester:
         key = cell, attribute, metric
         if key not in self._rows_to_judge:
             sides = self.counts[cell, attribute].sides()
-            self._rows_to_judge[key] = max(np.sort(sides.trials(label)[1])[-2] for label in self.metrics[metric].among)
+            among = self.metrics[metric].on(sides).among
+            self._rows_to_judge[key] = max(np.sort(sides.trials(label)[1])[-2] for label in among)
         return self._rows_to_judge[key]
 
 

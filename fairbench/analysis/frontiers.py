@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairbench.analysis.constants import ConstantAnswer, performance_of
 from fairbench.analysis.eligibility import cells_to_compare
 from fairbench.analysis.frontier_shape import Heights, Shape
 from fairbench.analysis.mixing import can_be_mixed
@@ -94,11 +95,13 @@ class Measurements:
     protocol: str
     attribute: str
     metric: str
+    performance: str
+    """The metric that stands as the accuracy. For a number, that is R²."""
     can_mix: bool
     is_ratio: bool
     design: Design | None
     constant: Array
-    """The accuracy of always giving the commoner label."""
+    """The accuracy of the best constant answer."""
     methods: dict[str, Array]
     """The accuracy and the gap, along a last axis. A method that lacks any of the runs is left out."""
 
@@ -117,25 +120,22 @@ def measurements(results: Results, metric: str) -> Iterator[Measurements]:
     cells = results.cells[cells_to_compare(results.cells) & (results.cells.status == Status.OK)]
     runs = {run.cell: run for run in cells.astype(object).itertuples(index=False)}
     scores = results.scores[results.scores.cell.isin(cells.cell)].dropna(subset="value")
-    scores = scores[scores.metric.isin([defaults.PERFORMANCE, metric])]
-    counts = results.groups.groupby("cell")[["tp", "fp", "tn", "fn"]].sum()
-    favourable = ((counts.tp + counts.fn) / counts.sum(axis=1)).to_dict()
-    declared = results.metrics[metric]
+    scores = scores[scores.metric.isin([*defaults.PERFORMANCE_OF.values(), metric])]
+    declared, constants = results.metrics[metric], ConstantAnswer(results)
     for (dataset, protocol, attribute), rows in scores.groupby(["dataset", "protocol", "attribute"], sort=False):
+        performance = performance_of(results, dataset)
         values = {(row.cell, row.metric): _with_blocks(row.value, row.jackknife) for row in rows.itertuples()}
-        scored = [runs[cell] for cell, name in values if name == metric and (cell, defaults.PERFORMANCE) in values]
+        scored = [runs[cell] for cell, name in values if name == metric and (cell, performance) in values]
         if not (by_method := _on_the_same_runs(scored)):
             continue
         methods = {}
         for method, own in by_method.items():
-            accuracies, gaps = ([values[run.cell, name] for run in own] for name in (defaults.PERFORMANCE, metric))
+            accuracies, gaps = ([values[run.cell, name] for run in own] for name in (performance, metric))
             methods[method] = np.stack([accuracies, declared.distance(gaps)], axis=-1)
         first = next(iter(by_method.values()))
-        shares = np.array([_with_blocks(favourable[run.cell], run.label_jackknife) for run in first])
-        shares = np.where(np.isnan(shares), shares[:, :1], shares)  # earlier formats did not store these blocks
-        constant = shares if shares[:, 0].mean() > 0.5 else 1 - shares
+        constant = constants.by_run(first)
         design = Design.of(first) if len(first) > 1 else Design.of_one(first[0])
-        kind = can_be_mixed(declared), declared.is_ratio
+        kind = performance, can_be_mixed(declared), declared.is_ratio
         yield Measurements(dataset, protocol, attribute, metric, *kind, design, constant, methods)
 
 

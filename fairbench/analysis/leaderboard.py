@@ -87,7 +87,7 @@ def _summaries(results: Results) -> pd.DataFrame:
     facts += ["seed", "procedure", "shuffled", "seconds", "cpu_seconds"]
     runs = {run.cell: run for run in cells[facts].astype(object).itertuples(index=False)}
     planned = Counter(zip(*(cells[key].tolist() for key in KEYS[:3]), strict=True))
-    effective, twins = counts_by_cell(results.groups, effective=True), eligibility.plain_twins(cells)
+    effective, twins = counts_by_cell(results, effective=True), eligibility.plain_twins(cells)
     by_row, machines, scored_runs = defaultdict(list), defaultdict(set), defaultdict(set)
     for score in results.scores.astype(object).itertuples(index=False):
         contest, run = (score.dataset, score.protocol), (score.seed, score.fold)
@@ -107,8 +107,11 @@ def _summaries(results: Results) -> pd.DataFrame:
         counted = [defined[at] for at in distinct([[runs[score.cell]] for score in defined])]
         row["n"] = len(counted)
         if counted:
+            own = [runs[score.cell] for score in counted]
             tables = stacked([effective[score.cell, score.attribute] for score in counted]) if declared.gap else None
-            row |= _summary(counted, [runs[score.cell] for score in counted], tables, declared)
+            row |= _summary(counted, own, tables if declared.compares_rates else None, declared)
+            if tables:
+                row |= _what_chance_gives(counted, own, tables, declared.on(tables))
         if at_home := [score for score in defined if not pd.isna(score.home_value)]:
             row |= beside_home(at_home, row, declared)
         if reason := next((score.note for score in found if math.isnan(score.value)), None):
@@ -129,6 +132,7 @@ def _summaries(results: Results) -> pd.DataFrame:
 
 def _summary(scores: list[Any], runs: list[Any], tables: Counts | None, declared: Declaration) -> dict[str, Any]:
     values = np.array([score.value for score in scores])
+    declared = declared.on(tables) if tables else declared
     row: dict[str, Any] = {"mean": float(values.mean())}
     if len(values) > 1:
         row |= {"std": float(values.std(ddof=1))} | _interval(values, scores, runs, tables, declared)
@@ -141,11 +145,19 @@ def _summary(scores: list[Any], runs: list[Any], tables: Counts | None, declared
     if not math.isnan(square := np.array([score.square for score in scores], float).mean()):
         row["mean"] = math.sqrt(max(square, 0))
         row["distance"] = None if declared.ideal is None else float(declared.distance(row["mean"]))
-    if tables:
-        typical = tables.holding(tables.table.mean(axis=0))
+    return row
+
+
+def _what_chance_gives(scores: list[Any], runs: list[Any], tables: Counts, declared: Declaration) -> dict[str, Any]:
+    """Find the gap that chance alone would give over these runs, and the groups that are small or hidden."""
+    typical, share = tables.holding(tables.table.mean(axis=0)), share_of_spread(runs)
+    row: dict[str, Any] = {"small_groups": small_groups(typical, declared.among or (None,))}
+    if declared.compares_rates:
         row["worst_of_rest"] = worst_of_rest(typical, declared.among)
-        row["small_groups"] = small_groups(typical, declared.among)
-        row["chance_gap"] = None if declared.is_ratio else chance_gap(typical, declared, share_of_spread(runs))
+        row["chance_gap"] = None if declared.is_ratio else chance_gap(typical, declared, share)
+    else:
+        usual, limit = np.array([[score.usual_chance, score.chance_gap] for score in scores], float).mean(axis=0)
+        row["chance_gap"] = usual + share * (limit - usual)
     return row
 
 

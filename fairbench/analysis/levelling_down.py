@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairbench.analysis.narrowing import only_binary
 from fairbench.analysis.runs import Design, distinct, runs_by_method, stacked
 from fairbench.core.status import Status
 from fairbench.counts import Counts
@@ -25,7 +26,8 @@ def levelling_down(results: Results, baseline: str | None) -> pd.DataFrame:
 
     A method whose learner did not run alone is set against the `baseline`, if there is one.
     """
-    counts, rows = counts_by_cell(results.groups, effective=True), []
+    results = only_binary(results)
+    counts, rows = counts_by_cell(results, effective=True), []
     attributes = results.groups.groupby(["dataset", "protocol"], sort=False).attribute.unique()
     for names, pairs in _pairs(results.cells[results.cells.status == Status.OK], baseline):
         for attribute in attributes[names["dataset"], names["protocol"]]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairbench.analysis.constants import performance_of
 from fairbench.analysis.runs import Design, Runs, distinct, t_test
-from fairbench.core import defaults
 from fairbench.counts import Array
 from fairbench.metrics.declaring import Declaration
 from fairbench.results.folder import Results
@@ -17,7 +17,7 @@ from fairbench.scoring.rates import ALPHA
 
 def can_be_mixed(declared: Declaration) -> bool:
     """Tell whether mixing shrinks a metric in proportion, as it does a gap in rates, but not a ratio or a precision."""
-    return bool(declared.gap) and not declared.is_ratio and "granted" not in declared.among
+    return declared.shrinks or (declared.compares_rates and not declared.is_ratio and "granted" not in declared.among)
 
 
 def mixed_accuracy(gap: Any, full_gap: Any, full_accuracy: Any, constant_accuracy: float) -> Any:
@@ -40,7 +40,7 @@ class MixingTest:
     """
 
     def __init__(self, results: Results, cells: pd.DataFrame, attribute: str, gap: str, constant: float) -> None:
-        self.metrics, self.constant_accuracy = (defaults.PERFORMANCE, gap), constant
+        self.metrics, self.constant_accuracy = (performance_of(results, cells.dataset.iloc[0]), gap), constant
         self._results, self._cells, self._attribute = results, cells, attribute
 
     @cached_property

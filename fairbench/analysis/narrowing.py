@@ -37,6 +37,18 @@ def only_cells(results: Results, kept: Iterable[str]) -> Results:
     return with_leaderboard(replace(results, record=record, **tables))
 
 
+def only_binary(results: Results, analysis: str | None = None) -> Results:
+    """Keep the datasets that have two labels. If there is none, refuse the named analysis, which needs them."""
+    binary = [name for name in results.cells.dataset.unique() if results.target_of(name).kind == "binary"]
+    if analysis and not binary:
+        raise InputError(f"the analysis {analysis} needs a favourable label; for other targets, try --analysis groups")
+    is_kept = results.cells.dataset.isin(binary)
+    if is_kept.all():
+        return results
+    tables = {name: getattr(results, name) for name in (*CELL_TABLES, "leaderboard")}
+    return replace(results, **{name: rows[rows.dataset.isin(binary)] for name, rows in tables.items()})
+
+
 def method_labels(results: Results, methods: Names) -> list[str]:
     """Return the labels of these methods, in the order given. A grid's name stands for all its settings."""
     cells = results.cells.drop_duplicates("method")

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import bdtr, chdtrc
 
 from fairbench.analysis.comparison import paired_tests, pairings, verdicts
-from fairbench.analysis.narrowing import Names
+from fairbench.analysis.narrowing import Names, only_binary
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell
 
@@ -42,7 +42,7 @@ def wins(results: Results, baseline: str, metric: Names = None, corrected: bool 
 def mcnemar(results: Results, baseline: str) -> pd.DataFrame:
     """Test, in each run, whether a method and the baseline differ in positive predictions for the unprivileged."""
     rows: list[dict[str, Any]] = []
-    for pairing in pairings(results, baseline):
+    for pairing in pairings(only_binary(results, "mcnemar"), baseline):
         if not pairing.pairs:
             rows.append(pairing.names | {"note": pairing.note})
         for run, base in pairing.pairs:
@@ -73,7 +73,7 @@ def correlations(results: Results) -> pd.DataFrame:
     """Compute Pearson's r between being privileged, the prediction and the label, as the mean over runs."""
     names = results.cells.set_index("cell")[["dataset", "protocol", "method"]].to_dict("index")
     rows = []
-    for (cell, attribute), counts in counts_by_cell(results.groups).items():
+    for (cell, attribute), counts in counts_by_cell(only_binary(results, "correlations")).items():
         table = counts.sides().table[::-1]  # the rest, then the privileged
         of_groups = {"group_prediction": table.sum(axis=1), "group_label": table.sum(axis=2)}
         found = {name: math.nan if counts.privileged is None else _phi(pairs) for name, pairs in of_groups.items()}

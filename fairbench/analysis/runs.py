@@ -31,6 +31,7 @@ MEANINGS = {
     "plain t": "the plain t, which finds far too much when runs share rows, as they do unless the data is drawn anew",
     "allowing for bias": "the metric's own limits for one test set, since more runs do not average its bias away",
     "Newcombe": "Newcombe's interval from one test set",
+    "jackknife": "a jackknife over blocks of the rows of one test set",
     "resampled counts": "resampled group counts of one test set",
     "resampled blocks": "the wider of resampled counts and a jackknife over blocks of rows in time order",
     "Newcombe and blocks": "the wider of Newcombe's interval and a jackknife over blocks of rows in time order",
@@ -182,11 +183,11 @@ def stacked(runs: Sequence[Counts]) -> Counts:
     """Stack several runs' counts along a leading axis, over every group that any of them has."""
     names = dict.fromkeys(name for counts in runs for name in counts.groups)
     places = {name: at for at, name in enumerate(names)}
-    table = np.zeros((len(runs), len(names), 2, 2))
+    table = np.zeros((len(runs), len(names), *runs[0].table.shape[1:]))
     for at, counts in enumerate(runs):
         table[at, [places[name] for name in counts.groups]] = counts.table
     singled_out = {places[counts.groups[at]] for counts in runs for at in counts.singled_out}
-    return Counts(table, tuple(names), runs[0].privileged, tuple(sorted(singled_out)))
+    return Counts(table, tuple(names), runs[0].privileged, tuple(sorted(singled_out)), runs[0].classes)
 
 
 def surest_gap(runs: Counts, among: Sequence[Among], design: Design) -> float:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from fairbench.analysis.comparison import holm, too_few_runs, verdicts
+from fairbench.analysis.constants import NEEDED_METRICS, performance_of, usual_gap_of
 from fairbench.analysis.frontiers import Estimate, Frontier, Measurements, measurements
 from fairbench.analysis.mixing import can_be_mixed
 from fairbench.analysis.narrowing import Names, chosen
 from fairbench.analysis.tradeoffs import plain_learners
-from fairbench.core import defaults
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.results.folder import Results
 
@@ -99,8 +99,8 @@ def frontiers_of(
     if reference is not None and reference not in set(cells.method):
         raise InputError(unknown("reference", reference, cells.method.unique()))
     ran = cells.groupby(["dataset", "protocol"]).method.agg(set)
-    for name in _gaps(results, metric):
-        for measured in measurements(results, name):
+    for name, datasets in _gaps(results, metric).items():
+        for measured in (one for one in measurements(results, name) if one.dataset in datasets):
             contest = measured.dataset, measured.protocol
             here = {sweep: [one for one in settings if one in ran[contest]] for sweep, settings in sweeps.items()}
             found = {sweep: Sweep.of(sweep, settings, measured) for sweep, settings in here.items() if settings}
@@ -110,12 +110,19 @@ def frontiers_of(
                 yield Frontiers(measured, found, plain, row is not None and bool(row.distance <= row.chance_gap))
 
 
-def _gaps(results: Results, metric: Names) -> list[str]:
+def _gaps(results: Results, metric: Names) -> dict[str, set[str]]:
+    """Choose the gaps, each with the datasets on which it is taken."""
     gaps = [name for name, declared in results.metrics.items() if declared.gap]
-    usual = sorted((name for name in gaps if can_be_mixed(results.metrics[name])), key=lambda n: n != defaults.GAP)
-    if defaults.PERFORMANCE not in results.metrics or not (usual or metric):
-        raise InputError(f"frontiers need the metric {defaults.PERFORMANCE} and a gap; add them and run again")
-    return chosen("gap metric", metric, gaps) if metric else usual[:1]
+    scored = results.leaderboard.groupby("dataset", sort=False).metric.agg(set)
+    found: dict[str, set[str]] = {name: set() for name in chosen("gap metric", metric, gaps)} if metric else {}
+    for dataset, names in scored.items():
+        mixable = [name for name in gaps if name in names and can_be_mixed(results.metrics[name])]
+        usual = [name for name in mixable if name == usual_gap_of(results, dataset)] or mixable[:1]
+        for name in (list(found) if metric else usual) if performance_of(results, dataset) in names else ():
+            found.setdefault(name, set()).add(dataset)
+    if not any(found.values()):
+        raise InputError(f"frontiers need {NEEDED_METRICS}; add them and run again")
+    return found
 
 
 def checked_limits(gaps: float | Iterable[float] | None) -> list[float]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairbench.analysis.constants import ConstantAnswer, performance_of
 from fairbench.analysis.eligibility import cells_to_compare
 from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.mixing import MixingTest, can_be_mixed, mixed_accuracy
 from fairbench.analysis.narrowing import Names, chosen
 from fairbench.analysis.sweeps import sweeps_of
-from fairbench.core import defaults
 from fairbench.core.status import ReadsGroup, Status
 from fairbench.results.folder import Results
 
@@ -26,8 +26,10 @@ class Tradeoff:
     protocol: str
     attribute: str
     metric: str
+    performance: str
+    """The metric that stands as its accuracy. For a number, that is R²."""
     constant_accuracy: float
-    """The accuracy of always giving the commoner label."""
+    """That of the best constant answer."""
     points: pd.DataFrame
     """By method. `gap` is the mean distance from parity. For a fairness-aware method, `mixed` is the accuracy that
     `unmitigated` has at that gap, when a random share of its answers is replaced by the constant, and it is
@@ -40,25 +42,24 @@ def tradeoffs(results: Results, metric: Names = None) -> Iterator[Tradeoff]:
     mixable = [name for name, declared in gaps.items() if can_be_mixed(declared)]
     asked = chosen("gap metric", metric, gaps) if metric else mixable
     results = on_shared_runs(results)
-    board = results.leaderboard.dropna(subset="mean")
+    board, constants = results.leaderboard.dropna(subset="mean"), ConstantAnswer(results)
     for (dataset, protocol, attribute), rows in board.groupby(["dataset", "protocol", "attribute"], sort=False):
-        accuracy = rows[rows.metric == defaults.PERFORMANCE].set_index("method")
+        performance = performance_of(results, dataset)
+        accuracy = rows[rows.metric == performance].set_index("method")
         methods = describe_methods(results, dataset, protocol)
         cells = _cells(results, dataset, protocol)
-        counts = results.groups[results.groups.cell.isin(cells.cell)]
-        favorable = (counts.tp + counts.fn).sum() / counts[["tp", "fp", "tn", "fn"]].sum().sum()
+        constant = constants.over_all(list(cells.itertuples()))
         for name in asked:
             gap = rows[rows.metric == name].set_index("method")
             points = _points(accuracy, gap).join(methods)
             if len(points):
-                constant = float(max(favorable, 1 - favorable))
                 test = MixingTest(results, cells, attribute, name, constant)
                 points = _with_pareto(points)
                 if name in mixable:
                     points = _with_mixing(points, constant, test)
                 else:
                     points = points.assign(unmitigated=None, mixed=np.nan, no_better_than_mixing=False)
-                yield Tradeoff(dataset, protocol, attribute, name, constant, points)
+                yield Tradeoff(dataset, protocol, attribute, name, performance, constant, points)
 
 
 def describe_methods(results: Results, dataset: str, protocol: str) -> pd.DataFrame:
@@ -86,7 +87,7 @@ def plain_learners(results: Results, dataset: str, protocol: str) -> list[str]:
     """List the learners in good standing that run alone and are not fairness-aware, with the most accurate first."""
     rows, methods = _in_good_standing(results, dataset, protocol), describe_methods(results, dataset, protocol)
     is_plain = rows.method.isin(methods.index[methods.alone & ~methods.aware])
-    accuracies = rows[is_plain & (rows.metric == defaults.PERFORMANCE)]
+    accuracies = rows[is_plain & (rows.metric == performance_of(results, dataset))]
     return list(dict.fromkeys(accuracies.sort_values("shared_distance", kind="stable").method))
 
 

@@ -14,6 +14,7 @@ from typer import Argument, Option
 from fairbench.cli import results_commands
 from fairbench.cli.options import Column, Format, Suite
 from fairbench.cli.printing import print_answer
+from fairbench.core.errors import InputError
 from fairbench.core.registry import DISTRIBUTION
 from fairbench.core.status import Status
 
@@ -117,7 +118,10 @@ def score(
     target: Column,
     prediction: Column,
     sensitive: Annotated[list[str], Option(metavar="COL...", help="One or more columns of groups.")],
-    favorable: Annotated[list[str], Option(metavar="V", help="The favourable label; repeat for several.")],
+    favorable: Annotated[
+        list[str] | None, Option(metavar="V", help="The favourable one of two labels; repeat for several.")
+    ] = None,
+    target_kind: Annotated[Literal["binary", "classes", "number"], Option(help="What is predicted.")] = "binary",
     privileged: Annotated[list[str] | None, Option(metavar="V", help="Repeat for each sensitive column.")] = None,
     score: Annotated[str | None, Option(metavar="COL", help="Higher where favourable is likelier.")] = None,
     score_for: Annotated[
@@ -145,6 +149,8 @@ def score(
     from fairbench.report.tables.scorecard import scorecard_tables
     from fairbench.scoring.predictions import scorecard
 
+    if target_kind == "binary" and not favorable:
+        raise InputError("say which label is favourable with --favorable, or give --target-kind classes or number")
     columns = list(dict.fromkeys(name for name in (target, prediction, *sensitive, score, weight, unit) if name))
     marks = {
         "encoding": encoding,
@@ -154,7 +160,10 @@ def score(
         "sheet": sheet,
     }
     frame = read_table(file, columns, only_expected=True, categorical=sensitive, **marks)  # type: ignore[arg-type]
-    labels, groups = favorable[0] if len(favorable) == 1 else favorable, frame[list(dict.fromkeys(sensitive))]
+    labels, groups = (
+        favorable[0] if favorable and len(favorable) == 1 else favorable,
+        frame[list(dict.fromkeys(sensitive))],
+    )
     card = scorecard(
         frame[target],
         frame[prediction],
@@ -168,6 +177,7 @@ def score(
         missing_group,
         others,
         score_for,
+        target_kind,
     )
     print_answer(render(scorecard_tables(card.scores, card.groups), card.scores, form))
 

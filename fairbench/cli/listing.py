@@ -34,6 +34,7 @@ def describe(what: str | None) -> str:
 
 def _entry(registry: Registry, name: str) -> str:
     from fairbench.core.parameters import allowed_values, named_parameters
+    from fairbench.data.targets import kinds_in_words
     from fairbench.suite.sweeps import declared_sweep
 
     entry = registry.find(name)
@@ -47,6 +48,11 @@ def _entry(registry: Registry, name: str) -> str:
         if p.name not in _FILLED_BY_THE_HARNESS and (entry.kind, p.name) != ("mitigation", "estimator")
     ]
     sweep = [f"`sweep = true` runs it at {name} = {values}." for name, values in declared_sweep(target).items()]
+    kinds = [
+        *getattr(target, "fairbench_targets", getattr(target, "targets", ())),
+        *getattr(target, "fairbench_variants", ()),
+    ]
+    kinds = [*kinds, "binary"] if hasattr(target, "fairbench_variants") else kinds
     ideal = getattr(target, "ideal", None)
     paragraphs = [
         f"{entry.name}: a {entry.kind} from {entry.package} {entry.version}",
@@ -54,6 +60,7 @@ def _entry(registry: Registry, name: str) -> str:
         entry.kind == "metric" and ("Not ranked." if ideal is None else f"Ideal value: {ideal:g}"),
         tabulate(rows, ["parameter", "default", "values"], disable_numparse=True) if rows else "No parameters.",
         *sweep,
+        kinds not in ([], ["binary"]) and f"Its target may be {kinds_in_words(kinds)}.",
         inspect.cleandoc(getattr(target, "citation", None) or ""),
     ]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)

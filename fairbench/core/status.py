@@ -1,6 +1,7 @@
 """The choices that the tables store as words: how a cell ended, its kind of protocol, and so on."""
 
 from enum import StrEnum
+from typing import Literal, get_args
 
 
 class Status(StrEnum):
@@ -43,3 +44,7 @@ class GapBetween(StrEnum):
     PRIVILEGED_AND_FARTHEST = "privileged and farthest"
     """Of all the rest together, and of each group that is large enough, whichever gives the widest gap."""
     HIGHEST_AND_LOWEST = "highest and lowest"
+
+
+TargetKind = Literal["binary", "classes", "number"]
+TARGET_KINDS: tuple[TargetKind, ...] = get_args(TargetKind)

@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError, Unsupported, listing, unknown
+from fairbench.core.status import TargetKind
 from fairbench.counts import LABEL, MAX_GROUPS, ROWS_TO_JUDGE, ROWS_TO_SINGLE_OUT, Array, Others
 from fairbench.data import values
 from fairbench.data.blocks import ColumnBlocks, RowBlocks, only_rows
-from fairbench.data.targets import TargetKind, target_of_kind
+from fairbench.data.targets import target_class
 
 MAX_VALUES_IN_MEMORY = 250_000_000
 
 
 class Dataset:
-    """Features, binary labels and the groups to which each row belongs.
+    """Features, labels and the groups to which each row belongs.
 
     X: a frame of numeric and categorical columns (text becomes categories), or `RowBlocks` or `ColumnBlocks`.
     y: the labels. Unless they are 0 and 1, `favorable` names the favourable one.
@@ -35,7 +36,8 @@ class Dataset:
     hints: default arguments for any part whose constructor names them, such as `admissible`.
     facts: plain values that describe the data, for metrics and the report. The report knows `dropped`
         (rows left out, by group) and `change_points` (rows at which a stream changes).
-    target_kind: the kind of label. So far it can only be "binary".
+    target_kind: "binary"; "classes", which are numbered from 0 and named in `target.classes`; or "number". Only a
+        binary target has a favourable label.
 
     >>> fairbench.Dataset(X.assign(sex=["F", "M"]), ["no", "yes"], "sex", favorable="yes", privileged="M")
     <Dataset of 2 rows x 2 columns, by 'sex'>
@@ -79,9 +81,8 @@ class Dataset:
 
         self.X: pd.DataFrame = None if frame is None else _tidy(frame)
         self.columns: list[str] = list((X if frame is None else frame).columns)
-        self.target = target_of_kind(target_kind)
-        (self.y,) = self.target.checked_labels({target: row["y"]}, favorable)
-        self.swaps_labels = values.swaps_labels(row["y"], self.y)
+        self.target, (self.y,) = target_class(target_kind).read({target: row["y"]}, favorable)
+        self.swaps_labels = target_kind == "binary" and values.swaps_labels(row["y"], self.y)
         """Whether the data writes its favourable label as 0, or an unfavourable one as 1."""
         named = {
             name: values.as_groups(row[f"sensitive {name!r}"], f"the sensitive column {name!r}") for name in groups
@@ -257,6 +258,8 @@ class Dataset:
             self.hints,
             self.blocks and self.blocks.fingerprint,
         ]
+        if self.target_kind != "binary":
+            stated += [self.target_kind, self.target.classes]
         if self.grouped_by:
             stated += [self.grouped_by, self._first_privileged]
         digest = hashlib.sha256(json.dumps(stated, sort_keys=True, default=str).encode())

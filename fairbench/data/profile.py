@@ -16,21 +16,33 @@ def profile(dataset: Dataset) -> dict[str, Any]:
     for attribute, values in dataset.attributes.items():
         for code, name in enumerate(values.categories):
             labels = dataset.y[values.codes == code]
-            row = {"attribute": attribute, "group": name, "rows": len(labels), "favorable": float(labels.mean())}
+            row = {"attribute": attribute, "group": name, "rows": len(labels)}
+            means = (float(column.mean()) for column in dataset.target.as_numbers(labels))
+            row |= dict(zip(_names_of_means(dataset), means, strict=True))
             groups.append(row | {"privileged": dataset.privileged.get(attribute) == name})
     first = next(iter(dataset.attributes.values()))
     largest = first.codes == np.bincount(first.codes).argmax()
     in_group = largest if dataset.sensitive_features is None else dataset.sensitive_features.to_numpy()
     names = [] if dataset.blocks else dataset.columns[:MAX_PROFILED_COLUMNS]
-    targets = {"group": in_group.astype(np.int8), "label": dataset.y}
+    targets = {"group": in_group.astype(np.int8), "label": _as_two_labels(dataset)}
     correlations = [{"column": name, **_correlations(dataset.X[name], targets)} for name in names]
     size = {
         "rows": len(dataset),
         "columns": len(dataset.columns),
         "ordered": dataset.ordered,
         "target_kind": dataset.target_kind,
-    }
+    } | ({"classes": dataset.target.classes} if dataset.target.classes else {})
     return size | {"groups": groups, "correlations": correlations, "facts": dataset.facts}
+
+
+def _names_of_means(dataset: Dataset) -> list[str]:
+    shares = [f"share {name}" for name in dataset.target.classes]
+    return shares or ["favorable" if dataset.target_kind == "binary" else "mean"]
+
+
+def _as_two_labels(dataset: Dataset) -> Array:
+    """Return the labels; or else whether a row is of the commonest class, or its number above the median."""
+    return max(dataset.target.as_two_labels(dataset.y), key=np.count_nonzero)
 
 
 def _correlations(column: pd.Series, targets: dict[str, Array]) -> dict[str, float]:

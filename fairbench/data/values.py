@@ -18,6 +18,7 @@ MAX_GROUP_NAME = 1_000
 BLANK = ("", "nan", "NaN", "<NA>")
 _WRITTEN_AS_MISSING = ("na", "n/a", "n.a.", "null", r"\n", "#n/a", ".", "?")
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_OTHER_KINDS = 'target_kind = "classes" or "number"'
 
 
 def own_copy(table: Any) -> Any:
@@ -67,7 +68,7 @@ def data_row(values: pd.Series, wrong: Array) -> int:
     return int(values.index[first]) if values.index.name == "data row" else first + 1
 
 
-def _levels(values: pd.Series, name: str) -> tuple[Array, list[Any]]:
+def levels_of(values: pd.Series, name: str) -> tuple[Array, list[Any]]:
     """Return each row's position among the distinct values, and a list of those values. No value may be missing."""
     codes, distinct = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
     blank = np.array([spelling(value) in BLANK for value in distinct] + [True])[codes]
@@ -81,13 +82,16 @@ def _levels(values: pd.Series, name: str) -> tuple[Array, list[Any]]:
 
 def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> list[Array]:
     """Convert columns that share two classes to 0 and 1 (favourable). A list makes several values favourable."""
-    levels = {name: _levels(values, name) for name, values in columns.items()}
+    levels = {name: levels_of(values, name) for name, values in columns.items()}
     several = isinstance(favorable, list | tuple | set)
     seen: dict[str, Any] = {}
     for name, (_, distinct) in levels.items():
-        fractions = [value for value in distinct if _is_fraction(value) and normalize_label(value) not in seen]
+        fractions = [value for value in distinct if is_fraction(value) and normalize_label(value) not in seen]
         if fractions and (seen or len(distinct) > 2) and not several:
-            raise InputError(f"{name} holds scores such as {fractions[0]}, not labels; cut them at a threshold first")
+            raise InputError(
+                f"{name} holds scores such as {fractions[0]}, not labels; cut them at a threshold first, "
+                'or set target_kind = "number"'
+            )
         seen |= {normalize_label(value): value for value in distinct if normalize_label(value) not in seen}
     where = " or ".join(columns)
     are_binary = [all(normalize_label(value) in ("0", "1") for value in distinct) for _, distinct in levels.values()]
@@ -96,7 +100,8 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
         raise InputError(f"{' and '.join(columns)} must use the same two values, but hold {listing(seen.values())}")
     if favorable is None:
         if not seen.keys() <= {"0", "1"}:
-            raise InputError(f"say which value of {where} is favourable: one of {listing(seen.values())}")
+            otherwise = f"; or set {_OTHER_KINDS}" if len(seen) > 2 else ""
+            raise InputError(f"say which value of {where} is favourable: one of {listing(seen.values())}{otherwise}")
         wanted = {"1"}
     else:
         given = list(favorable) if isinstance(favorable, list | tuple | set) else [favorable]
@@ -109,7 +114,7 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
     if len(seen) > 2 and not several:
         raise InputError(
             f"labels must have two values, but {where} holds {listing(seen.values())}; "
-            "mend the data, or give a list of the favourable ones"
+            f"mend the data, give a list of the favourable ones, or set {_OTHER_KINDS}"
         )
     return [
         np.array([normalize_label(value) in wanted for value in distinct], LABEL)[codes]
@@ -117,7 +122,7 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
     ]
 
 
-def _is_fraction(value: object) -> bool:
+def is_fraction(value: object) -> bool:
     try:
         return not float(normalize_label(value).replace(",", ".")).is_integer()
     except ValueError:
@@ -177,7 +182,7 @@ def _missing_groups(column: pd.Series) -> tuple[Array, Array]:
 
 def as_groups(values: pd.Series, name: str) -> pd.Categorical:
     """Convert a column to named groups. Different spellings of one group are merged under the commonest."""
-    codes, distinct = _levels(values, name)
+    codes, distinct = levels_of(values, name)
     names: dict[str, str] = {}
     for position in np.argsort(-np.bincount(codes), kind="stable"):
         names.setdefault(normalize_label(distinct[position]), spelling(distinct[position]))

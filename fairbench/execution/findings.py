@@ -20,6 +20,8 @@ from fairbench.scoring.cell import is_constant
 def findings_of(outcome: Outcome, origin: Origin) -> Findings:
     method, protocol = outcome.method_facts, outcome.protocol_facts
     kept_everything = outcome.selected is None or len(outcome.selected) == outcome.n_columns
+    is_binary = outcome.target.kind == "binary"
+    shares = jackknife.as_text(jackknife.favourable_share_without_each_block(outcome)) if is_binary else None
     return Findings(
         constant=is_constant(outcome),
         empty_selection=method.empty_selection,
@@ -36,7 +38,9 @@ def findings_of(outcome: Outcome, origin: Origin) -> Findings:
         trains_on_later_rows=protocol.trains_on_later_rows,
         code=origin.provenance.name,
         split=array_digest(outcome.rows),
-        predictions=array_digest(outcome.y_pred == 1, outcome.y_score, np.array(outcome.selected)),
+        predictions=array_digest(
+            outcome.y_pred == 1 if is_binary else outcome.y_pred, outcome.y_score, np.array(outcome.selected)
+        ),
         answers=answers_digest(outcome.y_pred),
         machine=origin.machine,
         target_kind=outcome.target.kind,
@@ -45,7 +49,7 @@ def findings_of(outcome: Outcome, origin: Origin) -> Findings:
         cpu_seconds=outcome.cpu_seconds,
         reads_group_checked=protocol.reads_group_checked,
         fifths=None if protocol.fifths is None else to_json(protocol.fifths),
-        label_jackknife=jackknife.as_text(jackknife.favourable_share_without_each_block(outcome)),
+        label_jackknife=shares,
     )
 
 

@@ -117,6 +117,7 @@ class Run:
                 self._fail(state, failure)
         kept = DatasetCache(self.plan, self.pool.environment, reads=not fresh, is_on=not self.pool.in_process)
         Loading(self.state, spool, self.earlier, self._fail).load_all(self.pool, off_the_clock(self.limits), kept)
+        self.plan = self.earlier.plan = self.state.settle_metrics()
         by_data: dict[str | None, list[CellState]] = {}
         for state in self.state.cells:
             if state.dataset:

@@ -28,6 +28,7 @@ from fairbench.results.folder import Results
 from fairbench.results.format import FORMAT, SCHEMAS, CellRow, as_frame, to_json
 from fairbench.results.identity import Provenance, cell_name, digest
 from fairbench.scoring.cell import Scored
+from fairbench.suite.metrics_by_target import with_fitting_metrics
 from fairbench.suite.plan import Cell, Plan
 
 
@@ -87,6 +88,14 @@ class RunState:
         targets = [definition(item.target) for item in contents(method) if isinstance(item, Spec)]
         private = [item.digest for item in contents(method) if isinstance(item, Private)]
         return columns, digest(columns["definition"], targets, private, self.harness)
+
+    def settle_metrics(self) -> Plan:
+        """Give the cells the metrics that suit their loaded datasets, and return the plan as it now stands."""
+        kinds = {label: described.get("target_kind", "binary") for label, described in self.datasets.items()}
+        self.plan = with_fitting_metrics(self.plan, kinds)
+        for state, cell in zip(self.cells, self.plan.cells, strict=True):
+            state.cell = cell
+        return self.plan
 
     def note(self, assessed: Assessed) -> None:
         """Remember the code behind a cell's outcome and scores."""

@@ -24,12 +24,14 @@ from fairbench.core.parameters import named_parameters, takes_any_keyword
 from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.forms import FormName
+from fairbench.data.targets import BINARY, Target
 from fairbench.methods.class_weights import label_settings_of, with_our_labels
 from fairbench.methods.group_coding import GroupCoding, cannot_reach
 from fairbench.methods.handover import Handover
 from fairbench.methods.learner import EncodedLearner
 from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Method, Reference, Spec, contents
+from fairbench.methods.targets import for_the_target, require_target
 from fairbench.metrics.declaring import Metric
 
 _CALLED = (*LEARNING_METHODS, *ANSWERING_METHODS, "predict_proba", "predict_proba_one")
@@ -50,14 +52,18 @@ class Context:
     """Whether a batch's rows are dated, or come in units."""
     swaps_labels: bool = False
     """Whether the data writes its favourable label as 0, or the other as 1."""
+    target: Target = BINARY
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int, streaming: bool = False) -> "Context":
         columns = {"dataset_columns": tuple(dataset.columns), "nominal_attributes": list(dataset.categorical)}
         columns["sensitive_columns"] = dataset.grouped_by or tuple(dataset.sensitive.columns[:1])
         hints = deepcopy(dataset.hints) | columns | {"group_names": dataset.group_names}
+        hints |= {"target_kind": dataset.target_kind, "class_names": dataset.target.classes}
         rows_are_linked = not streaming and (dataset.ordered or dataset.units is not None)
-        return cls(seed, hints, streaming, GroupCoding.of(dataset), rows_are_linked, dataset.swaps_labels)
+        return cls(
+            seed, hints, streaming, GroupCoding.of(dataset), rows_are_linked, dataset.swaps_labels, dataset.target
+        )
 
     def __deepcopy__(self, memo: Any) -> "Context":
         return self  # its hints may name thousands of columns
@@ -71,6 +77,7 @@ def build_learner(method: Method, context: Context, outer: Handover | None = Non
     """Build a method's learner, inside its mitigation, ready to take the dataset's original columns."""
     spec = method.outermost
     learner = _behind_encoding(spec, context, outer)
+    require_target(learner.description, context.target, is_outermost=True)
     if context.streaming:
         _require_stream(learner, spec)
     return learner
@@ -78,13 +85,13 @@ def build_learner(method: Method, context: Context, outer: Handover | None = Non
 
 def build(spec: Spec, context: Context, handover: Handover | None = None) -> Any:
     """Build a new object from a spec. Learners nested in it will look up its input in `handover`."""
-    target, handover = target_of(spec), handover or Handover()
+    target, handover = for_the_target(target_of(spec), context.target.kind), handover or Handover()
     if not is_instance(target) and not callable(target):
         return target
-    given = with_our_labels(spec.params, context.swaps_labels)
+    given = with_our_labels(spec.params, context.swaps_labels, context.target.classes)
     if is_instance(target):
         live = describe(target)
-        given = label_settings_of(live.parameters(), given, context.swaps_labels) | given
+        given = label_settings_of(live.parameters(), given, context.swaps_labels, context.target.classes) | given
         if live.can_be_cloned and live.fresh_copy() is target:  # frozen, on purpose
             return target
         given = {name: value for name, value in live.parameters().items() if _holds_estimator(value)} | given
@@ -114,6 +121,10 @@ def _with_learners(
     its class. What a part passes on is known only once the part exists, so it may be constructed twice.
     """
     inner: Any = arguments["estimator"] if spec.wraps_learner else None
+    if isinstance(inner, EncodedLearner):
+        require_target(inner.description, context.target)
+    elif inner is not None:
+        require_target(describe(inner), context.target)
     if inner is not None and context.streaming:
         _require_stream(inner, spec.params["estimator"])
     # A mitigation may count on more than a library's own wrapper does: see `fairbench.hookspecs`.
@@ -132,7 +143,7 @@ def _with_learners(
         for learner in (item for item in contents(value) if isinstance(item, EncodedLearner)):
             if spec.input and learner is not inner:
                 learner.inherit(spec.input)
-            if not wrapper.is_learner:  # a selector may read its learner's weights, column by column
+            if not wrapper.predicts(context.target.kind):  # a selector may read its learner's weights, column by column
                 learner.settle_for(spec.input or wrapper.input(streaming=False))
             if wrapper.hands_input_to(name) and _needs_encoding(learner, wrapper, spec.input, context):
                 wanted.append(learner)
@@ -200,7 +211,9 @@ def _can_be_called_by(part: Description, wrapper: Description) -> bool:
 
 def _behind_encoding(spec: Spec, context: Context, outer: Handover | None) -> EncodedLearner:
     inner = Handover(outer, context.rows_are_linked)
-    return EncodedLearner(partial(build, spec, context, inner), spec.input, context.seed, inner, context.coding)
+    return EncodedLearner(
+        partial(build, spec, context, inner), spec.input, context.seed, inner, context.coding, context.target
+    )
 
 
 def _build_argument(value: Any, context: Context, outer: Handover) -> Any:
@@ -211,13 +224,17 @@ def _build_argument(value: Any, context: Context, outer: Handover) -> Any:
             return value
     elif is_instance(value) and not describe(value).can_be_cloned:
         learner = EncodedLearner(
-            partial(deepcopy, value), None, context.seed, Handover(outer, context.rows_are_linked), context.coding
+            partial(deepcopy, value),
+            None,
+            context.seed,
+            Handover(outer, context.rows_are_linked),
+            context.coding,
+            context.target,
         )
-        return learner if learner.description.is_learner else learner.bare
+        return _if_a_learner(learner, context)
     match Spec.of_object(value) if is_instance(value) else value:
         case Spec() as spec:
-            learner = _behind_encoding(spec, context, outer)
-            return learner if learner.description.is_learner else learner.bare
+            return _if_a_learner(_behind_encoding(spec, context, outer), context)
         case Reference():
             return import_object(value.target)
         case Private():
@@ -225,6 +242,16 @@ def _build_argument(value: Any, context: Context, outer: Handover) -> Any:
         case Location():
             return value.found
     return _map_items(value, partial(_build_argument, context=context, outer=outer))
+
+
+def _if_a_learner(nested: EncodedLearner, context: Context) -> Any:
+    """Keep a nested part behind its encoding if it is a learner, and else return the part itself."""
+    part = nested.description
+    is_learner = part.predicts(context.target.kind)
+    # A library's wrapper may give a library's learner other labels than its own, as one-against-the-rest does.
+    if (is_learner and not part.is_from_library) or part.fairness_aware:
+        require_target(part, context.target)
+    return nested if is_learner else nested.bare
 
 
 def _unwrapped(value: Any, kept: list[EncodedLearner]) -> Any:
@@ -272,7 +299,7 @@ def bind_metric(target: Any, arguments: Mapping[str, Any]) -> Metric:
     if not arguments:
         return cast(Metric, target)
     bound = update_wrapper(partial(target, **arguments), target)
-    for name in ("of_counts", "curve", "limits", "square"):
+    for name in ("of_counts", "curve", "limits", "square", "chance"):
         if function := getattr(target, name, None):
             taken = arguments.keys() if takes_any_keyword(function) else arguments.keys() & named_parameters(function)
             setattr(bound, name, partial(function, **{key: arguments[key] for key in taken}))

@@ -1,9 +1,10 @@
 """Parameters that give each class a weight. A method's labels are always 1 for favourable, whatever the data writes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from fairbench.core.errors import InputError
+from fairbench.core.errors import InputError, unknown
+from fairbench.data.values import normalize_label
 
 _FROM_WEIGHTS: dict[str, Callable[[Any, Any], Any]] = {
     "class_weight": lambda unfavorable, favorable: {0: unfavorable, 1: favorable},
@@ -19,12 +20,29 @@ _FROM_WEIGHTS: dict[str, Callable[[Any, Any], Any]] = {
 _GRIDS = ("param_grid", "param_distributions")
 
 
-def with_our_labels(parameters: Mapping[str, Any], swaps_labels: bool) -> dict[str, Any]:
+def with_our_labels(parameters: Mapping[str, Any], swaps_labels: bool, classes: Sequence[str] = ()) -> dict[str, Any]:
     """Translate tables such as `{ favorable = 1, unfavorable = 8 }` into what each parameter takes.
 
     A value that goes by the labels 0 and 1 is refused if the data `swaps_labels`, since it could mean either class.
+    With many `classes`, a table goes by their names.
     """
+    if classes:
+        return {name: _by_class_number(name, value, classes) for name, value in parameters.items()}
     return {name: _translated(name, value, swaps_labels) for name, value in parameters.items()}
+
+
+def _by_class_number(name: str, value: Any, classes: Sequence[str]) -> Any:
+    if name in _GRIDS and _sets_weights(value):
+        raise InputError(f"{name} cannot set class weights for many classes; use the entry's own `tune` or `grid`")
+    if name not in _FROM_WEIGHTS or not isinstance(value, Mapping):
+        return value
+    numbers = {normalize_label(label): number for number, label in enumerate(classes)}
+    for label in value:
+        if normalize_label(label) not in numbers:
+            raise InputError(f"{name}: " + unknown("class", str(label), classes))
+    by_number = {numbers[normalize_label(label)]: weight for label, weight in value.items()}
+    is_a_list = isinstance(_FROM_WEIGHTS[name](1, 1), list)
+    return [by_number.get(number, 1) for number in range(len(classes))] if is_a_list else by_number
 
 
 def _translated(name: str, value: Any, swaps_labels: bool) -> Any:
@@ -57,9 +75,13 @@ def _sets_weights(grid: Any) -> bool:
     return isinstance(grid, Mapping) and any(str(key).rpartition("__")[2] in _FROM_WEIGHTS for key in grid)
 
 
-def label_settings_of(own: Mapping[str, Any], stated: Mapping[str, Any], swaps_labels: bool) -> dict[str, Any]:
+def label_settings_of(
+    own: Mapping[str, Any], stated: Mapping[str, Any], swaps_labels: bool, classes: Sequence[str] = ()
+) -> dict[str, Any]:
     """Translate an estimator object's `own` parameters likewise, except those that the suite has `stated`."""
-    translated = with_our_labels({name: value for name, value in own.items() if name not in stated}, swaps_labels)
+    translated = with_our_labels(
+        {name: value for name, value in own.items() if name not in stated}, swaps_labels, classes
+    )
     return {name: value for name, value in translated.items() if value is not own[name]}
 
 

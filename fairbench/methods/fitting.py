@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from fairbench import calls
 from fairbench.adapters.randomness import seed_pytorch
-from fairbench.counts import LABEL, Array
+from fairbench.counts import Array
 from fairbench.data.blocks import ColumnBlocks
 from fairbench.methods import sharing
 from fairbench.methods.building import Context
@@ -67,8 +65,7 @@ def select(method: Method, train: Sample, columns: Sequence[str], seed: int) -> 
 def learn_after(selection: Selection, method: Method, train: Sample, test: Sample, seed: int) -> Fitted:
     """Fit the learner on the selected features, and predict the test rows. The cost includes the selection so far."""
     if not selection.selected:
-        share = float(np.average(train.y, weights=train.relative_weights))
-        y_pred, constant = np.full(len(test.rows), share > 0.5, LABEL), np.full(len(test.rows), share)
+        y_pred, constant = train.dataset.target.constant_answers(train.y, train.relative_weights, len(test.rows))
         facts = replace(method_facts(selection, None, train.dataset), empty_selection=True)
         return Fitted(None, y_pred, constant, (), selection.clock.cost, None, facts, part_details(selection, None))
     clock, context = Clock(), Context.of(train.dataset, seed)

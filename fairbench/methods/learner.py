@@ -11,9 +11,11 @@ import numpy as np
 from fairbench import calls, validation
 from fairbench.adapters.description import GROUPS, ORDER, UNITS, WEIGHTS, describe
 from fairbench.core.errors import Unsupported
-from fairbench.counts import LABEL, Array
+from fairbench.core.status import TargetKind
+from fairbench.counts import Array
 from fairbench.data.forms import FormName, form_named
 from fairbench.data.splits import RowLinks
+from fairbench.data.targets import BINARY, Target
 from fairbench.methods import sharing
 from fairbench.methods.group_coding import GroupCoding
 from fairbench.methods.handover import Handover, WrapperInput
@@ -52,6 +54,7 @@ class EncodedLearner:
     form: the form that the suite has chosen, in place of the declared one.
     inner: where the learners inside this one look for its input. Its `outer` holds that of the wrapper around.
     coding: how to give a learner for two groups its own, where it is handed many.
+    target: the dataset's.
     """
 
     codes_its_own_groups = True
@@ -63,11 +66,12 @@ class EncodedLearner:
         seed: int,
         inner: Handover,
         coding: GroupCoding | None = None,
+        target: Target = BINARY,
     ) -> None:
         self.fairbench_input: FormName = "frame"
         """The form in which it is handed its rows."""
         self._make, self._form, self._seed, self._inner = make, form, seed, inner
-        self._coding = coding
+        self._coding, self._target = coding, target
         self._changes: dict[str, Any] = {}
         self._start()
 
@@ -78,7 +82,8 @@ class EncodedLearner:
         self._fairbench_name = self.description.name
         self._frames: BatchInput | None = None
         self._stream: calls.Stream | None = None
-        self._has_binary_labels = True
+        self._kind: TargetKind | None = self._target.kind
+        """That of the labels that it was given. None if a wrapper made others, such as residuals."""
         self._receipt: sharing.Receipt | None = None
         vars(self).pop("estimator_", None)
         self._is_admitted = False
@@ -148,7 +153,13 @@ class EncodedLearner:
         return self.description.why_no_weights
 
     @property
+    def _has_binary_labels(self) -> bool:
+        return self._kind == "binary"
+
+    @property
     def classes_(self) -> Any:
+        if self._kind == "classes" and (self._answers_by_rows or not hasattr(self.bare, "classes_")):
+            return np.arange(self._target.n_classes)
         return np.array([0, 1]) if self._has_binary_labels else self.bare.classes_
 
     # In a batch.
@@ -172,7 +183,7 @@ class EncodedLearner:
             if "estimator_" in vars(self):
                 self._start()
             self._frames = BatchInput(self.form(streaming=False), self._outer, self.description.most_levels)
-        self._has_binary_labels = validation.is_binary(y)
+        self._kind = self._kind_of(y)
         given = self._encoded(X, sensitive_features, "fit" if self.description.is_batch else "learn_one")
         given = replace(given, links=RowLinks(row_units, row_order) or self._links_of(X))
         optional = {GROUPS: given.groups, WEIGHTS: None if sample_weight is None else np.asarray(sample_weight)}
@@ -183,6 +194,12 @@ class EncodedLearner:
                 self._row_stream(after=given).test_then_train(given.handed, np.asarray(y), **optional)
         self.estimator_ = self.bare
         return self
+
+    def _kind_of(self, y: Any) -> TargetKind | None:
+        if self._target.kind == "binary":
+            return "binary" if validation.is_binary(y) else None
+        is_whole = np.ndim(y) == 1 and np.asarray(y).dtype.kind in "biu" and np.min(y) >= 0
+        return self._target.kind if is_whole or (self._target.kind == "number" and np.ndim(y) == 1) else None
 
     def _fit_unweighted(
         self,
@@ -253,7 +270,7 @@ class EncodedLearner:
             raise ValueError(f"{str(error).rstrip('.')}. {advice}") from error
 
     def predict(self, X: Any, sensitive_features: Any = None) -> Any:
-        if not self._has_binary_labels:
+        if self._kind is None:
             return self._ask("predict", X, sensitive_features=sensitive_features)
         return self._predictions(self._encoded(X, sensitive_features, "predict"))
 
@@ -261,6 +278,8 @@ class EncodedLearner:
         lambda self: self._gives_row_scores if self._answers_by_rows else self.description.has("predict_proba")
     )
     def predict_proba(self, X: Any, sensitive_features: Any = None) -> Any:
+        if self._kind == "classes":
+            return self._probabilities(self._encoded(X, sensitive_features, "predict_proba"))
         if not self._has_binary_labels:
             return self._ask("predict_proba", X, sensitive_features=sensitive_features)
         scores = self._scores(self._encoded(X, sensitive_features, "predict_proba"))
@@ -270,19 +289,31 @@ class EncodedLearner:
 
     @_offered_if(lambda self: self.description.has("score"))
     def score(self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None) -> float:
-        """Return the accuracy, through this object, so that the learner's `predict` gets the groups."""
-        return float(np.average(self.predict(X, sensitive_features) == np.asarray(y), weights=sample_weight))
+        """Return the accuracy or R², through this object, so that the learner's `predict` gets the groups."""
+        return self._target.performance(np.asarray(y), self.predict(X, sensitive_features), sample_weight)
 
     def scores_and_predictions(self, X: Any, sensitive_features: Any) -> tuple[Array | None, Array]:
         """Return the scores and the predictions, encoding the rows only once."""
         given = self._encoded(X, sensitive_features, "predict")
-        return self._scores(given), self._predictions(given)
+        scores, predictions = self._scores(given) if self._has_binary_labels else None, self._predictions(given)
+        self._target.check_predictions(predictions)
+        return scores, predictions
 
     def _predictions(self, given: WrapperInput) -> Array:
         with self._inner.providing(given):
             if self._answers_by_rows and not self._would_steer_by_rows:
-                return np.array(each_row(self._row_stream(after=given).predict_one, given), LABEL)
-            return cast(Array, self._answer(calls.predict, given, "predict"))
+                return np.array(each_row(self._row_stream(after=given).predict_one, given), self._target.dtype)
+            return cast(Array, self._answer(partial(calls.predict, target_kind=self._kind), given, "predict"))
+
+    def _probabilities(self, given: WrapperInput) -> Array:
+        """Return the probabilities of the `classes_`, for a target of many."""
+        classes = np.asarray(self.classes_, int)  # a wrapper may have made its own, such as one for each group
+        with self._inner.providing(given):
+            if self._answers_by_rows:
+                by_row = each_row(self._row_stream(after=given).probabilities_one, given)
+                return np.array([[one.get(number, 0.0) for number in classes.tolist()] for one in by_row])
+            found = self._answer(partial(calls.probabilities, n_classes=classes.max() + 1), given, "predict_proba")
+        return np.asarray(found[:, classes])
 
     def _scores(self, given: WrapperInput) -> Array | None:
         with self._inner.providing(given):
@@ -330,7 +361,8 @@ class EncodedLearner:
 
     @property
     def _gives_row_scores(self) -> bool:
-        return self.description.has("predict_proba_one") and (self._stream is None or self._stream.gives_scores)
+        may_have_scores = self._stream is None or self._stream.gives_scores or self._kind == "classes"
+        return self.description.has("predict_proba_one") and may_have_scores
 
     @property
     def _takes_blocks(self) -> bool:
@@ -345,10 +377,10 @@ class EncodedLearner:
             form = self.form(streaming=True)
             if "estimator_" in vars(self) and form != "frame":
                 raise Unsupported(f"{self.description.name} was fitted on a batch, and its rows are encoded otherwise")
-            stream = calls.Stream(self.bare, random_state=self._seed)
+            stream = calls.Stream(self.bare, random_state=self._seed, target_kind=self._target.kind)
             if form != "frame" or (after is None and self.fairbench_input != "frame"):
                 rows = RowInput(form, self._inner if after else self._outer)
-                stream = calls.Stream(RowsEncoded(stream, rows, self._inner))
+                stream = calls.Stream(RowsEncoded(stream, rows, self._inner), target_kind=self._target.kind)
             self._stream, self.estimator_ = stream, self.bare
         return self._stream
 
@@ -356,7 +388,7 @@ class EncodedLearner:
         """Return the `Stream` that feeds rows to the learner, with labels that arrive `delay` rows late."""
         stream = self._row_stream()
         if stream.delay != delay:
-            stream = self._stream = calls.Stream(stream.learner, delay, self._seed)
+            stream = self._stream = calls.Stream(stream.learner, delay, self._seed, self._target.kind)
         return stream
 
     @_if_stream
@@ -366,12 +398,12 @@ class EncodedLearner:
         self._row_stream().learn_one(x, y, self.coded(sensitive_features), sample_weight)
 
     @_if_stream
-    def predict_one(self, x: calls.Row, sensitive_features: int | None = None) -> int:
+    def predict_one(self, x: calls.Row, sensitive_features: int | None = None) -> Any:
         return self._row_stream().predict_one(x, self.coded(sensitive_features))
 
     @_offered_if(lambda self: self._gives_row_scores)
     def predict_proba_one(self, x: calls.Row, sensitive_features: int | None = None) -> dict[int, float]:
-        return probabilities(self._row_stream().score_one(x, self.coded(sensitive_features)))
+        return probabilities(self._row_stream(), x, self.coded(sensitive_features))
 
     @_offered_if(lambda self: self._takes_blocks)
     def test_then_train(
@@ -396,7 +428,7 @@ class EncodedLearner:
         return self
 
     def __sklearn_clone__(self) -> "EncodedLearner":
-        copy = EncodedLearner(self._make, self._form, self._seed, self._inner, self._coding)
+        copy = EncodedLearner(self._make, self._form, self._seed, self._inner, self._coding, self._target)
         copy.fairbench_input = self.fairbench_input
         return copy.set_params(**self._changes)
 
@@ -407,9 +439,9 @@ class EncodedLearner:
         return "estimator_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        from fairbench.adapters.scikit_learn import classifier_tags  # only scikit-learn asks
+        from fairbench.adapters.scikit_learn import learner_tags  # only scikit-learn asks
 
-        return classifier_tags()
+        return learner_tags(is_regressor=self._target.kind == "number")
 
     def __repr__(self) -> str:
         return f"EncodedLearner({self.bare!r})"

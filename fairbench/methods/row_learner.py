@@ -1,6 +1,7 @@
 """Calling a learner one row at a time, with each row encoded on its way."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fairbench import calls
@@ -23,7 +24,7 @@ class RowsEncoded:
         return self._call(self.stream.predict_one, x, sensitive_features)
 
     def predict_proba_one(self, x: calls.Row, sensitive_features: int | None = None) -> dict[int, float]:
-        return probabilities(self._call(self.stream.score_one, x, sensitive_features))
+        return dict(self._call(partial(probabilities, self.stream), x, sensitive_features))
 
     def _call(self, method: Callable[..., Any], x: calls.Row, *others: Any, learning: bool = False) -> Any:
         encoded, given = self.rows.encode(x, learning)
@@ -35,8 +36,10 @@ class RowsEncoded:
             return method(encoded, *others)
 
 
-def probabilities(score: float | None) -> dict[int, float]:
-    if score is None:
+def probabilities(stream: calls.Stream, x: calls.Row, group: int | None) -> dict[int, float]:
+    if stream.target_kind == "classes":
+        return stream.probabilities_one(x, group)
+    if (score := stream.score_one(x, group)) is None:
         raise NotImplementedError("the learner gives no probabilities")
     return {0: 1 - score, 1: score}
 

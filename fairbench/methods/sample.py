@@ -91,7 +91,7 @@ class Sample:
     def strata(self) -> Array:
         """One number for each pair of label and group."""
         groups = next(iter(self.dataset.attributes.values())).codes[self.rows]
-        return np.asarray(self.y.astype(np.int16) * 128 + groups)
+        return np.asarray(self.dataset.target.classes_of(self.y).astype(np.int16) * 128 + groups)
 
     def subset(self, positions: Array | slice) -> "Sample":
         return Sample(self.dataset, self.rows[positions])

@@ -20,6 +20,7 @@ from fairbench.methods.handover import Handover, WrapperInput, as_frame, same_va
 from fairbench.methods.inputs import BatchInput
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Spec
+from fairbench.methods.targets import require_target
 
 VALUES_IN_A_BLOCK = 2_000_000
 
@@ -37,6 +38,8 @@ class Selection:
         part = describe(self.selector)
         if part.has("fit_resample"):
             raise Unsupported(f"{part.name} resamples rows, and selects no columns; put it in an imblearn Pipeline")
+        if spec is not None and part.reads_rows:
+            require_target(part, context.target)
         self.is_incremental = spec is None or part.has("add_features")
         self.reads_rows = spec is not None and part.reads_rows
         self._form = (spec.input or part.input(streaming=False)) if spec and self.reads_rows else "frame"

@@ -5,17 +5,20 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from fairbench.core import defaults
 from fairbench.core.errors import InputError, Unsupported, message_of
+from fairbench.core.registry import DISTRIBUTION, Registry
+from fairbench.data.targets import Target
 from fairbench.methods.building import build_metric
 from fairbench.methods.cost import Cost
 from fairbench.methods.fitting import Fitted, fit_untuned
 from fairbench.methods.sample import Sample
-from fairbench.methods.specs import Method, Range, definition
-from fairbench.metrics.declaring import Declaration, evaluate
+from fairbench.methods.specs import Method, Range, Tune, definition
+from fairbench.metrics.declaring import Declaration, Metric, evaluate
 from fairbench.metrics.facts import Trial
 
 ROUNDING, DRAWS_FOR_A_TRIAL = 1e-12, 50
@@ -46,7 +49,7 @@ def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Se
     if not method.tunes:
         return Search(method)
     rule = next(iter(method.tunes.values()))
-    metric = build_metric(rule.metric)
+    metric = _metric_to_tune_for(rule, train.dataset.target)
     inner, validation = train.holdout(rule.validation_size, seed)
     candidates, cost = _candidates(method, rule.trials, seed), Cost()
     trials: list[Trial] = []
@@ -62,7 +65,7 @@ def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Se
             continue
         cost += fitted.cost
         outcome = replace(fitted.outcome(validation), dataset=train.dataset.guarded())
-        accuracy = float(np.average(outcome.y_pred == outcome.y_true, weights=outcome.weights))
+        accuracy = outcome.target.performance(outcome.y_true, outcome.y_pred, outcome.weights)
         trials.append(Trial(setting, accuracy, evaluate(metric, outcome)[0]))
     _report_failures(failures, len(trials))
     distances = Declaration.of(metric).distance([trial.value for trial in trials]).tolist()
@@ -71,6 +74,17 @@ def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Se
         warnings.warn(f"no setting was within max_gap = {rule.max_gap:g}, so the nearest was taken", stacklevel=1)
     chosen, setting = candidates[best]
     return Search(chosen, setting, tuple(trials), cost)
+
+
+def _metric_to_tune_for(rule: Tune, target: Target) -> Metric:
+    """Build the metric. For a number, the two that `tune` defaults to stand for R² and the gap in distributions."""
+    metric = build_metric(rule.metric)
+    if Declaration.of(metric).takes(target.kind):
+        return metric
+    for usual in (defaults.PERFORMANCE_OF, defaults.GAP_OF):
+        if rule.metric.use == f"{DISTRIBUTION}/{usual['binary']}":
+            return cast(Metric, Registry().load(f"{DISTRIBUTION}/{usual[target.kind]}", "metric"))
+    raise Unsupported(f"it is tuned for {rule.metric.label}, which does not take {target.in_words} as the target")
 
 
 def _report_failures(failures: list[tuple[dict[str, Any], Exception]], n_trials: int) -> None:

@@ -1,15 +1,15 @@
 """Declaring a metric, and evaluating one."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from fairbench.core.errors import InputError, storable
-from fairbench.core.status import GapBetween
+from fairbench.core.errors import InputError, storable, unknown
+from fairbench.core.status import TARGET_KINDS, GapBetween, TargetKind
 from fairbench.counts import Among, Array, Counts, UndefinedValue
 from fairbench.metrics.outcome import Outcome
 
@@ -33,6 +33,7 @@ Metric = Callable[[Outcome], float | Undefined]
 Timed = bool | Literal["processor"]
 Bounds = tuple[float | None, float | None]
 Limits = Callable[[Outcome, Array], tuple[float, float]]
+Chance = Callable[[Outcome, Array, float], float]
 
 
 def metric(
@@ -47,6 +48,11 @@ def metric(
     limits: Limits | None = None,
     square: Callable[[Outcome], float] | None = None,
     unit: str | None = None,
+    targets: Sequence[TargetKind] = ("binary",),
+    smooth: bool = False,
+    gap: Literal["signed", "absolute"] | None = None,
+    chance: Chance | None = None,
+    shrinks: bool = False,
 ) -> Callable[[Function], Function]:
     """Declare a function of an outcome to be a metric.
 
@@ -62,6 +68,13 @@ def metric(
         effective rows, it returns a 95% interval. Many runs do not average such a bias away, so theirs is no narrower.
     square: for one that is the root of an unbiased estimate, that estimate. It is averaged over runs before the root.
     unit: what it is counted in, such as "s". Headings show it.
+    targets: the kinds of target that it takes. One that is timed, or reads no rows, takes all.
+    smooth: whether it is a smooth function of means over the rows, so that a jackknife gives its interval.
+    gap: that it is a gap between groups, and whether it keeps its sign. It should then give `limits` too.
+    chance: for a gap. Given an outcome, each group's effective rows and a probability, it returns the gap that chance
+        alone would exceed with that probability.
+    shrinks: whether a gap shrinks in proportion when a random share of the rows get a constant answer. Only then does
+        a frontier against it have an area.
 
     >>> @fairbench.metric(ideal=0.0)
     ... def refused(outcome):
@@ -71,6 +84,9 @@ def metric(
     def declare(function: Function) -> Function:
         vars(function).update(timed=timed, curve=curve, ratio=ratio, bounds=bounds, reads_rows=reads_rows)
         vars(function).update(ideal=_ideal(ideal, ratio), caveat=caveat, limits=limits, square=square, unit=unit)
+        vars(function).update(targets=_targets(targets), smooth=smooth)
+        if gap:
+            vars(function).update(gap=gap, among=(), chance=chance, shrinks=shrinks)
         return function
 
     return declare
@@ -85,6 +101,7 @@ def count_metric(
     bounds: Bounds = (None, None),
     averaged: bool = False,
     limits: Limits | None = None,
+    targets: Sequence[TargetKind] = ("binary",),
 ) -> Callable[[Callable[..., Array]], Metric]:
     """Make a metric, with curves and intervals, from a function of `Counts` that keeps leading axes.
 
@@ -95,6 +112,8 @@ def count_metric(
         of `Counts.comparisons`, and the widest value is taken.
     averaged: whether an absolute gap is the mean of its gaps `among` each label, and not the largest.
     ratio, bounds, limits: as for `metric`. A gap needs none of them.
+    targets: the kinds of target that it takes. For classes, a gap should be the largest absolute one over
+        `Counts.rates_among`.
 
     >>> @fairbench.count_metric(ideal=1.0)
     ... def recall(counts):
@@ -116,10 +135,18 @@ def count_metric(
                 return Undefined(str(reason))
 
         vars(of_outcome).update(of_counts=of_counts, gap=gap, among=among, ratio=ratio, bounds=bounds)
-        vars(of_outcome).update(ideal=_ideal(ideal, ratio), averaged=averaged, limits=limits)
+        vars(of_outcome).update(ideal=_ideal(ideal, ratio), averaged=averaged, limits=limits, targets=_targets(targets))
         return of_outcome
 
     return declare
+
+
+def _targets(given: Sequence[TargetKind]) -> tuple[TargetKind, ...]:
+    kinds: Any = (given,) if isinstance(given, str) else tuple(given)
+    for kind in kinds:
+        if kind not in TARGET_KINDS:
+            raise InputError(unknown("kind of target", kind, TARGET_KINDS))
+    return tuple(kinds)
 
 
 def _ideal(ideal: float | None, ratio: bool) -> float | None:
@@ -142,6 +169,8 @@ class Declaration:
     caveat: str | None = None
     averaged: bool = False
     unit: str | None = None
+    targets: tuple[TargetKind, ...] = ("binary",)
+    shrinks: bool = False
 
     @classmethod
     def of(cls, function: object) -> "Declaration":
@@ -154,6 +183,20 @@ class Declaration:
     @property
     def depends_on_rows(self) -> bool:
         return self.reads_rows and not self.timed
+
+    @property
+    def compares_rates(self) -> bool:
+        """Whether it is a gap between rates of prediction, so that its interval follows from the counts."""
+        return bool(self.gap and self.among)
+
+    def takes(self, kind: str) -> bool:
+        return kind in self.targets or not self.depends_on_rows
+
+    def on(self, counts: Counts) -> "Declaration":
+        """Return it as it holds for these counts. A gap over many classes has no sign, and compares more rates."""
+        if not (counts.classes and self.compares_rates):
+            return self
+        return replace(self, gap="absolute", among=counts.rates_among(tuple(self.among)))
 
     def gap_between(self, has_privileged: bool, singles_out: bool = False) -> GapBetween | None:
         """Say which two rates it compares for an attribute. Return None if it is no gap."""
@@ -176,7 +219,7 @@ class Declaration:
     def within_range(self, low: float, high: float, has_privileged: bool) -> tuple[float, float]:
         """Clip an interval to the values that the metric can take."""
         lowest, highest = -math.inf, math.inf
-        if self.gap:
+        if self.compares_rates:
             lowest = -1.0 if self.gap == "signed" and has_privileged else 0.0
             highest = math.inf if self.is_ratio and has_privileged else 1.0
         if self.is_ratio or self.timed:

@@ -37,10 +37,11 @@ class Outcome:
 
     A metric is called once for each sensitive attribute; `attribute`, `groups` and `counts` are that one's.
 
-    y_true, y_pred: labels and predictions, as 0 and 1 (favourable).
+    y_true, y_pred: labels and predictions, as 0 and 1 (favourable); or as the classes' numbers; or as numbers.
     sensitive: each row's group, under every attribute.
     privileged: the privileged group of each attribute that has one.
-    y_score: higher where the favourable label is likelier. None if the method gives no scores.
+    y_score: higher where the favourable label is likelier. None if the method gives no scores, or the target is
+        not binary.
     given_weights: the dataset's weights, if it has any. `weights` is never None.
     rows: where each of these rows stands in the `dataset`.
     selected, n_columns: the original columns that the learner drew on, and how many there were.
@@ -109,9 +110,8 @@ class Outcome:
         names = tuple(self.groups.categories)
         privileged = self.privileged.get(self.attribute)
         table = sum(self._table(slice(at, at + ROWS_AT_ONCE)) for at in range(0, len(self.y_true), ROWS_AT_ONCE))
-        if privileged is None:
-            return Counts(np.asarray(table), names)
-        return Counts(np.asarray(table), names, names.index(privileged), self._singled_out(names.index(privileged)))
+        at = None if privileged is None else names.index(privileged)
+        return Counts(np.asarray(table), names, at, () if at is None else self._singled_out(at), self.target.classes)
 
     def _singled_out(self, privileged: int) -> tuple[int, ...]:
         if self.others == "pooled" or len(self.groups.categories) < 3:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from annotated_types import Ge, Le
 
-from fairbench.core.errors import InputError, unknown
+from fairbench.core.errors import InputError, Unsupported, unknown
 from fairbench.core.notes.procedure import GroupNoise, LabelNoise, Step
 from fairbench.counts import Array
 from fairbench.data.blocks import ColumnBlocks, RowBlocks
@@ -49,6 +49,8 @@ class Noisy(Protocol):
         A higher noise rate changes all the rows that a lower rate does, and more.
         """
         seen = dataset
+        if self.label_noise and dataset.target_kind != "binary":
+            raise Unsupported(f"label_noise flips one of two labels, and this target is {dataset.target.in_words}")
         if self.label_noise:
             flipped = np.random.default_rng([seed, fold, 3]).random(len(dataset)) < self._chances(dataset)
             seen = seen.replacing(y=dataset.y ^ flipped)

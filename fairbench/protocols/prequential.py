@@ -12,7 +12,7 @@ from fairbench import calls
 from fairbench.core.errors import Unsupported
 from fairbench.core.notes.procedure import PredictThenLearn, Step
 from fairbench.core.status import Kind
-from fairbench.counts import LABEL, Array
+from fairbench.counts import Array
 from fairbench.data.blocks import RowBlocks
 from fairbench.data.dataset import Dataset
 from fairbench.methods.building import Context
@@ -61,7 +61,7 @@ class Prequential(Noisy):
         selection = stream_selection(method, whole, context, clock)
         model = FittedMethod(selection, method, context)
         stream = model.learner.stream(self.delay)
-        y_pred, y_score = np.empty(n_rows, LABEL), np.empty(n_rows)
+        y_pred, y_score = np.empty(n_rows, dataset.target.dtype), np.empty(n_rows)
         sizes, seen, has_scores, all_weights = [], 0, True, whole.running_weights
         block_rows = BLOCK_ROWS if stream.takes_blocks else max(self.window, 100)
         for X in _blocks(whole, list(selection.needed), shuffled, block_rows):
@@ -80,6 +80,7 @@ class Prequential(Noisy):
             sizes.append((seen, calls.model_size(model.estimator_)))
         if seen != n_rows:
             raise ValueError(f"the dataset gave {seen:,} rows of features for {n_rows:,} labels")
+        dataset.target.check_predictions(y_pred)
         facts = ProtocolFacts(
             self.procedure(dataset), shuffled=shuffled, trains_on_later_rows=shuffled and dataset.ordered
         )

@@ -14,9 +14,16 @@ MOST_NAMED = 20
 
 
 def honest_features(
-    table: pd.DataFrame, candidates: Sequence[str], y: Array, kept: Collection[str], categorical: Collection[str]
+    table: pd.DataFrame,
+    candidates: Sequence[str],
+    labels: Sequence[Array],
+    kept: Collection[str],
+    categorical: Collection[str],
 ) -> list[str]:
-    """Leave out identifiers and dates, and refuse columns that give the target away. Those `kept` are not checked."""
+    """Leave out identifiers and dates, and refuse columns that give the target away. Those `kept` are not checked.
+
+    labels: the target, as one or more columns of 0 and 1. To give away any of them is a leak.
+    """
     features, leaks = [], []
     for name in candidates:
         if name in kept:
@@ -27,7 +34,7 @@ def honest_features(
         elif reason := identifier_reason(table[name]):
             advice = "give it as unit if it names people who recur, or list it under drop or keep"
             warnings.warn(f"the column {name!r} {reason}, and is left out of the features; {advice}", stacklevel=3)
-        elif reason := leak_reason(table[name], y):
+        elif reason := next(filter(None, (leak_reason(table[name], y) for y in labels)), None):
             leaks.append(f"{name!r} {reason}")
         else:
             features.append(name)

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError, listing, unknown
+from fairbench.core.status import TargetKind
 from fairbench.counts import LABEL, Array
 from fairbench.data import values
 from fairbench.data.dataset import Dataset
+from fairbench.data.targets import Target, target_class
 from fairbench.reading.columns import typed
 from fairbench.reading.features import honest_features
 from fairbench.reading.numbers import Notation
@@ -40,6 +43,7 @@ def from_frame(
     admissible: str | Sequence[str] | None = None,
     domain: str | None = None,
     missing_group: values.MissingGroup | None = None,
+    target_kind: TargetKind = "binary",
 ) -> Dataset:
     """Make a dataset from one table.
 
@@ -62,6 +66,8 @@ def from_frame(
     domain: where each row comes from, such as a state or a year, for the `transfer` protocol.
     missing_group: for rows whose group is empty, or written NA or NULL: "error" (the default), "drop" them, or
         "keep" them as a group of their own.
+    target_kind: "binary", "classes" or "number". The last two have no favourable label. With "classes", cut-offs
+        on the target make the classes.
 
     >>> table = pd.DataFrame({"age": [20, 30, 40, 50], "loan": ["no", "yes", "yes", "no"]})
     >>> fairbench.from_frame(table, target="loan", favorable="yes", sensitive="age", cutoffs={"age": 35})
@@ -104,19 +110,23 @@ def from_frame(
         else _groups(table[name], missing_group)
         for name in attributes
     }
-    y = _labels(table[target], favorable, cutoffs.get(target))
+    kind, y = _target(table[target], target_kind, favorable, cutoffs.get(target))
     if y.min() == y.max():
-        raise InputError(f"every row of the target {target!r} is in one class; there is nothing to learn")
+        alike = "has one value" if target_kind == "number" else "is in one class"
+        raise InputError(f"every row of the target {target!r} {alike}; there is nothing to learn")
     weights = None if weight is None else values.as_numbers(table[weight], f"the weight {weight!r}", lowest=0)
     test_rows = None if split is None else _test_rows(table[split], test_value)
     if unit is not None and test_rows is not None:
         _require_one_side(table[unit], test_rows)
-    features = honest_features(table, features, y, {*named["keep"], *attributes}, named["categorical"])
+    two_labels = kind.as_two_labels(y)
+    features = honest_features(table, features, two_labels, {*named["keep"], *attributes}, named["categorical"])
 
-    order = slice(None) if time is None else with_ties_unsorted(table[time], time_order(table[time], time_format), y)
+    order: Any = slice(None)
+    if time is not None:
+        order = with_ties_unsorted(table[time], time_order(table[time], time_format), two_labels[0])
     dataset = Dataset(
         table[features].iloc[order].reset_index(drop=True),
-        y[order],
+        pd.Categorical.from_codes(y[order], kind.classes, ordered=True) if kind.classes else y[order],
         {name: pd.Series(column[order]) for name, column in groups.items()},
         privileged=_privileged(privileged, groups, cutoffs),
         weights=None if weights is None else weights[order],
@@ -126,8 +136,9 @@ def from_frame(
         domain=None if domain is None else table[domain].array[order],
         hints=None if admissible is None else {"admissible": [name for name in _names(admissible) if name in features]},
         facts={"dropped": {"no group": dropped}} if dropped else None,
+        target_kind=target_kind,
     )
-    dataset.swaps_labels = target not in cutoffs and values.swaps_labels(table[target], y)
+    dataset.swaps_labels = target_kind == "binary" and target not in cutoffs and values.swaps_labels(table[target], y)
     return dataset
 
 
@@ -164,13 +175,31 @@ def _require_filled(column: pd.Series, role: str) -> None:
         )
 
 
+def _target(
+    column: pd.Series, kind: TargetKind, favorable: object, cutoffs: float | Sequence[float] | None
+) -> tuple[Target, Array]:
+    if kind == "binary":
+        return target_class(kind)(), _labels(column, favorable, cutoffs)
+    if cutoffs is not None and kind == "number":
+        raise InputError(f'cut-offs make classes of the target {column.name!r}; set target_kind = "classes"')
+    _require_filled(column, "target")
+    labels = column if cutoffs is None else pd.Series(_cut(column, cutoffs).as_ordered())
+    target, (y,) = target_class(kind).read({f"the target {column.name!r}": labels}, favorable)
+    if kind == "number" and len(np.unique(y)) == 2:
+        raise InputError(f'the target {column.name!r} has only two values; leave out target_kind = "number"')
+    return target, y
+
+
 def _labels(column: pd.Series, favorable: object, cutoff: float | Sequence[float] | None) -> Array:
     if cutoff is None:
         if isinstance(favorable, list | tuple):  # or NA would count among the unfavourable values
             _require_filled(column, "target")
         return values.as_labels({f"the target {column.name!r}": column}, favorable)[0]
     if np.size(cutoff) != 1 or values.normalize_label(favorable) not in ("low", "high"):
-        raise InputError(f'the target {column.name!r} takes one cut-off, and favorable = "high" or "low"')
+        raise InputError(
+            f'the target {column.name!r} takes one cut-off, and favorable = "high" or "low"; '
+            'for more, set target_kind = "classes"'
+        )
     _require_filled(column, "target")
     return np.asarray(_cut(column, cutoff).codes == (values.normalize_label(favorable) == "high"), LABEL)
 

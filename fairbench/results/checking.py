@@ -15,6 +15,7 @@ from fairbench.core.errors import InputError
 from fairbench.core.notes.base import Note, in_words
 from fairbench.core.notes.storage import notes_in
 from fairbench.core.status import Status
+from fairbench.counts import MAX_CLASSES
 from fairbench.results import layout
 from fairbench.results.folder import Results
 
@@ -111,6 +112,7 @@ def check_agreement(results: Results) -> None:
         and set(finished.dataset.unique()) <= record["datasets"].keys()
         and set(finished.code.unique()) <= record["code"].keys(),
     }
+    agreements["counts.parquet"] &= _has_the_counts_it_needs(results)
     for name, agrees in agreements.items():
         if not agrees:
             raise InputError(
@@ -119,6 +121,18 @@ def check_agreement(results: Results) -> None:
     for column in (results.cells.notes, results.cells.procedure, results.leaderboard.notes):
         for text in column.unique():
             in_words(notes_in(text, Note))  # it raises if a note is malformed
+
+
+def _has_the_counts_it_needs(results: Results) -> bool:
+    """Tell whether the counts table covers the cells whose target is not binary, within their groups and classes."""
+    for dataset in results.groups.dataset.unique():
+        if (target := results.target_of(dataset)).kind != "binary":
+            groups, counts = (table[table.dataset == dataset] for table in (results.groups, results.counts))
+            classes, keys = counts[["label", "prediction"]], ["cell", "attribute", "group"]
+            is_known = target.n_classes <= MAX_CLASSES and classes.isin(range(target.n_classes)).all(axis=None)
+            if not is_known or _distinct(counts, keys) != _distinct(groups[groups.rows > 0], keys):
+                return False
+    return True
 
 
 def _distinct(table: pd.DataFrame, columns: list[str]) -> set[tuple[Any, ...]]:

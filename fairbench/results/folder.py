@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.status import FAILURES, Status
+from fairbench.data.targets import Target, target_class
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.outcome import Outcome
 from fairbench.results.format import (
@@ -45,6 +46,11 @@ class Results:
     @cached_property
     def metrics(self) -> dict[str, Declaration]:
         return {name: Declaration(**declared) for name, declared in self.record["metrics"].items()}
+
+    def target_of(self, dataset: str) -> Target:
+        """Return a dataset's kind of target, with its classes. One that could not be loaded counts as binary."""
+        described = self.record["datasets"].get(dataset, {})
+        return target_class(described.get("target_kind", "binary"))(tuple(described.get("classes", ())))
 
     def path_of(self, name: str) -> Path:
         """Return the path of a file that the `outcome` or `log` column names."""

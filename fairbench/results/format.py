@@ -118,10 +118,11 @@ _COLUMNS = {
     "same_as worst_of_rest small_groups home_mean:float home_distance:float loss:float loss_low:float loss_high:float "
     "gap_between gap_to notes",
     "scores": f"{_CELL} attribute metric value:float note failed:bool ci_low:float ci_high:float interval jackknife "
-    "square:float home_value:float home_margin:float gap_between gap_to",
+    "square:float home_value:float home_margin:float gap_between gap_to usual_chance:float chance_gap:float",
     "cells": " ".join(f"{f.name}:{_type_name(f.type)}" for f in fields(CellRow)),
     "groups": f"{_CELL} attribute group tp:float fp:float tn:float fn:float rows:int "
-    "effective_rows:float privileged:bool singled_out:bool",
+    "effective_rows:float privileged:bool singled_out:bool mean_label:float mean_prediction:float "
+    "sd_prediction:float mean_squared_error:float sd_squared_error:float",
     "curves": f"{_CELL} attribute metric step:int scope value:float",
     "counts": f"{_CELL} attribute group half:int label:int prediction:int rows:int weight:float",
 }

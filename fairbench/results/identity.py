@@ -108,5 +108,7 @@ def same_settings(first: str, second: str, defaults: Defaults) -> bool:
 
 
 def answers_digest(y_pred: Any) -> str:
-    """Hash the predicted labels alone, which another processor's rounding leaves as they are."""
-    return array_digest(y_pred == 1)
+    """Hash the predictions alone, and numbers to seven digits, so that another processor's rounding seldom matters."""
+    if y_pred.dtype.kind == "f":
+        return array_digest(y_pred.astype(np.float32))
+    return array_digest(y_pred if y_pred.max(initial=0) > 1 else y_pred == 1)

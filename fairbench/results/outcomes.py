@@ -16,7 +16,7 @@ from fairbench.core.notes.cells import Warned
 from fairbench.core.notes.storage import as_values, from_values
 from fairbench.core.status import ReadsGroup
 from fairbench.counts import Array
-from fairbench.data.targets import target_of_kind
+from fairbench.data.targets import target_class
 from fairbench.metrics.facts import MethodFacts, ProtocolFacts, Trial
 from fairbench.metrics.outcome import Checkpoint, Outcome
 from fairbench.results.format import FORMAT, VERSION_KEY, require_known_version, to_json
@@ -69,7 +69,7 @@ def _columns_and_facts(outcome: Outcome) -> tuple[dict[str, Array], dict[str, An
     stated = {name: getattr(outcome, name) for name in (*_PLAIN, "selected", "size_history", "reselections")}
     stated["groups"] = {name: groups.categories.tolist() for name, groups in outcome.sensitive.items()}
     stated["checkpoints"] = [[p.step, p.selected, p.seconds, p.model_size, p.cpu_seconds] for p in outcome.checkpoints]
-    stated["target_kind"] = outcome.target.kind
+    stated["target_kind"], stated["classes"] = outcome.target.kind, outcome.target.classes
     method, protocol = outcome.method_facts, outcome.protocol_facts
     stated["method"] = asdict(method) | {"caveats": as_values(method.caveats)}
     stated["protocol"] = vars(protocol) | {"procedure": as_values(protocol.procedure)}
@@ -158,7 +158,7 @@ def _outcome(columns: dict[str, Array], stated: dict[str, Any]) -> Outcome:
         sensitive={name: _groups(columns[f"group:{name}"], tuple(names)) for name, names in groups},
         method_facts=MethodFacts(**method | typed),
         protocol_facts=ProtocolFacts(**protocol | {"procedure": from_values(protocol["procedure"])}),
-        target=target_of_kind(stated["target_kind"]),
+        target=target_class(stated["target_kind"])(tuple(stated.get("classes", ()))),
         selected=tuple(stated["selected"]),
         size_history=tuple(map(tuple, stated["size_history"])),
         reselections=tuple(map(tuple, stated["reselections"])),

@@ -1,22 +1,26 @@
 """From one outcome to its rows of the scores, groups, counts and curves tables."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 from fairbench.core.notes.base import Note
 from fairbench.core.notes.cells import Quotation, note_of
-from fairbench.counts import Counts
-from fairbench.metrics.declaring import Declaration, Metric, evaluate, on_each_table, widest_gap
+from fairbench.counts import Array, Counts
+from fairbench.metrics.declaring import Declaration, Metric, evaluate, widest_gap
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring import jackknife
 from fairbench.scoring.curves import Curve, FeatureCurves, RowCurves
 from fairbench.scoring.halves import CountRows, counts_by_half
-from fairbench.scoring.intervals import Interval, TestSet, interval_of
+from fairbench.scoring.intervals import Interval, TestSet, always_has_blocks, interval_of
+from fairbench.scoring.rates import ALPHA
 
 METRIC_FAILED = "the metric failed"
 _UNKNOWN = Interval()._asdict() | {"jackknife": None, "square": None}
+_USUAL_CHANCE = 0.5
 
 
 @dataclass
@@ -73,21 +77,24 @@ def _groups_compared(metric: Any, counts: Counts, is_defined: bool) -> dict[str,
     """Say which kind of gap a metric took and, if it is the widest of several, to which group."""
     declared = Declaration.of(metric)
     between, group = declared.gap_between(counts.privileged is not None, bool(counts.singled_out)), None
-    if declared.gap and counts.singled_out and is_defined:
+    if declared.compares_rates and counts.singled_out and is_defined:
         group = counts.comparisons()[int(widest_gap(metric.of_counts, counts, declared)[1])].sides().groups[1]
     return {"gap_between": between, "gap_to": group}
 
 
 def uncertainty(metric: Any, test_set: TestSet, shares_rows: bool) -> dict[str, Any]:
     """Compute a score's interval and its jackknife values, as columns of the scores table."""
-    values: Iterable[float] | None = None
-    if hasattr(metric, "of_counts"):
-        values = on_each_table(metric.of_counts, test_set.without_each_block).tolist()
-    elif shares_rows and Declaration.of(metric).depends_on_rows:  # slow, so done only if tests need it
-        values = jackknife.values_without_each_block(metric, test_set.outcome)
+    is_needed = (
+        shares_rows and Declaration.of(metric).depends_on_rows
+    )  # slow for most metrics, so only if tests need it
+    has_blocks = hasattr(metric, "of_counts") or always_has_blocks(metric) or is_needed
+    blocks = jackknife.as_text(test_set.values_without_each_block(metric).tolist()) if has_blocks else None
     square = metric.square(test_set.outcome) if getattr(metric, "square", None) else None
-    blocks = None if values is None else jackknife.as_text(values)
-    return interval_of(metric, test_set)._asdict() | {"jackknife": blocks, "square": square}
+    columns = interval_of(metric, test_set)._asdict() | {"jackknife": blocks, "square": square}
+    if chance := getattr(metric, "chance", None):
+        for column, probability in (("usual_chance", _USUAL_CHANCE), ("chance_gap", ALPHA)):
+            columns[column] = chance(test_set.outcome, test_set.rows_by_group, probability)
+    return columns
 
 
 def _at_home(metric: Metric, home: TestSet) -> dict[str, float]:
@@ -114,8 +121,28 @@ def _group_rows(test_set: TestSet) -> Iterator[dict[str, Any]]:
     outcome = test_set.outcome
     counts = outcome.counts
     unweighted = counts if outcome.given_weights is None else replace(outcome, given_weights=None).counts
-    effective = test_set.groups.table.sum(axis=(1, 2))
-    for at, (group, ((tn, fp), (fn, tp))) in enumerate(zip(counts.groups, counts.table.tolist(), strict=True)):
-        row = {"attribute": outcome.attribute, "group": group, "tp": tp, "fp": fp, "tn": tn, "fn": fn}
+    figures = {"binary": _four_counts, "number": _means}.get(outcome.target.kind, lambda _: {})(outcome)
+    effective = test_set.rows_by_group
+    for at, group in enumerate(counts.groups):
+        row = {"attribute": outcome.attribute, "group": group} | {name: own[at] for name, own in figures.items()}
         sizes = {"rows": int(unweighted.table[at].sum()), "effective_rows": float(effective[at])}
         yield row | sizes | {"privileged": at == counts.privileged, "singled_out": at in counts.singled_out}
+
+
+def _four_counts(outcome: Outcome) -> dict[str, list[float]]:
+    tn, fp, fn, tp = outcome.counts.table.reshape(-1, 4).T.tolist()
+    return {"tp": tp, "fp": fp, "tn": tn, "fn": fn}
+
+
+def _means(outcome: Outcome) -> dict[str, list[float]]:
+    """Return each group's mean label, and the mean and standard deviation of its predictions and squared errors."""
+    codes, totals = outcome.groups.codes, outcome.counts.table.ravel()
+
+    def mean(values: Array) -> Array:
+        return np.asarray(np.bincount(codes, outcome.weights * values, len(totals)) / np.where(totals, totals, np.nan))
+
+    found = {"mean_label": mean(outcome.y_true)}
+    for name, values in (("prediction", outcome.y_pred), ("squared_error", (outcome.y_pred - outcome.y_true) ** 2)):
+        found[f"mean_{name}"] = means = mean(values)
+        found[f"sd_{name}"] = np.sqrt(mean((values - means[codes]) ** 2))
+    return {name: values.tolist() for name, values in found.items()}

@@ -27,13 +27,16 @@ def effective_rows(outcome: Outcome, codes: Array, n_groups: int) -> Array:
 
 def _unit_correlation(outcome: Outcome, weights: Array, units: Array, of_unit: Array) -> float:
     """Estimate, from 0 to 1, how correlated the predictions or their correctness are within units. It errs high."""
-    groups, granted = outcome.groups.codes.astype(np.intp), outcome.y_pred
-    within_label = _residuals(granted, 2 * groups + outcome.y_true, weights)
-    candidates = [
-        _residuals(granted == outcome.y_true, np.zeros_like(groups), weights),
-        _residuals(granted, groups, weights),
-        *(within_label * (outcome.y_true == label) for label in (0, 1)),
-    ]
+    groups, target = outcome.groups.codes.astype(np.intp), outcome.target
+    labels = target.classes_of(outcome.y_true)
+    candidates = [_residuals(target.losses(outcome.y_true, outcome.y_pred), np.zeros_like(groups), weights)]
+    for predicted in target.as_numbers(outcome.y_pred):
+        candidates.append(_residuals(predicted, groups, weights))
+        if target.kind == "binary":
+            within_label = _residuals(predicted, 2 * groups + labels, weights)
+            candidates += [within_label * (labels == label) for label in (0, 1)]
+    if target.classes:  # a class that is never predicted says nothing of the others
+        candidates = [residuals for residuals in candidates if residuals.any()] or candidates
     allowance, highest = 1 + 2 * math.sqrt(2 / (units.max() + 1)), 0.0
     for residuals in candidates:
         if_unrelated = np.sum((weights * residuals) ** 2)

@@ -32,6 +32,19 @@ class TestSet:
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
+        self._without_blocks: dict[int, Array] = {}
+
+    @property
+    def rows_by_group(self) -> Array:
+        """Each group's effective rows."""
+        return np.asarray(self.groups.table.sum(axis=(1, 2)))
+
+    def values_without_each_block(self, metric: Any) -> Array:
+        if hasattr(metric, "of_counts"):
+            return on_each_table(metric.of_counts, self.without_each_block)
+        if id(metric) not in self._without_blocks:
+            self._without_blocks[id(metric)] = np.array([*jackknife.values_without_each_block(metric, self.outcome)])
+        return self._without_blocks[id(metric)]
 
     @cached_property
     def groups(self) -> Counts:
@@ -64,13 +77,11 @@ class TestSet:
 
 
 def interval_of(metric: Any, test_set: TestSet) -> Interval:
-    """Compute a 95% interval for a metric of the counts. Other metrics have none, unless they give their own."""
-    if limits := getattr(metric, "limits", None):
-        low, high = limits(test_set.outcome, test_set.groups.table.sum(axis=(1, 2)))
-        return Interval(*Declaration.of(metric).within_range(low, high, has_privileged=False), OWN_LIMITS)
-    if not hasattr(metric, "of_counts"):
-        return Interval()
-    declared, whole = Declaration.of(metric), test_set.outcome.counts
+    """Compute a 95% interval for a metric of the counts, a smooth one, or one that gives its own. Others have none."""
+    whole = test_set.outcome.counts
+    declared = Declaration.of(metric).on(whole)
+    if not hasattr(metric, "of_counts") or metric.limits:
+        return _interval_from_rows(metric, declared, test_set)
     value = float(metric.of_counts(whole))
     name: str | None
     if declared.gap and whole.singled_out:
@@ -79,7 +90,7 @@ def interval_of(metric: Any, test_set: TestSet) -> Interval:
         (low, high), name = widest_gap_interval(comparisons, chosen, value, declared), "Newcombe"
     elif declared.gap:
         low, high, name = interval_of_counts(metric, test_set.sides)
-    elif _ignores_groups(metric.of_counts):
+    elif _ignores_groups(metric.of_counts, whole):
         low, high, name = interval_of_counts(metric, test_set.everyone, _pooled(whole))
     elif len(whole.groups) <= MOST_GROUPS_RESAMPLED:
         low, high, name = interval_of_counts(metric, test_set.groups, whole)
@@ -93,9 +104,26 @@ def interval_of(metric: Any, test_set: TestSet) -> Interval:
     return Interval(*declared.within_range(*limits, whole.privileged is not None), name)
 
 
+def _interval_from_rows(metric: Any, declared: Declaration, test_set: TestSet) -> Interval:
+    outcome, limits = test_set.outcome, getattr(metric, "limits", None)
+    low, high = limits(outcome, test_set.rows_by_group) if limits else (math.nan, math.nan)
+    if always_has_blocks(metric) and (outcome.in_time_order or not limits):
+        value, blocks = metric(outcome), test_set.values_without_each_block(metric)
+        margin = jackknife.margin_in_time(blocks) if outcome.in_time_order else jackknife.margin(blocks)
+        low, high = np.fmin(low, value - margin), np.fmax(high, value + margin)
+    if math.isnan(low) and not limits:
+        return Interval()
+    return Interval(*declared.within_range(low, high, has_privileged=False), OWN_LIMITS if limits else "jackknife")
+
+
+def always_has_blocks(metric: Any) -> bool:
+    """Tell whether a metric that is no function of the counts is scored without each block, under any protocol."""
+    return not hasattr(metric, "of_counts") and bool(getattr(metric, "smooth", False) or getattr(metric, "gap", None))
+
+
 def interval_of_counts(metric: Any, effective: Counts, weighted: Counts | None = None) -> Interval:
     """Compute a 95% interval from counts in effective rows. `weighted` gives the groups' weights, if they differ."""
-    declared = Declaration.of(metric)
+    declared = Declaration.of(metric).on(effective)
     if declared.gap:
         return Interval(*gap_interval(effective, declared), "Newcombe")
     return Interval(*_resampled_limits(metric.of_counts, effective, weighted or effective), "resampled counts")
@@ -121,13 +149,14 @@ def _resampled_limits(of_counts: OfCounts, effective: Counts, weighted: Counts) 
 
     present = np.flatnonzero(rows)
     smallest = present[np.argsort(rows.ravel()[present], kind="stable")[:_MOST_GROUPS_PROBED]]
-    places = (4 * smallest[:, None] + np.arange(4)).ravel()
+    size = effective.table[0].size
+    places = (size * smallest[:, None] + np.arange(size)).ravel()
     one_more = (places[:, None] == np.arange(effective.table.size)).reshape(-1, *effective.table.shape)
     effects = np.nan_to_num(values(effective.table + one_more))
     value = values(effective.table[None])[0]
     if len(present) > 1 and not effects.min() < value < effects.max():
         # The lowest of two rates of 0 moves only if both do, so try one more row in every group at once.
-        one_more = np.vstack([one_more, np.eye(4).reshape(4, 1, 2, 2) * (rows > 0)])
+        one_more = np.vstack([one_more, np.eye(size).reshape(size, 1, *effective.table.shape[1:]) * (rows > 0)])
         effects = np.nan_to_num(values(effective.table + one_more))
     random, chunks = np.random.default_rng(0), math.ceil(RESAMPLES * effective.table.size / _VALUES_AT_ONCE)
     lows, highs = [], []
@@ -141,12 +170,13 @@ def _resampled_limits(of_counts: OfCounts, effective: Counts, weighted: Counts) 
 
 
 def _pooled(counts: Counts) -> Counts:
-    return Counts(counts.confusion[..., None, :, :], ("everyone",))
+    return Counts(counts.confusion[..., None, :, :], ("everyone",), classes=counts.classes)
 
 
-def _ignores_groups(of_counts: OfCounts) -> bool:
+def _ignores_groups(of_counts: OfCounts, like: Counts) -> bool:
     """Tell whether a metric gives the same for two unlike groups as for their sum."""
-    probe = Counts(np.array([[[[11.0, 3], [5, 17]], [[7, 13], [19, 2]]]]), ("one", "other"))
+    table = np.resize([11.0, 3, 5, 17, 7, 13, 19, 2, 23, 1, 29], (1, 2, *like.table.shape[1:]))
+    probe = Counts(table, ("one", "other"), classes=like.classes)
     try:
         return bool(np.allclose(of_counts(probe), of_counts(_pooled(probe))))
     except Exception:  # it looks for a group that the probe lacks

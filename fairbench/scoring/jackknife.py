@@ -85,6 +85,11 @@ def variance(values: Array) -> Array:
     return np.asarray((BLOCKS - 1) * values.var(axis=-1))
 
 
+def margin(values: Array) -> float:
+    """Return the half-width of a 95% interval, from the values with each block left out."""
+    return T_QUANTILE * math.sqrt(variance(values))
+
+
 def variances_in_time(values: Array) -> list[tuple[float, int]]:
     """Estimate the variance from blocks in time order, and again with neighbours joined in pairs and in fours.
 

@@ -9,15 +9,16 @@ import pandas as pd
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.registry import DISTRIBUTION, Registry
+from fairbench.core.status import TargetKind
 from fairbench.counts import Others
 from fairbench.data import values
-from fairbench.data.targets import BINARY
+from fairbench.data.targets import kinds_in_words, target_class
 from fairbench.methods.building import bind_metric
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring.cell import is_constant, score_outcome
 from fairbench.scoring.direction import ScoreFor, for_favorable
-from fairbench.scoring.group_rates import with_rates
+from fairbench.scoring.group_rates import class_rates, with_rates
 from fairbench.scoring.intervals import TestSet
 from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
 
@@ -45,6 +46,7 @@ def score(
     missing_group: values.MissingGroup | None = None,
     others: Others = "each",
     score_for: ScoreFor | None = None,
+    target_kind: TargetKind = "binary",
 ) -> pd.DataFrame:
     """Score predictions that were made elsewhere.
 
@@ -64,6 +66,7 @@ def score(
         rows or more; `gap_to` names it. "pooled" gives only the first.
     score_for: "unfavorable" if `y_score` is a risk, higher where the unfavourable label is likelier. A score that looks
         like one is refused unless this is stated.
+    target_kind: "binary", "classes" or "number". The last two have no favourable label and no `y_score`.
 
     >>> table = fairbench.score([1, 1, 0, 0], [1, 1, 1, 0], ["M", "M", "F", "F"], privileged="M")
     >>> float(table.set_index("metric").value["statistical_parity"])
@@ -71,6 +74,7 @@ def score(
     """
     columns = {"y_score": y_score, "weights": sample_weight, "units": units}
     options: dict[str, Any] = {"missing_group": missing_group, "others": others, "score_for": score_for}
+    options["target_kind"] = target_kind
     card = scorecard(y_true, y_pred, sensitive_features, favorable, privileged, metrics=metrics, **columns, **options)
     return card.groups if by_group else card.scores
 
@@ -88,7 +92,10 @@ def scorecard(
     missing_group: str | None = None,
     others: Others = "each",
     score_for: ScoreFor | None = None,
+    target_kind: TargetKind = "binary",
 ) -> Scorecard:
+    if y_score is not None and target_class(target_kind).kind != "binary":
+        raise InputError(f'scores are of use only with two labels; leave them out for target_kind = "{target_kind}"')
     for name, value, choices in (("others", others, Others), ("score_for", score_for or "favorable", ScoreFor)):
         if value not in get_args(choices):
             raise InputError(unknown(name, value, get_args(choices)))
@@ -116,7 +123,9 @@ def scorecard(
     row = {name: column[has_group] for name, column in row.items()}
     if missing_group == "keep":
         row |= {text: values.with_missing_named(row[text]) for text in described.values()}
-    labels, predicted = BINARY.checked_labels({name: row[name] for name in (target, prediction)}, favorable)
+    kind, (labels, predicted) = target_class(target_kind).read(
+        {name: row[name] for name in (target, prediction)}, favorable
+    )
     groups = {name: values.as_groups(row[text], text) for name, text in described.items()}
     scores = None if y_score is None else values.as_numbers(row[score_name], score_name)
     outcome = Outcome(
@@ -128,6 +137,7 @@ def scorecard(
         given_weights=None if weights is None else values.as_numbers(row[weight], weight, lowest=0),
         units=None if units is None else values.as_units(row[unit], unit),
         others=others,
+        target=kind,
     )
     return _scored(outcome, metrics)
 
@@ -137,28 +147,47 @@ def _scored(outcome: Outcome, names: Sequence[str] | None) -> Scorecard:
     registry.warn_of_broken()
     installed = [e.name for e in registry.entries if e.kind == "metric" and e.package != DISTRIBUTION]
     metrics = {}
-    for name in names or dict.fromkeys([*defaults.SCORE_METRICS, *installed]):
+    for name in names or dict.fromkeys([*defaults.SCORE_METRICS[outcome.target.kind], *installed]):
         try:
-            metrics[name] = bind_metric(registry.load(name, "metric"), {})
+            metric = bind_metric(registry.load(name, "metric"), {})
+            if not (declared := Declaration.of(metric)).takes(outcome.target.kind):
+                raise InputError(f"{name} takes {kinds_in_words(declared.targets)} as its target; see target_kind")
+            metrics[name] = metric
         except InputError:
             if names:  # a broken plugin that nobody asked for breaks nothing
                 raise
     scored = score_outcome(outcome, metrics)
     test_sets = {view.attribute: TestSet(view) for view in outcome.by_attribute()}
     for row in scored.scores:
-        declared, test_set = Declaration.of(metrics[row["metric"]]), test_sets[row["attribute"]]
-        is_difference = declared.gap in ("signed", "absolute") and row["note"] is None
+        test_set = test_sets[row["attribute"]]
+        declared = Declaration.of(metrics[row["metric"]]).on(test_set.groups)
         compared = test_set.groups if test_set.groups.singled_out else test_set.sides
-        row["chance_gap"] = chance_gap(compared, declared) if is_difference else None
-        if declared.gap and (worst := worst_of_rest(test_set.groups, declared.among)):
-            row["note"] = "; ".join(filter(None, [row["note"], f"the rest are not treated alike; lowest is {worst}"]))
-        small = small_groups(compared, declared.among) if declared.gap else None
-        row["small_groups"] = small and str(small)
+        by_chance, small = row.pop("chance_gap", None), None
+        row.pop("usual_chance", None)
+        if declared.compares_rates:
+            by_chance = chance_gap(compared, declared) if not declared.is_ratio and row["note"] is None else None
+            if worst := worst_of_rest(test_set.groups, declared.among):
+                uneven = f"the rest are not treated alike; lowest is {worst}"
+                row["note"] = "; ".join(filter(None, [row["note"], uneven]))
+        if declared.gap:
+            small = small_groups(compared, declared.among or (None,))
+        row["chance_gap"], row["small_groups"] = by_chance, small and str(small)
         if declared.gap and is_constant(outcome):
             row["note"] = "; ".join(filter(None, [row["note"], CONSTANT]))
     return Scorecard(
         pd.DataFrame(scored.scores)
         .drop(columns=["failed", "jackknife", "square", "gap_between"])
         .astype({"chance_gap": float}),
-        with_rates(pd.DataFrame(scored.groups)),
+        _by_group(pd.DataFrame(scored.groups), outcome),
     )
+
+
+def _by_group(groups: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
+    if outcome.target.kind == "binary":
+        return with_rates(groups)
+    if outcome.target.kind == "number":
+        return groups.assign(rmse=groups.mean_squared_error**0.5).drop(
+            columns=["mean_squared_error", "sd_squared_error"]
+        )
+    by_attribute = [pd.DataFrame(class_rates(view.counts)) for view in outcome.by_attribute()]
+    return groups.join(pd.concat(by_attribute, ignore_index=True))

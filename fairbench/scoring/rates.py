@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fairbench.core.notes.figures import SmallGroups, WorstOfRest
-from fairbench.counts import ROWS_TO_JUDGE, Among, Array, Counts
+from fairbench.counts import ROWS_TO_JUDGE, Among, Array, ClassRate, Counts
 from fairbench.metrics.declaring import Declaration
 
 ALPHA = 0.05
@@ -173,7 +173,7 @@ def worst_of_rest(counts: Counts, among: tuple[Among, ...]) -> WorstOfRest | Non
 
     Pooling those groups as "the rest" would hide it. A group that is singled out is not hidden.
     """
-    if counts.privileged is None or len(counts.groups) < 3:
+    if counts.privileged is None or len(counts.groups) < 3 or counts.classes:
         return None
     for label in among:
         granted, total = counts.trials(label)
@@ -205,4 +205,6 @@ def small_groups(counts: Counts, among: tuple[Among, ...]) -> SmallGroups | None
     if not small:
         return None
     named = {sides.groups[at]: round(float(total[at])) for at in small[:MOST_GROUPS_NAMED]}
-    return SmallGroups(named, len(small) - len(named), ROWS_TO_JUDGE, label)
+    label = label.label if isinstance(label, ClassRate) else label
+    of_class = counts.classes[label] if counts.classes and isinstance(label, int) else None
+    return SmallGroups(named, len(small) - len(named), ROWS_TO_JUDGE, None if of_class else label, of_class)

@@ -152,8 +152,8 @@ class StandardStream(Protocol):
 
 
 def _require_a_plain_table(dataset: Dataset) -> None:
-    if dataset.weights is not None or dataset.blocks:
-        raise Unsupported("the benchmark's protocols need a table in memory, with no weights")
+    if dataset.weights is not None or dataset.blocks or dataset.target_kind != "binary":
+        raise Unsupported("the benchmark's protocols need a table in memory, with two labels and no weights")
 
 
 def _inverted(dataset: Dataset) -> Dataset:

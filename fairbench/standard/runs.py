@@ -42,7 +42,7 @@ def as_runs(track: Track, cells: pd.DataFrame, results: Results) -> pd.DataFrame
 
     A cell is `verified` if it was counted from its stored predictions. Without them, the tables are taken on trust.
     """
-    tables = counts_by_cell(results.groups)
+    tables = counts_by_cell(results)
     first_attributes, rows, edited = results.groups.groupby("cell").attribute.first().to_dict(), [], False
     for cell in cells[cells.data.notna()].astype(object).to_dict("records"):
         row = cell | {"task": cell["dataset"], "reads_group": cell["reads_group_checked"], "verified": True}

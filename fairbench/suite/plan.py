@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -45,6 +45,8 @@ class Cell:
     protocol_is_labelled: bool
     track: Track | None = None
     """That of the standard benchmark, if the suite has the key `benchmark`."""
+    has_usual_metrics: bool = False
+    """Whether the suite names no metrics. They are then those for two labels, until its dataset has been loaded."""
 
     def __str__(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.names.items())
@@ -68,6 +70,8 @@ class Plan:
     """The object behind each spec's `use`."""
     import_failures: Mapping[str, Reply]
     """By module, those that hang or crash when imported."""
+    usual_metrics: Callable[[str], dict[str, tuple[Spec, Declaration]]]
+    """Gives the default metrics for a kind of target."""
 
     @cached_property
     def protocol_defaults(self) -> dict[str, dict[str, Any]]:
@@ -119,7 +123,14 @@ def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: Tria
         published = [row for number, block in enumerate(suite.published, 1) for row in _published(block, number, cells)]
     name = suite.name or Path(source.file_name).stem
     description = source.stand_ins.redactor.shareable(suite.description)
-    return Plan(name, description, source, cells, metrics, published, reader.targets, reader.import_failures)
+
+    def usual_metrics(kind: str) -> dict[str, tuple[Spec, Declaration]]:
+        parts = _axis(list(defaults.SUITE_METRICS[kind]), "metrics", reader)
+        return {part.label: (part, _declaration(part, reader)) for part in parts}
+
+    return Plan(
+        name, description, source, cells, metrics, published, reader.targets, reader.import_failures, usual_metrics
+    )
 
 
 def _expand(cross: Cross, reader: EntryReader, room: int, track: Track | None) -> Iterator[Cell]:
@@ -127,8 +138,8 @@ def _expand(cross: Cross, reader: EntryReader, room: int, track: Track | None) -
     for seed, times in Counter(seeds).items():
         if times > 1:
             raise InputError(f"seeds: {seed} is listed twice")
-    if cross.metrics is None:
-        cross.metrics = list(defaults.SUITE_METRICS)
+    if is_usual := cross.metrics is None:
+        cross.metrics = list(defaults.SUITE_METRICS["binary"])
     keys = ("protocol", "datasets", "selectors", "mitigations", "learners")
     entries = {key: _entries(cross, key) for key in (*keys, "metrics")}
     points = {key: sum(map(count_points, raw)) for key, raw in entries.items()}
@@ -150,7 +161,17 @@ def _expand(cross: Cross, reader: EntryReader, room: int, track: Track | None) -
         for method, seed, fold in product(methods, seeds, range(protocol.n_folds)):
             data_seed = seed if seeded else None
             yield Cell(
-                dataset, stated.label, protocol, method, seed, fold, metrics, data_seed, stated.is_labelled, track
+                dataset,
+                stated.label,
+                protocol,
+                method,
+                seed,
+                fold,
+                metrics,
+                data_seed,
+                stated.is_labelled,
+                track,
+                is_usual,
             )
 
 
@@ -245,6 +266,7 @@ def _without_repeats(cells: list[Cell]) -> list[Cell]:
             raise InputError(f"two different {what}s have the label {where[-1]!r}; give one another `label`")
 
     unique: dict[tuple[Any, ...], Cell] = {}
+    with_usual: set[tuple[Any, ...]] = set()
     scored_by: dict[tuple[Any, ...], dict[str, Spec]] = {}
     for cell in cells:
         row = dataset, protocol, method = cell.dataset.label, cell.protocol_label, cell.method.label
@@ -255,8 +277,12 @@ def _without_repeats(cells: list[Cell]) -> list[Cell]:
             claim(metric, "metric", metric.label)
             scored_by.setdefault(row, {}).setdefault(metric.label, metric)
         unique.setdefault((*row, cell.seed, cell.fold), cell)
+        if cell.has_usual_metrics:
+            with_usual.add(row)
     metrics = {row: tuple(parts.values()) for row, parts in scored_by.items()}
-    return [replace(cell, metrics=metrics[key[:3]]) for key, cell in unique.items()]
+    return [
+        replace(cell, metrics=metrics[key[:3]], has_usual_metrics=key[:3] in with_usual) for key, cell in unique.items()
+    ]
 
 
 def _published(block: Any, number: int, cells: list[Cell]) -> Iterator[dict[str, Any]]:

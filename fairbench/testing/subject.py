@@ -8,11 +8,14 @@ import pandas as pd
 
 from fairbench import calls
 from fairbench.adapters.description import describe
+from fairbench.core.status import TARGET_KINDS, TargetKind
 from fairbench.counts import LABEL, Array
 from fairbench.data.dataset import Dataset
 from fairbench.data.encoding import Encoder
-from fairbench.methods.building import Context, build, build_learner
+from fairbench.methods.building import Context, build, build_learner, build_metric, target_of
 from fairbench.methods.specs import Method, Spec
+from fairbench.methods.targets import has_variant
+from fairbench.metrics.declaring import Declaration
 
 N_ROWS = 1500
 
@@ -31,11 +34,12 @@ class Rows(NamedTuple):
         )
 
 
-def table(seed: int = 0, missing: bool = False, unseen: bool = False) -> Rows:
+def table(seed: int = 0, missing: bool = False, unseen: bool = False, kind: str = "binary") -> Rows:
     random = np.random.default_rng(seed)
     privileged, job = random.integers(2, size=N_ROWS), random.integers(3, size=N_ROWS)
     income, age = random.normal(privileged, size=N_ROWS), random.integers(18, 80, size=N_ROWS)
-    y = (2 * income + job + age / 40 + random.logistic(size=N_ROWS) > 3.5).astype(LABEL)
+    y = 2 * income + job + age / 40 + random.logistic(size=N_ROWS)
+    y = y if kind == "number" else np.digitize(y, [3.5] if kind == "binary" else [2, 5]).astype(LABEL)
     if unseen:
         job[::3] = 3
     if missing:
@@ -91,7 +95,12 @@ class Centroids:
         return 0.0 if pd.isna(income := x.get("income")) else float(income or 0)
 
 
-_INNER = Spec("inner", f"{__name__}:Centroids", label="inner")
+_INNER = {
+    "binary": f"{__name__}:Centroids",
+    "classes": "sklearn.naive_bayes:GaussianNB",
+    "number": "sklearn.linear_model:Ridge",
+}
+"""By kind of target, the learner that a mitigation is tried around."""
 
 
 @dataclass(frozen=True)
@@ -99,10 +108,25 @@ class Subject:
     part: Spec
     kind: str
     streaming: bool = False
+    target_kind: TargetKind = "binary"
+
+    def table(self, seed: int = 0, missing: bool = False, unseen: bool = False) -> Rows:
+        return table(seed, missing, unseen, self.target_kind)
+
+    def for_each_target(self) -> list[Self]:
+        """List it once for each kind of target that it takes."""
+        if self.kind == "dataset":
+            return [self]
+        every = [replace(self, target_kind=kind) for kind in TARGET_KINDS]
+        if self.kind == "metric":
+            return [one for one in every if one.target_kind in Declaration.of(build_metric(self.part)).targets]
+        own = describe(self.bare()).targets
+        return [one for one in every if one.target_kind in own or has_variant(target_of(self.part), one.target_kind)]
 
     @property
     def context(self) -> Context:
-        return Context.of(Dataset(*table(), hints={"admissible": ["income", "job"]}), 0, self.streaming)
+        dataset = Dataset(*self.table(), hints={"admissible": ["income", "job"]}, target_kind=self.target_kind)
+        return Context.of(dataset, 0, self.streaming)
 
     def bare(self) -> Any:
         """Build the plugin's own object, with no encoding around it."""
@@ -110,7 +134,8 @@ class Subject:
 
     @property
     def method(self) -> Method:
-        return Method(None, self.part, _INNER) if self.kind == "mitigation" else Method(None, None, self.part)
+        inner = Spec("inner", _INNER[self.target_kind], label="inner")
+        return Method(None, self.part, inner) if self.kind == "mitigation" else Method(None, None, self.part)
 
     def stream(self, delay: int = 0) -> calls.Stream:
         return build_learner(self.method, self.context).stream(delay)
@@ -124,7 +149,7 @@ class Trained:
 
     def __init__(self, subject: Subject, rows: Rows) -> None:
         self.estimator, self.is_selector = subject.bare(), subject.kind == "selector"
-        part = describe(self.estimator)
+        part, self.target_kind = describe(self.estimator), subject.target_kind
         self.encoder = Encoder(subject.part.input or part.input(streaming=False), part.most_levels).fit(rows.X)
         self.rows = self.encoded(rows)
         calls.fit(self.estimator, self.rows.X, self.rows.y, sensitive_features=self.rows.groups, random_state=0)
@@ -143,6 +168,6 @@ class Trained:
                 pd.DataFrame(values).astype(str).fillna("").to_numpy(),
             ]
         return [
-            calls.scores(self.estimator, rows.X, **given),
-            calls.predict(self.estimator, rows.X, **given),
+            calls.scores(self.estimator, rows.X, **given) if self.target_kind == "binary" else None,
+            calls.predict(self.estimator, rows.X, **given, target_kind=self.target_kind),
         ]

@@ -45,7 +45,7 @@ def measured(y, groups, answers, protocol):
             methods[name].append(np.column_stack([ACCURACY(counts), np.abs(PARITY(counts))]))
         constant.append(counts.confusion[:, 0].sum(axis=1) / counts.confusion.sum(axis=(1, 2)))
     methods = {name: np.array(runs) for name, runs in methods.items()}
-    return Measurements("", "", "", "", True, False, DESIGNS[protocol], np.array(constant), methods)
+    return Measurements("", "", "", "", "accuracy", True, False, DESIGNS[protocol], np.array(constant), methods)
 
 
 def experiment(number, sweeps, protocol):

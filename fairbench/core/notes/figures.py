@@ -68,8 +68,10 @@ class SmallGroups(Note):
     n_others: int
     limit: int
     among: Among
+    of_class: str | None = None
 
     def __str__(self) -> str:
         named = ", ".join(f"{group} ({rows})" for group, rows in self.rows.items())
         more = f" and {self.n_others:,} more" if self.n_others else ""
-        return f"too small to judge, with under {self.limit} {_ROWS[self.among]}: {named}{more}"
+        rows = _ROWS[self.among] if self.of_class is None else f"rows of the class {self.of_class}"
+        return f"too small to judge, with under {self.limit} {rows}: {named}{more}"

@@ -16,7 +16,7 @@ POINTS_ON_A_LINE = 40
 LINE_WIDTH, SETTING_SIZE = 0.9, 0.7
 _CONSTANT = Series("a constant answer", Look(marker="o"), [], [])
 _CAPTION = (
-    "Up and to the left is better. A mark is one setting's mean over runs. A line is the accuracy that a sweep reaches "
+    "Up and to the left is better. A mark is one setting's mean over runs. A line is the {} that a sweep reaches "
     "within each limit on the gap, by mixing its settings and a constant answer, and its band is a 95% interval. The "
     "line allows for the luck of choosing the best settings, so it can pass under their marks. Areas are taken up to "
     "the dotted line, which is the reference's gap."
@@ -25,19 +25,21 @@ _CAPTION = (
 
 def frontier_charts(found: Iterable[Frontiers], looks: Mapping[str, Look]) -> Iterator[Chart]:
     """Yield a chart for each protocol, gap and place among the datasets' attributes, where there is a sweep."""
-    alike: dict[tuple[str, str, int], list[Frontiers]] = {}
+    alike: dict[tuple[str, str, str, int], list[Frontiers]] = {}
     attributes: Counter[tuple[str, ...]] = Counter()
     for frontiers in (one for one in found if one.has_curves):
         dataset, protocol, _, metric = frontiers.names.values()
-        alike.setdefault((protocol, metric, attributes[dataset, protocol, metric]), []).append(frontiers)
+        alike.setdefault(
+            (protocol, metric, frontiers.measured.performance, attributes[dataset, protocol, metric]), []
+        ).append(frontiers)
         attributes[dataset, protocol, metric] += 1
-    for (protocol, metric, _), some in alike.items():
+    for (protocol, metric, performance, _), some in alike.items():
         legend = _legend(some, looks)
-        x, y = Axis(f"gap in {text.words(metric)}"), Axis("accuracy")
+        x, y = Axis(text.gap_name(metric)), Axis(performance)
         by = text.joined(one.measured.attribute for one in some)
         yield Chart(
-            (protocol, f"by {by}", f"frontiers of accuracy against {text.words(metric)}"),
-            _CAPTION,
+            (protocol, f"by {by}", f"frontiers of {performance} against {text.words(metric)}"),
+            _CAPTION.format(performance),
             x,
             y,
             [*legend.values(), _CONSTANT],
@@ -63,7 +65,9 @@ def _panel(frontiers: Frontiers, legend: Mapping[str, Series], x: Axis, y: Axis)
     measured, constant = frontiers.measured, frontiers.measured.constant_accuracy
     drawn = {name: sweep.frontier for name, sweep in frontiers.sweeps.items() if sweep.frontier}
     marks = [_marks(frontier, legend[name]) for name, frontier in drawn.items()]
-    marks.append(replace(_CONSTANT, x=[0], y=[constant], says=[f"a constant answer: accuracy {constant:.3f}"]))
+    marks.append(
+        replace(_CONSTANT, x=[0], y=[constant], says=[f"a constant answer: {measured.performance} {constant:.3f}"])
+    )
     rules = [] if frontiers.why_no_area else [measured.mean_of(str(frontiers.reference))[1]]
     x_limits = padded([*rules, *(gap for series in marks for gap in series.x)], 0.04)
     lines = [_line(frontier, legend[name], x_limits[1]) for name, frontier in drawn.items() if legend[name].line]
@@ -76,7 +80,7 @@ def _panel(frontiers: Frontiers, legend: Mapping[str, Series], x: Axis, y: Axis)
 def _marks(frontier: Frontier, entry: Series) -> Series:
     accuracies, gaps = zip(*map(frontier.measured.mean_of, frontier.settings), strict=True)
     says = [
-        f"{setting}: accuracy {text.number(accuracy)}, gap {text.number(gap)}"
+        f"{setting}: {frontier.measured.performance} {text.number(accuracy)}, gap {text.number(gap)}"
         for setting, accuracy, gap in zip(frontier.settings, accuracies, gaps, strict=True)
     ]
     return replace(

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from fairbench.analysis.across_datasets import Ranking, rankings
+from fairbench.analysis.constants import NEEDED_METRICS, usual_gap_of
 from fairbench.analysis.group_rates import group_rates
 from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.narrowing import narrowed
 from fairbench.analysis.sweep_comparison import Frontiers, frontiers_of
 from fairbench.analysis.sweeps import sweeps_of
 from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
-from fairbench.core import defaults
 from fairbench.core.errors import InputError, unknown
 from fairbench.report.figures import lines, lists, planes
 from fairbench.report.figures.chart import Chart
@@ -20,11 +20,11 @@ from fairbench.report.words.metrics import metric_displays
 from fairbench.results.folder import Results
 
 NEEDS = {
-    "tradeoff": f"the metric {defaults.PERFORMANCE} and a gap",
-    "frontiers": f"a sweep or a grid, with the metric {defaults.PERFORMANCE} and a gap",
+    "tradeoff": NEEDED_METRICS,
+    "frontiers": f"a sweep or a grid, with {NEEDED_METRICS}",
     "curves": "a stream of rows or of features",
     "conditions": "a grid over label_noise, group_noise or train_size",
-    "transfer": f"the transfer protocol, with the metric {defaults.PERFORMANCE} and a gap",
+    "transfer": f"the transfer protocol, with {NEEDED_METRICS}",
     "groups": "a finished cell",
     "selection": "a selector that left some features out",
     "runtime": "the metric runtime, measured on one machine",
@@ -42,7 +42,7 @@ class Figures:
 
     @cached_property
     def tradeoffs(self) -> list[Tradeoff]:
-        return sorted(tradeoffs(self.chosen), key=lambda tradeoff: tradeoff.metric != defaults.GAP)
+        return sorted(tradeoffs(self.chosen), key=lambda one: one.metric != usual_gap_of(self.whole, one.dataset))
 
     @cached_property
     def frontiers(self) -> list[Frontiers]:

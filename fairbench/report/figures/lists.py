@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from fairbench.analysis.across_datasets import Ranking
+from fairbench.analysis.group_rates import figures_in
 from fairbench.analysis.leaderboard import has_unfit_times
 from fairbench.core.status import Status
 from fairbench.report.figures.chart import Axis, Chart, Series, padded
 from fairbench.report.figures.looks import Look
-from fairbench.report.figures.planes import facets_of, rows_by
-from fairbench.report.tables.groups import CONTEST, RATE_NAMES
+from fairbench.report.figures.planes import facets_of
+from fairbench.report.tables.groups import CONTEST, figure_in_words
 from fairbench.report.tables.leaderboards import title_parts
 from fairbench.report.words import text
 from fairbench.results.folder import Results
@@ -29,16 +30,17 @@ def group_charts(rates: pd.DataFrame, looks: Mapping[str, Look]) -> Iterator[Cha
         cut = f" These are the {MOST_LISTED} largest of {len(sizes):,} groups." if len(sizes) > MOST_LISTED else ""
         places = {group: at for at, group in enumerate(sizes.index[:MOST_LISTED])}
         rows = rows.assign(place=rows.group.map(places)).dropna(subset="place").sort_values("place", kind="stable")
-        by_method = rows_by("method", rows).items()
+        by_method = [(method, own.to_dict("records")) for method, own in rows.groupby("method", sort=False)]
         shifts = np.linspace(-0.5, 0.5, len(by_method) + 4)[2:-2]
-        for rate, words in RATE_NAMES.items():
-            series = []
+        for rate in figures_in(rows):
+            series, words = [], figure_in_words(rate)
             for (method, own), shift in zip(by_method, shifts, strict=True):
-                figures = [[getattr(row, rate + end) for end in ("", "_low", "_high")] for row in own]
+                figures = [[row[rate + end] for end in ("", "_low", "_high")] for row in own]
                 says = [
-                    f"{method}, {row.group}: {text.with_interval(*one)}" for row, one in zip(own, figures, strict=True)
+                    f"{method}, {row['group']}: {text.with_interval(*one)}"
+                    for row, one in zip(own, figures, strict=True)
                 ]
-                x, y = [value for value, *_ in figures], [row.place + shift for row in own]
+                x, y = [value for value, *_ in figures], [row["place"] + shift for row in own]
                 spans = [(low, high) for _, low, high in figures]
                 series.append(Series(method, looks[method], x, y, [method], line=0.4, x_spans=spans, says=says))
             yield Chart(

@@ -33,7 +33,7 @@ def rows_by(column: str, table: pd.DataFrame) -> dict[str, list[Any]]:
 def tradeoff_chart(tradeoff: Tradeoff, looks: Mapping[str, Look]) -> Chart:
     points, gap = tradeoff.points, text.words(tradeoff.metric)
     sweeps = sorted(rows_by("sweep", points).items(), key=lambda item: -max(point.accuracy for point in item[1]))
-    series = [_settings(sweep, settings, looks) for sweep, settings in sweeps]
+    series = [_settings(sweep, settings, looks, tradeoff.performance) for sweep, settings in sweeps]
     models = points.unmitigated.dropna().unique()
     for model in models:
         ends = [0, points.gap[model]], [tradeoff.constant_accuracy, points.accuracy[model]]
@@ -47,20 +47,20 @@ def tradeoff_chart(tradeoff: Tradeoff, looks: Mapping[str, Look]) -> Chart:
     caption = "Up and to the left is better. Whiskers are 95% intervals. No method beats a ringed one on both counts. "
     if len(models):
         accuracies.append(tradeoff.constant_accuracy)
-        caption += "A method near or below a dashed line does no better than giving some rows the commoner label. "
+        caption += "A method near or below a dashed line does no better than giving some rows a constant answer. "
     y = padded(accuracies, 0.02)
     contest = tradeoff.dataset, tradeoff.protocol, tradeoff.attribute
     return Chart(
-        (*title_parts(contest), f"accuracy against {gap}"),
+        (*title_parts(contest), f"{tradeoff.performance} against {gap}"),
         caption + MOVED,
         Axis(f"absolute {gap} (lower is fairer)", x),
-        Axis("accuracy", y),
+        Axis(tradeoff.performance, y),
         with_markers_apart(series, x, y),
         facets=facets_of(contest, tradeoff.metric),
     )
 
 
-def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look]) -> Series:
+def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look], performance: str) -> Series:
     """Build the series of a single method, or of a grid, whose markers grow from its first setting to its last."""
     name = sweep
     if len(points) > 1:
@@ -80,7 +80,8 @@ def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look]) -> Serie
         sizes=np.linspace(SMALL, LARGE, len(points)).tolist() if len(points) > 1 else (),
         rings=[bool(point.pareto) for point in points],
         says=[
-            f"{point.Index}: accuracy {text.with_interval(point.accuracy, point.accuracy_low, point.accuracy_high)}, "
+            f"{point.Index}: {performance} "
+            f"{text.with_interval(point.accuracy, point.accuracy_low, point.accuracy_high)}, "
             f"gap {text.with_interval(point.gap, point.gap_low, point.gap_high)}"
             for point in points
         ],
@@ -92,7 +93,7 @@ def transfer_charts(
 ) -> Iterator[Chart]:
     """Yield charts of each method's move from its training domains to the target, from rows of the leaderboard."""
     for contest, rows in board.dropna(subset="loss").groupby(["dataset", "protocol", "attribute"], sort=False):
-        accuracies = {row.method: row for row in rows.itertuples() if row.metric == defaults.PERFORMANCE}
+        accuracies = {row.method: row for row in rows.itertuples() if row.metric in defaults.PERFORMANCE_OF.values()}
         for metric in (name for name in rows.metric.unique() if shown[name].declared.gap and accuracies):
             gaps = [row for row in rows.itertuples() if row.metric == metric and row.method in accuracies]
             series = [_transfer_series(shown[metric], gap, accuracies[gap.method], looks[gap.method]) for gap in gaps]
@@ -103,7 +104,7 @@ def transfer_charts(
                 "Each line leads from a method's result at home (small) to its result in the target (large), whose "
                 f"95% intervals are the whiskers. {MOVED}",
                 Axis(f"{shown[metric].heading} (small: home; large: target)", x),
-                Axis("accuracy", y),
+                Axis(next(iter(accuracies.values())).metric, y),
                 with_markers_apart(series, x, y),
                 facets=facets_of(contest, metric),
             )
@@ -123,8 +124,9 @@ def _transfer_series(display: MetricDisplay, gap: Any, accuracy: Any, look: Look
         y_spans=[(np.nan, np.nan), (accuracy.ci_low, accuracy.ci_high)],
         sizes=[SMALL, LARGE],
         says=[
-            f"{gap.method} at home: accuracy {text.number(accuracy.home_mean)}, gap {text.number(home_gap)}",
-            f"{gap.method} in the target: accuracy {away_accuracy}, gap {text.with_interval(away_gap, low, high)}",
+            f"{gap.method} at home: {accuracy.metric} {text.number(accuracy.home_mean)}, gap {text.number(home_gap)}",
+            f"{gap.method} in the target: {accuracy.metric} {away_accuracy}, "
+            f"gap {text.with_interval(away_gap, low, high)}",
         ],
     )
 

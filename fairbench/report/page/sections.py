@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairbench.analysis.comparison import Pairing, Tester, as_tests, too_few_runs
 from fairbench.analysis.group_rates import group_rates
-from fairbench.analysis.narrowing import Names, narrowed
+from fairbench.analysis.narrowing import Names, narrowed, only_binary
 from fairbench.analysis.runs import MEANINGS, runs_by_method
 from fairbench.analysis.sweep_comparison import areas_and_accuracies
 from fairbench.analysis.tradeoffs import default_baseline
@@ -120,9 +120,9 @@ class Contents:
 
     @cached_property
     def _rates(self) -> pd.DataFrame:
-        """Each group's rates, where there are more than two. Two groups' rates are in the leaderboard."""
-        rates = group_rates(self.figures.shared)
-        return rates[rates.groupby(CONTEST).group.transform("nunique") > 2]
+        """Each group's rates, unless the leaderboard has them, as it does for two groups and two labels."""
+        rates, binary = group_rates(self.figures.shared), only_binary(self.results).cells.dataset
+        return rates[(rates.groupby(CONTEST).group.transform("nunique") > 2) | ~rates.dataset.isin(binary)]
 
     def _frontiers(self, charts: list[Chart]) -> list[Item]:
         if not charts:

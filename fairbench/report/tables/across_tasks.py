@@ -42,8 +42,8 @@ def headline_metrics(results: Results) -> list[str]:
     scored = list(results.leaderboard.metric.unique())
     gaps = [name for name in scored if results.metrics[name].gap]
     others = [name for name in scored if name not in gaps]
-    kinds = ((defaults.PERFORMANCE, others), (defaults.GAP, gaps))
-    return [usual if usual in names else names[0] for usual, names in kinds if names]
+    kinds = ((defaults.PERFORMANCE_OF, others), (defaults.GAP_OF, gaps))
+    return [next((one for one in usual.values() if one in names), names[0]) for usual, names in kinds if names]
 
 
 def summaries(results: Results, shown: Mapping[str, MetricDisplay], limit: float) -> Iterator[Summary]:

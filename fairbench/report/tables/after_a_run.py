@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.group_rates import group_rates
 from fairbench.report.tables.failures import failure_tables
-from fairbench.report.tables.groups import rate_tables
+from fairbench.report.tables.groups import class_tables, rate_tables
 from fairbench.report.tables.leaderboards import leaderboard_tables
 from fairbench.report.tables.published import published_tables
 from fairbench.report.tables.table import Table
@@ -16,6 +16,7 @@ from fairbench.results.folder import Results
 def tables_after_a_run(results: Results) -> list[Table]:
     return [
         *leaderboard_tables(results).values(),
+        *class_tables(results),
         *_many_groups(results),
         *tuning_tables(results),
         *published_tables(results),
@@ -31,7 +32,7 @@ def _many_groups(results: Results) -> Iterator[Table]:
     if many.any():
         rates = group_rates(results)
         is_shown = rates.attribute == rates.dataset.map(first.attribute.first()[many])
-        yield from rate_tables(rates[is_shown], ["granted"])
+        yield from rate_tables(rates[is_shown], ["granted", "mean_prediction"])
 
 
 def _merging(results: Results) -> Iterator[Table]:

@@ -10,21 +10,21 @@ import pandas as pd
 from fairbench.analysis import papers
 from fairbench.analysis.across_datasets import Ranking, rankings
 from fairbench.analysis.comparison import compare_with
+from fairbench.analysis.constants import NEEDED_METRICS
 from fairbench.analysis.group_rates import group_rates
 from fairbench.analysis.levelling_down import levelling_down
 from fairbench.analysis.mixing import can_be_mixed
-from fairbench.analysis.narrowing import Names
+from fairbench.analysis.narrowing import Names, only_binary
 from fairbench.analysis.runs import MEANINGS
 from fairbench.analysis.sweep_comparison import NAMES, areas_and_accuracies, checked_limits, frontiers_of, tested
 from fairbench.analysis.sweeps import chosen_sweeps
 from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
-from fairbench.core import defaults
 from fairbench.core.errors import InputError
 from fairbench.core.status import Status
 from fairbench.report.tables.failures import failure_tables
 from fairbench.report.tables.footnotes import advice, caveats
 from fairbench.report.tables.frontiers import caveats_of, frontier_tables
-from fairbench.report.tables.groups import levelling_tables, rate_tables
+from fairbench.report.tables.groups import class_tables, levelling_tables, rate_tables
 from fairbench.report.tables.leaderboards import title_of
 from fairbench.report.tables.table import Table, table_of
 from fairbench.report.words import text
@@ -93,7 +93,7 @@ def _with_margins(table: Table, margins: pd.Series) -> Table:
 
 
 def _levelling_down(question: Question) -> Analysis:
-    frame = levelling_down(question.results, question.given_baseline)
+    frame = levelling_down(only_binary(question.results, "levelling-down"), question.given_baseline)
     if frame.empty:
         raise InputError("levelling down needs a method's own learner alone in the suite, or a --baseline")
     return list(levelling_tables(frame)), frame
@@ -101,7 +101,7 @@ def _levelling_down(question: Question) -> Analysis:
 
 def _groups(question: Question) -> Analysis:
     frame = group_rates(question.results)
-    return list(rate_tables(frame)), frame
+    return [*class_tables(question.results), *rate_tables(frame)], frame
 
 
 def _wins(question: Question) -> Analysis:
@@ -168,12 +168,13 @@ def tradeoff_table(tradeoff: Tradeoff) -> Table:
     points = tradeoff.points.sort_values("gap").reset_index()
     columns = {"pareto": "Pareto optimal", "mixed": "mixing gives", "reads_group": "reads the group"}
     columns["no_better_than_mixing"] = "not shown better than mixing"
+    columns["accuracy"] = tradeoff.performance
     shown = points[["method", "accuracy", "gap", "pareto", "mixed", "no_better_than_mixing", "reads_group"]]
     if points.mixed.isna().all():
         shown = shown.drop(columns=["mixed", "no_better_than_mixing"])
     mixed = ", ".join(points.unmitigated.dropna().unique())
     note = (
-        f"Mixing replaces a random share of an unmitigated model's answers with the commoner label (accuracy "
+        f"Mixing replaces a random share of an unmitigated model's answers with a constant ({tradeoff.performance} "
         f"{tradeoff.constant_accuracy:.3f}), until its gap is the method's. The model is the method's own "
         f"learner alone, or else the most accurate one that ignores the groups; here {mixed}. A method counts as "
         "better only if a paired test at 5% says so."
@@ -192,7 +193,7 @@ def tradeoff_table(tradeoff: Tradeoff) -> Table:
 
 def _tradeoff_title(tradeoff: Tradeoff) -> str:
     contest = title_of((tradeoff.dataset, tradeoff.protocol, tradeoff.attribute))
-    return f"{contest} · accuracy against a gap in {text.words(tradeoff.metric)}"
+    return f"{contest} · {tradeoff.performance} against a {text.gap_name(tradeoff.metric)}"
 
 
 def _frontiers(question: Question) -> Analysis:
@@ -227,7 +228,7 @@ def _tradeoffs(question: Question) -> Analysis:
         tables.append(table)
         frames.append(frame.assign(**names)[[*names, *frame.columns]])
     if not tables:
-        raise InputError(f"trade-offs need the metric {defaults.PERFORMANCE} and a gap; add them and run again")
+        raise InputError(f"trade-offs need {NEEDED_METRICS}; add them and run again")
     return tables, pd.concat(frames, ignore_index=True)
 
 

@@ -58,7 +58,11 @@ def frontier_table(
     headings = captions.headings_of(contests, names)
     return MainTable(
         list(headings.values()),
-        [_heading(limit, names.of(metric) if len(metrics) > 1 else "") for metric in metrics for limit in figures],
+        [
+            _heading(limit, names.of(metric) if len(metrics) > 1 else "", _performance(shown))
+            for metric in metrics
+            for limit in figures
+        ],
         [list(row) for row in zip(*columns, strict=True)],
         " ".join(_caption(results, shown, records, headings, names)),
         list(_notes(results, shown, records, headings, names)),
@@ -71,8 +75,12 @@ def _contest(frontiers: Frontiers) -> Contest:
     return frontiers.measured.dataset, frontiers.measured.protocol, frontiers.measured.attribute
 
 
-def _heading(limit: float | None, metric: str) -> str:
-    return f"{text.words(metric)} {'area' if limit is None else f'accuracy at {limit:g}'} ↑".strip()
+def _performance(shown: list[Frontiers]) -> str:
+    return " or ".join(dict.fromkeys(one.measured.performance for one in shown))
+
+
+def _heading(limit: float | None, metric: str, performance: str) -> str:
+    return f"{text.words(metric)} {'area' if limit is None else f'{performance} at {limit:g}'} ↑".strip()
 
 
 def _column(rows: pd.DataFrame, methods: list[str], decimals: int) -> list[Entry]:
@@ -92,7 +100,8 @@ def _caption(
         for row in shared.leaderboard.astype(object).itertuples(index=False)
         if (row.dataset, row.protocol, row.attribute) in headings and row.metric in metrics
     ]
-    yield f"Frontiers of accuracy against {text.joined(names.of_metric(displays[metric]) for metric in metrics)}."
+    gaps = text.joined(names.of_metric(displays[metric]) for metric in metrics)
+    yield f"Frontiers of {_performance(shown)} against {gaps}."
     yield captions.runs_in_words(shared, headings, rows)
     yield from (captions.meaning_of(displays[metric], names, headings, rows) for metric in metrics)
     references: dict[str, list[str]] = {}

@@ -25,6 +25,7 @@ AREA_DECIMALS = 1
 def frontier_tables(found: Sequence[Frontiers], records: pd.DataFrame, limits: Sequence[float]) -> Iterator[Table]:
     """Lay out the records of `areas_and_accuracies`, as a table for each dataset, with the largest area first."""
     for frontiers in found:
+        performance = frontiers.measured.performance
         rows = records[(records[NAMES] == list(frontiers.names.values())).all(axis=1)]
         rows = rows.sort_values(["area", *map(accuracy_column, limits)], ascending=False, kind="stable")
         columns = {"method": list(map(Entry, rows.method)), "settings": [Entry(str(n), n) for n in rows.n_settings]}
@@ -32,7 +33,7 @@ def frontier_tables(found: Sequence[Frontiers], records: pd.DataFrame, limits: S
             columns["area"] = estimates(rows.area, rows.ci_low, rows.ci_high, AREA_DECIMALS)
         for limit in limits:
             name = accuracy_column(limit)
-            columns[f"accuracy at {limit:g}"] = estimates(rows[name], rows[f"{name}_low"], rows[f"{name}_high"], 3)
+            columns[f"{performance} at {limit:g}"] = estimates(rows[name], rows[f"{name}_low"], rows[f"{name}_high"], 3)
         if rows.difference.notna().any():
             columns["difference"] = estimates(rows.difference, rows.difference_low, rows.difference_high, AREA_DECIMALS)
         if rows.p_value.notna().any():
@@ -40,7 +41,7 @@ def frontier_tables(found: Sequence[Frontiers], records: pd.DataFrame, limits: S
             columns["verdict"] = [Entry(verdict if isinstance(verdict, str) else "") for verdict in rows.verdict]
         dataset, protocol, attribute, metric = frontiers.names.values()
         yield Table(
-            f"{title_of((dataset, protocol, attribute))} · frontiers of accuracy against {text.words(metric)}",
+            f"{title_of((dataset, protocol, attribute))} · frontiers of {performance} against {text.words(metric)}",
             list(columns),
             [list(row) for row in zip(*columns.values(), strict=True)],
             list(notes_on(frontiers)),
@@ -74,8 +75,8 @@ def _subtitle(frontiers: Frontiers, rows: pd.DataFrame, n_tests: int) -> Iterato
     measured = frontiers.measured
     if not frontiers.why_no_area:
         accuracy, gap = measured.mean_of(str(frontiers.reference))
-        yield f"The reference is {frontiers.reference}: accuracy {accuracy:.3f} at a gap of {gap:.3f}."
-    yield f"A constant answer has accuracy {measured.constant_accuracy:.3f}."
+        yield f"The reference is {frontiers.reference}: {measured.performance} {accuracy:.3f} at a gap of {gap:.3f}."
+    yield f"A constant answer has {measured.performance} {measured.constant_accuracy:.3f}."
     if rows.difference.notna().any():
         yield f"Differences in area are from {rows.baseline.iloc[0]}."
     if measured.design is None:

@@ -5,43 +5,70 @@ from typing import Any
 
 import pandas as pd
 
+from fairbench.analysis.eligibility import by_first_attribute
+from fairbench.analysis.group_rates import figures_in
 from fairbench.counts import ROWS_TO_JUDGE
 from fairbench.report.tables.leaderboards import title_of
 from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
-from fairbench.scoring.group_rates import RATES
+from fairbench.results.folder import Results
+from fairbench.scoring.group_rates import share_of
 
 CONTEST = ["dataset", "protocol", "attribute"]
 MOST_GROUPS_SHOWN = 100
 RATE_NAMES = {"granted": "share granted", "true_positive_rate": "true-positive rate"}
 RATE_NAMES |= {"false_positive_rate": "false-positive rate", "accuracy": "accuracy"}
+RATE_NAMES |= {"mean_prediction": "mean prediction", "rmse": "RMSE"}
 
 
-def rate_tables(rates: pd.DataFrame, names: Sequence[str] = tuple(RATES)) -> Iterator[Table]:
+def rate_tables(rates: pd.DataFrame, names: Sequence[str] | None = None) -> Iterator[Table]:
     """Yield a table of methods by groups, for each dataset, protocol, attribute and rate."""
     for contest, rows in rates.groupby(CONTEST, sort=False):
         sizes = rows.groupby("group", sort=False).rows.mean()
         if len(sizes) > MOST_GROUPS_SHOWN:
             continue
-        found = {(row.method, row.group): row for row in rows.itertuples()}
+        found = {(row["method"], row["group"]): row for row in rows.to_dict("records")}
         headings = ["method", *(text.sized(group, size) for group, size in sizes.items())]
-        for name in names:
+        for name in (one for one in figures_in(rows) if names is None or one in names):
             body = [
                 [Entry(method), *(_rate(found.get((method, group)), name) for group in sizes.index)]
                 for method in rows.method.unique()
             ]
             is_small = any(entry.mark for row in body for entry in row)
             notes = [f"? rests on under {ROWS_TO_JUDGE} rows, too few to judge."] if is_small else []
-            title = f"{title_of(contest)} · each group's {RATE_NAMES[name]}"
+            title = f"{title_of(contest)} · each group's {figure_in_words(name)}"
             yield Table(title, headings, body, notes, "Mean over runs; n is the group's test rows.")
 
 
+def figure_in_words(name: str) -> str:
+    if name.startswith(share_of("")):
+        return f"share predicted as {name.removeprefix(share_of(''))}"
+    return RATE_NAMES[name]
+
+
+def class_tables(results: Results) -> Iterator[Table]:
+    """Yield a table of the share of each class in each method's predictions, for each dataset with many classes."""
+    counts = by_first_attribute(results.counts)
+    for (dataset, protocol), rows in counts.groupby(["dataset", "protocol"], sort=False):
+        if classes := results.target_of(dataset).classes:
+            weights = {"the labels": rows.groupby("label").weight.sum()}
+            weights |= {
+                method: own.groupby("prediction").weight.sum() for method, own in rows.groupby("method", sort=False)
+            }
+            shares = {
+                name: (own / own.sum()).reindex(range(len(classes)), fill_value=0) for name, own in weights.items()
+            }
+            body = [[Entry(name), *(Entry(text.number(share), share) for share in own)] for name, own in shares.items()]
+            subtitle = "A method can have a small gap on a class just by hardly predicting it."
+            yield Table(f"{dataset} · {protocol} · each class's share", ["method", *classes], body, subtitle=subtitle)
+
+
 def _rate(row: Any, name: str) -> Entry:
-    value = float("nan") if row is None else getattr(row, name)
+    value = float("nan") if row is None else row[name]
     if pd.isna(value):
         return Entry(text.MISSING, value)
-    hint = f"{text.interval(getattr(row, f'{name}_low'), getattr(row, f'{name}_high'))} for one test set"
-    is_small = getattr(row, f"{name}_rows") < ROWS_TO_JUDGE - 0.5
+    hint = f"{text.interval(row[f'{name}_low'], row[f'{name}_high'])} for one test set"
+    is_small = row[f"{name}_rows"] < ROWS_TO_JUDGE - 0.5
     return Entry(text.number(value), value, mark="?" if is_small else "", hint=hint)
 
 

@@ -29,7 +29,7 @@ Contest = tuple[str, str, str]
 
 MARKS = {
     "*": "gives everyone the same answer (in some or all runs), which looks perfectly fair. It is never first",
-    "†": "selected nothing in some runs, and fell back to the majority class there",
+    "†": "selected nothing in some runs, and fell back to a constant answer there",
     "!": "has fewer runs than planned, since cells failed or were skipped. It goes behind methods that have more",
 }
 _TRANSFER = (
@@ -66,7 +66,7 @@ def leaderboard_tables(
     of_contests, shown, results = caveats(results), metric_displays(results), on_shared_runs(results)
     cells, runs = results.cells, defaultdict(list)
     marks, names = method_marks(cells), {run.cell: run for run in cells[["cell", *KEYS[:3]]].itertuples()}
-    for (cell, attribute), counts in counts_by_cell(results.groups).items():
+    for (cell, attribute), counts in counts_by_cell(results).items():
         runs[names[cell].dataset, names[cell].protocol, attribute, names[cell].method].append(counts)
     contests: dict[Contest, dict[str, _Standing]] = defaultdict(dict)
     for row in results.leaderboard.astype(object).itertuples(index=False):
@@ -85,7 +85,9 @@ def leaderboard_tables(
     for key, size in sizes.items():
         sizes_by_contest[key[:3]][key[3]] = size
     tables = {
-        contest: _leaderboard(shown, contest, standings, sizes_by_contest[contest], significance or {})
+        contest: _leaderboard(
+            shown, contest, results.target_of(contest[0]).kind, standings, sizes_by_contest[contest], significance or {}
+        )
         for contest, standings in contests.items()
     }
     advised = advice(results)
@@ -98,6 +100,7 @@ def leaderboard_tables(
 def _leaderboard(
     shown: Mapping[str, MetricDisplay],
     contest: Contest,
+    kind: str,
     standings: dict[str, _Standing],
     sizes: dict[str, float],
     significance: Mapping[tuple[str, ...], str],
@@ -113,7 +116,8 @@ def _leaderboard(
     order = {method: standings[method] for method in sorted(standings, key=place)}
     columns = [("method", [Entry(method, mark=standing.marks) for method, standing in order.items()])]
     together: list[int] = []
-    beside = defaults.GAP if defaults.GAP in gaps else next(iter(gaps), None)  # the gap that gets the rates beside it
+    beside = next((gap for gap in (defaults.GAP_OF[kind], *gaps) if gap in gaps), None)  # it gets the rates beside it
+    has_rates = kind == "binary"
     for metric in metrics:
         rows = [standing.rows.get(metric) for standing in order.values()]
         if not (gaps and metric in defaults.RATES):
@@ -122,7 +126,7 @@ def _leaderboard(
         if metric in ranked and shown[metric].declared.depends_on_rows and any(map(_has_home, rows)):
             together += [len(columns), len(columns) + 1]
             columns += _beside_home(shown[metric], rows).items()
-        elif metric == beside:
+        elif metric == beside and has_rates:
             rates = _granted([standing.counts for standing in order.values()], rows)
             together += range(len(columns), len(columns) + len(rates))
             columns += rates.items()
@@ -135,7 +139,7 @@ def _leaderboard(
     notes += [f"{method} has no result here: none of its runs finished." for method in order if not order[method].rows]
     headings = [heading for heading, _ in columns]
     terms = [shown[metric].among(every).definition for metric in metrics if shown[metric].heading in headings]
-    return Table(title_of(contest), headings, body, notes, _subtitle(every, sizes, beside), together, terms)
+    return Table(title_of(contest), headings, body, notes, _subtitle(every, sizes, beside, has_rates), together, terms)
 
 
 def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Iterator[str]:
@@ -263,7 +267,7 @@ def _mean_rates(runs: Counts) -> Array:
     return np.asarray(np.nansum(by_run, axis=0) / np.where(seen, seen, np.nan))
 
 
-def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None) -> str:
+def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None, has_rates: bool) -> str:
     most = max(row.n for row in rows)
     sizes = {text.visible(group): size for group, size in sizes.items()}
     up_to = "up to " if any(0 < row.n < most for row in rows) else ""
@@ -272,6 +276,9 @@ def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None) -> str:
     if len(sizes) > MOST_GROUPS_NAMED:
         groups = f"{len(sizes)} groups of {min(sizes.values()):,.0f} to {max(sizes.values()):,.0f}"
     chance = max((row.chance_gap for row in rows if row.metric == gap and row.chance_gap > 0), default=None)
+    if gap and not has_rates:
+        by_chance = f"\nChance alone gives up to {chance:.3f} for {text.words(gap)}." if chance else ""
+        return f"{runs}. Test rows: {groups}.{by_chance}"
     by_chance = f"; chance alone gives a gap of up to {chance:.3f}" if chance else ""
     return f"{runs}. Test rows: {groups}." + (f"\nA rate is the share granted{by_chance}." if gap else "")
 

@@ -14,6 +14,11 @@ from fairbench.report.words.methods import described
 from fairbench.report.words.protocols import protocol_in_words
 from fairbench.results.folder import Results
 
+_LABELS = {
+    "classes": " The label is whether a row is of the commonest class.",
+    "number": " The label is whether a row's number is above the median.",
+}
+
 
 @dataclass(frozen=True)
 class StoredSuite:
@@ -91,5 +96,6 @@ def correlation_tables(results: Results, label: str) -> Iterator[Table]:
         columns = columns.sort_values("group", key=abs, ascending=False)
         note = "Pearson's r for numbers; Cramér's V, which has no sign, for categories. The group is the first "
         note += "attribute's privileged one, or else its largest."
+        note += _LABELS.get(results.target_of(label).kind, "")
         columns = columns.rename(columns={"group": "with the group", "label": "with the label"})
         yield table_of(columns, f"{label} · correlations", [note])

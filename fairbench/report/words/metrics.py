@@ -27,6 +27,12 @@ _GAPS = {
     ),
 }
 """Each kind of gap in words: as a difference, and as a ratio."""
+_SIDES = {
+    GapBetween.PRIVILEGED_AND_REST: "between the privileged group and the rest",
+    GapBetween.PRIVILEGED_AND_FARTHEST: "between the privileged group and the rest, or any large group that is farther",
+    GapBetween.HIGHEST_AND_LOWEST: "between the two groups that differ most",
+}
+"""The same, for a gap that is no single difference of rates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +51,21 @@ class MetricDisplay:
     higher_is_better: bool
     gaps_between: tuple[GapBetween, ...] = ()
     """The rates that it compared in these results, if it is a gap."""
+    of_classes: frozenset[str] = frozenset()
+    """The datasets that have many classes."""
+    is_over_classes: bool = False
 
     def among(self, rows: Iterable[Any]) -> "MetricDisplay":
         """Return a copy whose definition names only the kinds of gap that these rows of the leaderboard used."""
-        taken = {row.gap_between for row in rows if row.metric == self.metric}
-        return replace(self, gaps_between=tuple(between for between in GapBetween if between in taken))
+        own = [row for row in rows if row.metric == self.metric]
+        taken = tuple(between for between in GapBetween if any(row.gap_between == between for row in own))
+        return replace(self, gaps_between=taken, is_over_classes=any(row.dataset in self.of_classes for row in own))
 
     def gap_in_words(self, between: GapBetween) -> str:
+        if not self.declared.compares_rates:
+            return _SIDES[between]
+        if self.is_over_classes:
+            return f"the widest of any class's, {_SIDES[between]}"
         difference, ratio = _GAPS[between]
         return ratio if self.declared.is_ratio else difference
 
@@ -129,7 +143,8 @@ class MetricDisplay:
 def metric_displays(results: Results) -> dict[str, MetricDisplay]:
     values = results.scores.groupby("metric").value
     lowest, highest, found = values.min(), values.max(), {}
-    gaps = list(results.leaderboard[["metric", "gap_between"]].drop_duplicates().itertuples())
+    gaps = list(results.leaderboard[["dataset", "metric", "gap_between"]].drop_duplicates().itertuples())
+    of_classes = frozenset(name for name in results.record["datasets"] if results.target_of(name).classes)
     for name, declared in results.metrics.items():
         ideal = declared.ideal
         straddles = ideal is not None and lowest.get(name, ideal) < ideal < highest.get(name, ideal)
@@ -140,5 +155,5 @@ def metric_displays(results: Results) -> dict[str, MetricDisplay]:
         rises = declared.is_ratio if folded else ideal is not None and lowest.get(name, 0) < ideal
         rises |= not folded and ideal is not None and ideal == high
         summary = described(results, results.record["metric_definitions"].get(name, {}))["summary"]
-        found[name] = MetricDisplay(name, declared, folded, summary, rises).among(gaps)
+        found[name] = MetricDisplay(name, declared, folded, summary, rises, of_classes=of_classes).among(gaps)
     return found

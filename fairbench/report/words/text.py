@@ -73,3 +73,8 @@ def settings(values: Mapping[str, Any]) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def gap_name(metric: str) -> str:
+    """Write a metric as in "gap in statistical parity", unless its own name says that it is a gap."""
+    return words(metric) if metric.endswith("_gap") else f"gap in {words(metric)}"

@@ -23,7 +23,7 @@ def with_uncertainty(results: Results) -> Results:
     """Add what the built-in metrics' intervals and tests need, and each cell's hash of its predicted labels."""
     metrics = _built_in_metrics(results)
     declared = results.record["metrics"] | {label: asdict(Declaration.of(metric)) for label, metric in metrics.items()}
-    counts = counts_by_cell(results.groups, effective=True)
+    counts = counts_by_cell(results, effective=True)
     scores = results.scores.astype({"jackknife": object})
     wanted = scores[scores.metric.isin(metrics) & scores.value.notna()]
     found: dict[int, dict[str, Any]] = {}

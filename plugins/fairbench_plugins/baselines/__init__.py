@@ -9,6 +9,8 @@ def fairbench_learners() -> dict[str, str]:
         "majority": f"{__name__}.trivial:Majority",
         "no-change": f"{__name__}.trivial:NoChange",
         "logistic": f"{__name__}.logistic:Logistic",
+        "linear": f"{__name__}.linear:Linear",
+        "fair-linear": f"{__name__}.linear:FairLinear",
         "random-forest": f"{__name__}.ensembles:RandomForest",
         "gradient-boosting": f"{__name__}.ensembles:GradientBoosting",
         "blend": f"{__name__}.blend:Blend",

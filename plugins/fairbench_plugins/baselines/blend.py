@@ -38,6 +38,7 @@ class Blend(ClassifierMixin, BaseEstimator):
 
     fairbench_input = "frame"
     fairbench_shareable = True
+    fairbench_targets = ("binary", "classes")
 
     def __init__(self, random_state: int | None = None) -> None:
         self.random_state = random_state

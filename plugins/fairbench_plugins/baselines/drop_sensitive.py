@@ -22,6 +22,7 @@ class DropSensitive(TransformerMixin, BaseEstimator):
     fairbench_input = "frame"
     fairbench_reads_rows = fairbench_rewrites = False
     fairbench_groups = "many"
+    fairbench_targets = ("binary", "classes", "number")
 
     def __init__(self, sensitive_columns: Sequence[str] | None = None) -> None:
         self.sensitive_columns = sensitive_columns

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 import sklearn
 from annotated_types import Ge, Gt
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 from fairbench import validation
 from fairbench.counts import Array
-from fairbench_plugins.baselines.standard import ClassWeight, Standard, dense
+from fairbench_plugins.baselines.standard import ClassWeight, Standard, StandardModel, StandardRegressor, dense
 
 Count = Annotated[int, Ge(1)]
 
@@ -44,7 +49,7 @@ _BOOSTING_SETTINGS = {
 }
 
 
-class _Trees(Standard):
+class _Trees(StandardModel):
     fairbench_input = "categories"  # one-hot columns would multiply the memory and the time
 
     def _as_numbers(self, X: Any, training: bool) -> Any:
@@ -78,12 +83,7 @@ class _Trees(Standard):
         return tags
 
 
-class RandomForest(_Trees):
-    """A random forest. The parameters and their defaults are scikit-learn's.
-
-    Its trees split only numbers, so a category is given as its rank by count.
-    """
-
+class _Forest(_Trees):
     _SMALLEST: ClassVar = {"n_estimators": 1}
 
     def __init__(
@@ -100,9 +100,6 @@ class RandomForest(_Trees):
         self.class_weight = class_weight
         self.random_state = random_state
 
-    def _build(self, X: Any) -> Any:
-        return RandomForestClassifier(**self.get_params(), **_FOREST_SETTINGS, n_jobs=1)
-
     def _model_input(self, X: Any, training: bool) -> Any:
         """Add missing-value flags for scikit-learn before 1.8, which cannot split NaN from a single other value."""
         X = super()._model_input(X, training)
@@ -118,13 +115,30 @@ class RandomForest(_Trees):
         return np.ldexp(fractions.astype(np.float32).astype(float), exponents)
 
 
-class GradientBoosting(_Trees):
-    """Histogram gradient boosting. The parameters and their defaults are scikit-learn's.
+class RandomForest(_Forest, Standard):
+    """A random forest. The parameters and their defaults are scikit-learn's.
 
-    It never stops early: scikit-learn would hold out a tenth of the rows, but only above 10,000 of them.
-    Categories are split natively. It takes 255 levels in a column, so any rarer ones are pooled.
+    Its trees split only numbers, so a category is given as its rank by count. For a number, each split tries a third
+    of the columns, as Breiman advises, and not all of them.
     """
 
+    fairbench_variants: ClassVar = {"number": f"{__name__}:RegressionForest"}
+
+    def _build(self, X: Any) -> Any:
+        return RandomForestClassifier(**self.get_params(), **_FOREST_SETTINGS, n_jobs=1)
+
+
+class RegressionForest(_Forest, StandardRegressor):
+    """`random-forest`, for a number."""
+
+    def _build(self, X: Any) -> Any:
+        settings = (
+            _without_class_weight(self) | _FOREST_SETTINGS | {"criterion": "squared_error", "max_features": 1 / 3}
+        )
+        return RandomForestRegressor(**settings, n_jobs=1)
+
+
+class _Boosting(_Trees):
     _SMALLEST: ClassVar = {"max_iter": 1}
     fairbench_most_levels = _MOST_BINS
 
@@ -144,15 +158,44 @@ class GradientBoosting(_Trees):
         self.class_weight = class_weight
         self.random_state = random_state
 
-    def _build(self, X: Any) -> Any:
-        settings = self.get_params() | _BOOSTING_SETTINGS | {"categorical_features": list(self._levels) or None}
-        return HistGradientBoostingClassifier(**settings, early_stopping=False, verbose=2)
+    @property
+    def _fixed_settings(self) -> dict[str, Any]:
+        return _BOOSTING_SETTINGS | {
+            "categorical_features": list(self._levels) or None,
+            "early_stopping": False,
+            "verbose": 2,
+        }
 
     def _fit_and_measure(self, X: Any, y: Array, weights: Any, **more: Any) -> float | None:
         """Fit `estimator_`, and count its nodes from its log, the only public view of its trees."""
         with _stdout_lock, redirect_stdout(io.StringIO()) as log:
             self.estimator_.fit(X, y, sample_weight=weights, **more)
         return _nodes_in_log(log.getvalue(), getattr(self.estimator_, "n_iter_", self.max_iter))
+
+
+class GradientBoosting(_Boosting, Standard):
+    """Histogram gradient boosting. The parameters and their defaults are scikit-learn's.
+
+    It never stops early: scikit-learn would hold out a tenth of the rows, but only above 10,000 of them.
+    Categories are split natively. It takes 255 levels in a column, so any rarer ones are pooled.
+    """
+
+    fairbench_variants: ClassVar = {"number": f"{__name__}:RegressionBoosting"}
+
+    def _build(self, X: Any) -> Any:
+        return HistGradientBoostingClassifier(**self.get_params() | self._fixed_settings)
+
+
+class RegressionBoosting(_Boosting, StandardRegressor):
+    """`gradient-boosting`, for a number."""
+
+    def _build(self, X: Any) -> Any:
+        settings = _without_class_weight(self) | self._fixed_settings | {"loss": "squared_error"}
+        return HistGradientBoostingRegressor(**settings)
+
+
+def _without_class_weight(model: StandardModel) -> dict[str, Any]:
+    return {name: value for name, value in model.get_params().items() if name != "class_weight"}
 
 
 def _nodes_in_log(log: str, n_rounds: int) -> float | None:

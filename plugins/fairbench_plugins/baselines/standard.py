@@ -1,12 +1,12 @@
-"""The base of scikit-learn's usual classifiers: few parameters, one thread, and safe on one-class data."""
+"""The base of scikit-learn's usual models: few parameters, one thread, and safe on one-class data."""
 
 from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.dummy import DummyClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
@@ -20,7 +20,7 @@ ClassWeight = Literal["balanced"] | None
 _thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
 
 
-class Standard(ClassifierMixin, BaseEstimator):
+class StandardModel(BaseEstimator):
     """Fits the model that `_build` gives, and keeps it as `estimator_`."""
 
     _SMALLEST: ClassVar[dict[str, int]] = {}
@@ -50,19 +50,20 @@ class Standard(ClassifierMixin, BaseEstimator):
         """Return the weights that the model is given."""
         return weights
 
+    def _trivial_model(self, y: Array) -> Any:
+        """Check the labels. Return a model that gives one answer if they allow no other, and else None."""
+        raise NotImplementedError
+
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
         fairbench.check_parameters(self)
         X, y = validate_data(self, self._as_numbers(X, training=True), y, accept_sparse="csr", ensure_all_finite=False)
-        check_classification_targets(y)
-        self.classes_ = np.unique(y)
-        is_constant = len(self.classes_) == 1
-        X = self._model_input(X, training=True)
-        self.estimator_ = DummyClassifier(strategy="prior") if is_constant else self._build(X)
+        trivial, X = self._trivial_model(y), self._model_input(X, training=True)
+        self.estimator_ = self._build(X) if trivial is None else trivial
         if sample_weight is not None and np.array_equal(np.asarray(sample_weight), np.ones(len(y))):
             sample_weight = None  # or a forest would draw its rows in another way
         with _thread_pools().limit(limits=1):
             size = self._fit_and_measure(X, y, self._weights(y, sample_weight))
-        self.model_size_ = 1 if is_constant else size
+        self.model_size_ = size if trivial is None else 1
         return self
 
     def _fit_and_measure(self, X: Any, y: Array, weights: Any) -> float | None:
@@ -71,9 +72,6 @@ class Standard(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         return self._call_model("predict", X)
-
-    def predict_proba(self, X: Any) -> Array:
-        return self._call_model("predict_proba", X)
 
     def _call_model(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
@@ -92,6 +90,31 @@ class Standard(ClassifierMixin, BaseEstimator):
     def warm_up(cls) -> None:
         X = np.arange(8.0).reshape(4, 2)
         cls(**cls._SMALLEST).fit(X, [0, 1, 0, 1]).predict(X)
+
+
+class Standard(ClassifierMixin, StandardModel):
+    """A classifier, for two labels or many classes."""
+
+    fairbench_targets: tuple[str, ...] = ("binary", "classes")
+
+    def _trivial_model(self, y: Array) -> Any:
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        return DummyClassifier(strategy="prior") if len(self.classes_) == 1 else None
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._call_model("predict_proba", X)
+
+
+class StandardRegressor(RegressorMixin, StandardModel):
+    """A model of a number."""
+
+    fairbench_targets = ("number",)
+
+    def _trivial_model(self, y: Array) -> Any:
+        if getattr(self, "class_weight", None) is not None:
+            raise fairbench.InputError("class_weight has no meaning when the target is a number")
+        return DummyRegressor() if y.min() == y.max() else None
 
 
 def dense(X: Any) -> Array:

@@ -1,12 +1,12 @@
 """Learners that read no column. They measure the harness's overhead, so they do not import scikit-learn."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 import fairbench
 from fairbench import validation
-from fairbench.counts import LABEL, Array
+from fairbench.counts import LABEL, MAX_CLASSES, Array
 
 
 class _ReadsNoColumns:
@@ -38,9 +38,11 @@ class _ReadsNoColumns:
 class Majority(_ReadsNoColumns):
     """Predicts the commoner label, in a batch or along a stream.
 
-    Labels count by their weights, and a tie gives 0. The score is the share of the label 1.
+    Labels count by their weights, and a tie gives 0. The score is the share of the label 1. Of many classes it
+    predicts the commonest, and for a number the mean.
     """
 
+    fairbench_variants: ClassVar = {"classes": f"{__name__}:CommonestClass", "number": f"{__name__}:Mean"}
     _totals = (0.0, 0.0)
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
@@ -84,6 +86,74 @@ class Majority(_ReadsNoColumns):
 
         binary = ClassifierTags(multi_class=False, poor_score=True)
         return Tags("classifier", TargetTags(required=True), classifier_tags=binary, no_validation=True)
+
+
+class _Totals(_ReadsNoColumns):
+    """The base of the learners that only add up what each row's label and weight bring."""
+
+    _totals: Array
+
+    def _brought(self, X: Any, y: Any, weights: Array) -> Array:
+        """Return one row of amounts for each label."""
+        raise NotImplementedError
+
+    def _answers(self, totals: Array) -> Array:
+        """Return a prediction for each row of totals."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
+        self._totals = self._brought(X, y, validation.weights(sample_weight, X)).sum(axis=0)
+        self.ignored_columns_ = list(getattr(X, "columns", ()))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._answers(self._totals[None]).repeat(len(X))
+
+    def learn_one(self, x: dict[str, Any], y: Any, *, sample_weight: float | None = None) -> None:
+        weights = validation.weights(None if sample_weight is None else [sample_weight], [x])
+        self._totals, self.ignored_columns_ = self._totals + self._brought([x], [y], weights)[0], list(x)
+
+    def predict_one(self, x: dict[str, Any]) -> Any:
+        return self.predict([x]).item()
+
+    def test_then_train(self, X: Any, y: Any, *, sample_weight: Any = None, delay: int = 0) -> tuple[Array, None]:
+        due, n_learned = self._release(self._brought(X, y, validation.weights(sample_weight, X)), delay)
+        totals = np.vstack([self._totals, due]).cumsum(axis=0)
+        self._totals, self.ignored_columns_ = totals[-1], list(X.columns)
+        return self._answers(totals[n_learned]), None
+
+
+class CommonestClass(_Totals):
+    """`majority`, for many classes. A tie gives the first of them."""
+
+    fairbench_targets = ("classes",)
+    _totals = np.zeros(MAX_CLASSES)
+
+    def _brought(self, X: Any, y: Any, weights: Array) -> Array:
+        return np.asarray(np.eye(MAX_CLASSES)[validation.class_numbers(y, X)] * weights[:, None])
+
+    def _answers(self, totals: Array) -> Array:
+        return np.asarray(totals.argmax(axis=1), LABEL)
+
+    @property
+    def classes_(self) -> Array:
+        return np.flatnonzero(self._totals)
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.tile(self._totals[self.classes_] / self._totals.sum(), (len(X), 1))
+
+
+class Mean(_Totals):
+    """`majority`, for a number. Before it has seen any label, it predicts 0."""
+
+    fairbench_targets = ("number",)
+    _totals = np.zeros(2)
+
+    def _brought(self, X: Any, y: Any, weights: Array) -> Array:
+        return np.column_stack([weights * validation.numbers(y, X), weights])
+
+    def _answers(self, totals: Array) -> Array:
+        return np.asarray(totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], 1))
 
 
 class NoChange(_ReadsNoColumns):

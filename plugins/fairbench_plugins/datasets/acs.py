@@ -14,7 +14,7 @@ from pydantic import PositiveInt
 
 from fairbench import Dataset, InputError
 from fairbench_plugins.datasets.acs_files import EXPERIMENTAL_YEAR, FIRST_YEAR, STATE_CODES, PersonFile, read_all
-from fairbench_plugins.datasets.preparing import assemble, coded, each_once, named, published
+from fairbench_plugins.datasets.preparing import AnyKind, assemble, coded, each_once, in_order, named, published
 
 Attribute = Literal["sex", "race", "disability"]
 Year = Annotated[int, Ge(FIRST_YEAR)]
@@ -93,6 +93,7 @@ _CHANGES = {
     "race": ("RAC1P", 2020, "the question on race changed"),
     "areas": ("PUMA", 2022, "the areas were redrawn"),
 }
+_INCOME_BANDS = (15_000, 30_000, 45_000, 70_000)  # the quintiles of the standard benchmark's 14 states in 2018
 _STATE_OF_AREA = {"PUMA": "ST", "POWPUMA": "POWSP"}
 
 
@@ -116,6 +117,7 @@ def acs(
     accept_changes: Sequence[Change] = (),
     area_codes: Literal["by-state", "folktables"] = "by-state",
     part: tuple[PositiveInt, PositiveInt] | None = None,
+    target_kind: AnyKind = "binary",
 ) -> Dataset:
     """A Folktables task on the American Community Survey, for any US states and years (downloaded).
 
@@ -129,7 +131,10 @@ def acs(
         area's. "folktables" does not, and so takes different places for one.
     part: [2, 5] deals the households into five parts by a hash, and keeps the second. For the same states and years,
         different parts share nobody, whatever their tasks.
+    target_kind: for income, "classes" has five bands, and "number" is its natural logarithm.
     """
+    if target_kind != "binary" and task != "income":
+        raise InputError(f'only the task income has target_kind = "{target_kind}"')
     recipe = _TASKS[task]
     states = each_once("states", _postal_codes(states))
     years = each_once("year", [year] if isinstance(year, int) else year)
@@ -142,7 +147,10 @@ def acs(
     if task == "income" and len(years) > 1:
         warnings.warn("incomes are not adjusted for inflation, so $50,000 is a lower bar in a later year", stacklevel=1)
 
-    kept, label = recipe.keeps(people), recipe.label(people)
+    kept, label = (
+        recipe.keeps(people),
+        recipe.label(people) if target_kind == "binary" else _incomes(people, target_kind),
+    )
     if part:
         kept &= _is_in_part(people["household"], *part)
     people = people.fillna(0).astype(np.int32)
@@ -164,7 +172,16 @@ def acs(
         proxies={"sex": ["FER"], "disability": ["DEAR", "DEYE", "DREM"]},
         units=people["household"],
         domain=pd.Series(domains[people["file"]]),
+        target_kind=target_kind,
     )
+
+
+def _incomes(people: pd.DataFrame, kind: AnyKind) -> pd.Series:
+    if kind == "number":
+        return np.log(people.PINCP.astype(float).clip(lower=1))  # the task keeps only incomes above $100
+    bands = pd.Series(np.searchsorted(_INCOME_BANDS, people.PINCP, side="right"), people.index)
+    names = [f"under ${_INCOME_BANDS[0]:,}", *(f"from ${start:,}" for start in _INCOME_BANDS)]
+    return in_order(bands, dict(enumerate(names)))
 
 
 def _is_in_part(households: pd.Series, part: int, parts: int) -> pd.Series:

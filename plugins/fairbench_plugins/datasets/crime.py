@@ -5,7 +5,7 @@ from typing import Literal
 import pandas as pd
 
 from fairbench import Dataset, InputError
-from fairbench_plugins.datasets.preparing import assemble, deciles, named, published
+from fairbench_plugins.datasets.preparing import OrNumber, assemble, deciles, named, published
 from fairbench_plugins.datasets.sources import GITHUB, PublishedFile
 
 Attribute = Literal["race", "sex"]
@@ -137,7 +137,7 @@ def _as_integers(column: pd.Series) -> pd.Series:
       doi = {10.24432/C53W3X}
     }
 """)
-def communities(*, recipe: Literal["default", "sfcf"] = "default") -> Dataset:
+def communities(*, recipe: Literal["default", "sfcf"] = "default", target_kind: OrNumber = "binary") -> Dataset:
     """Whether 1,994 US communities had a low rate of violent crime (1995; downloaded).
 
     Values are scaled to 0-1. Low is at most 0.28, and communities with `racepctblack` at most 0.17 are the
@@ -145,6 +145,7 @@ def communities(*, recipe: Literal["default", "sfcf"] = "default") -> Dataset:
 
     default: the 122 predictors as published; 22 police columns are mostly missing.
     sfcf: missing values are 0, and `racepctblack` is 1 above its cut.
+    target_kind: "number" is the rate of violent crime itself, on the publisher's scale from 0 to 1.
     """
     # The first five columns are identifiers and a fold number.
     table = pd.read_csv(COMMUNITIES_FILE.open(), header=None, na_values="?").iloc[:, 5:]
@@ -154,11 +155,13 @@ def communities(*, recipe: Literal["default", "sfcf"] = "default") -> Dataset:
     if recipe == "sfcf":
         X = X.fillna(0)
         X["racepctblack"] = above_cut
+    labels = {"binary": table["ViolentCrimesPerPop"] <= 0.28, "number": table["ViolentCrimesPerPop"]}
     return assemble(
         X,
-        table["ViolentCrimesPerPop"] <= 0.28,
+        labels[target_kind],
         {"racepctblack": named(above_cut, {False: "0.17 or under", True: "over 0.17"})},
         sensitive="racepctblack",
         privileged={"racepctblack": "0.17 or under"},
         admissible=["population", "medIncome", "PctPopUnderPov", "PctUnemployed"],
+        target_kind=target_kind,
     )

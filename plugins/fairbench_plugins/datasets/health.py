@@ -5,7 +5,7 @@ from typing import Literal
 import pandas as pd
 
 from fairbench import Dataset
-from fairbench_plugins.datasets.preparing import assemble, coded, named, published
+from fairbench_plugins.datasets.preparing import OrClasses, assemble, coded, in_order, named, published
 from fairbench_plugins.datasets.sources import GITHUB, PublishedFile
 
 DiabetesAttribute = Literal["race", "gender"]
@@ -30,6 +30,7 @@ _DRUG_FEATURES = """
     age gender education country ethnicity neuroticism extraversion openness agreeableness conscientiousness
     impulsiveness sensation_seeking
 """
+_LAST_USE = {"CL0": "never", "CL1": "earlier", "CL2": "earlier"}
 _CANNABIS_COLUMN = 18
 # The publisher writes each category as a decimal.
 _DRUG_LEVELS = {
@@ -99,23 +100,34 @@ def diabetes(*, sensitive: DiabetesAttribute | list[DiabetesAttribute] = "race")
       doi = {10.24432/C5TC7S}
     }
 """)
-def drug_consumption(*, sensitive: DrugAttribute | list[DrugAttribute] = "gender") -> Dataset:
+def drug_consumption(
+    *, sensitive: DrugAttribute | list[DrugAttribute] = "gender", target_kind: OrClasses = "binary"
+) -> Dataset:
     """Whether 1,885 respondents to an online survey went the last year without cannabis (downloaded).
 
     The use of other drugs gives the label away, and is left out. Age, education and the personality scores are
     numbers, as the publisher scaled them. Women and White people are the privileged groups. Countries are the domains.
+
+    target_kind: "classes" tells when they last used it: never, earlier, or in the last year.
     """
     table = pd.read_csv(DRUG_FILE.open(), header=None, dtype=str)
     X = {
         name: named(table[at], _DRUG_LEVELS[name]) if name in _DRUG_LEVELS else table[at].astype(float)
         for at, name in enumerate(_DRUG_FEATURES.split(), 1)
     }
+    labels = {
+        "binary": table[_CANNABIS_COLUMN].isin(["CL0", "CL1", "CL2"]),
+        "classes": in_order(
+            table[_CANNABIS_COLUMN].map(_LAST_USE).fillna("last year"), ["never", "earlier", "last year"]
+        ),
+    }
     return assemble(
         pd.DataFrame(X),
-        table[_CANNABIS_COLUMN].isin(["CL0", "CL1", "CL2"]),
+        labels[target_kind],
         X,
         sensitive=sensitive,
         privileged={"gender": "female", "ethnicity": "White"},
         admissible=["age", "education", "impulsiveness", "sensation_seeking"],
         domain=X["country"],
+        target_kind=target_kind,
     )

@@ -3,7 +3,17 @@
 from typing import Literal
 
 from fairbench import Dataset
-from fairbench_plugins.datasets.preparing import assemble, coded, named, packaged, published, read_r_csv, with_unknown
+from fairbench_plugins.datasets.preparing import (
+    AnyKind,
+    assemble,
+    coded,
+    in_order,
+    named,
+    packaged,
+    published,
+    read_r_csv,
+    with_unknown,
+)
 from fairbench_plugins.datasets.sources import GITHUB, RDATASETS, PublishedFile
 
 Attribute = Literal["gender", "race"]
@@ -75,21 +85,32 @@ def yrbss_2013(*, sensitive: Attribute | list[Attribute] = "gender") -> Dataset:
       url = {https://github.com/ProjectMOSAIC/NHANES}
     }
 """)
-def nhanes_2009_12(*, sensitive: Attribute | list[Attribute] = "race") -> Dataset:
+def nhanes_2009_12(*, sensitive: Attribute | list[Attribute] = "race", target_kind: AnyKind = "binary") -> Dataset:
     """Whether 10,054 US adults called their health very good or excellent (2009 to 2012; downloaded).
 
     They are aged 20 or over. The two waves, `2009_10` and `2011_12`, are the domains. White people and men are the
     privileged groups.
+
+    target_kind: "classes" has the five answers. "number" is systolic blood pressure, for the adults who have one.
     """
     table = read_r_csv(NHANES_FILE).rename(columns={"Gender": "gender", "Race1": "race"})
+    labels = {
+        "binary": table["HealthGen"].isin(["Excellent", "Vgood"]),
+        "classes": in_order(table["HealthGen"], ["Poor", "Fair", "Good", "Vgood", "Excellent"]),
+        "number": table["BPSysAve"],
+    }
     return assemble(
-        table.loc[(table["Age"] >= 20) & table["HealthGen"].notna(), _NHANES_FEATURES.split()],
-        table["HealthGen"].isin(["Excellent", "Vgood"]),
+        table.loc[
+            (table["Age"] >= 20) & table["BPSysAve" if target_kind == "number" else "HealthGen"].notna(),
+            _NHANES_FEATURES.split(),
+        ],
+        labels[target_kind],
         table,
         sensitive=sensitive,
         privileged={"race": "White", "gender": "male"},
         admissible=["Age", "BMI", "Diabetes", "PhysActive", "Smoke100", "DaysPhysHlthBad", "DaysMentHlthBad"],
         domain=table["SurveyYr"],
+        target_kind=target_kind,
     )
 
 

@@ -2,10 +2,19 @@
 
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from fairbench import Dataset
-from fairbench_plugins.datasets.preparing import assemble, coded, in_order_of_year, named, published, read_r_csv
+from fairbench_plugins.datasets.preparing import (
+    OrNumber,
+    assemble,
+    coded,
+    in_order_of_year,
+    named,
+    published,
+    read_r_csv,
+)
 from fairbench_plugins.datasets.sources import GITHUB, RDATASETS, PublishedFile
 
 Attribute = Literal["race", "gender"]
@@ -70,24 +79,27 @@ def cfpb_wellbeing_2016(*, sensitive: Attribute | list[Attribute] = "race") -> D
       note = {Extract by Steven V. Miller, from the R package stevedata. NORC's terms may forbid redistribution}
     }
 """)
-def gss_wages(*, order: Literal["file", "year"] = "file") -> Dataset:
+def gss_wages(*, order: Literal["file", "year"] = "file", target_kind: OrNumber = "binary") -> Dataset:
     """Whether 37,887 US adults said that they earned over $20,000, in dollars of 1986 (1974 to 2018; downloaded).
 
     The years of the 30 surveys are the domains. Men are the privileged group.
 
     order: "year" makes it a stream in time order, with a fixed shuffle inside each year.
+    target_kind: "number" is the natural logarithm of the income.
     """
     table = read_r_csv(GSS_FILE)
     rows = table.dropna(subset="realrinc")
     if order == "year":
         rows = in_order_of_year(rows, "year")
+    labels = {"binary": table["realrinc"] > 20_000, "number": np.log(table["realrinc"])}
     return assemble(
         rows[_GSS_FEATURES],
-        table["realrinc"] > 20_000,
+        labels[target_kind],
         table,
         sensitive="gender",
         privileged={"gender": "Male"},
         admissible=["year", "age", "educcat", "occrecode", "prestg10", "wrkstat"],
         ordered=order == "year",
         domain=table["year"],
+        target_kind=target_kind,
     )

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from fairbench import Dataset
-from fairbench_plugins.datasets.preparing import assemble, named, published
+from fairbench_plugins.datasets.preparing import OrNumber, assemble, named, published
 from fairbench_plugins.datasets.sources import PublishedFile
 
 STUDENT_FILE = PublishedFile(
@@ -52,22 +52,25 @@ _BANK_LEVELS = {
       year = {2008}
     }
 """)
-def student(*, recipe: Literal["default", "fair-cart"] = "default") -> Dataset:
+def student(*, recipe: Literal["default", "fair-cart"] = "default", target_kind: OrNumber = "binary") -> Dataset:
     """Whether 649 secondary students passed Portuguese (downloaded).
 
     A pass is a final grade of at least 10. Girls pass more often, so they are the privileged group.
 
     default: without the earlier grades `G1` and `G2`, which nearly give the label away.
     fair-cart: with them.
+    target_kind: "number" is the final grade, from 0 to 20.
     """
     table = _read(STUDENT_FILE, _STUDENT_LEVELS)
+    labels = {"binary": table["G3"] >= 10, "number": table["G3"]}
     return assemble(
         table.drop(columns=["G3"] if recipe == "fair-cart" else ["G1", "G2", "G3"]),
-        table["G3"] >= 10,
+        labels[target_kind],
         {"sex": named(table["sex"], {"F": "female", "M": "male"})},
         sensitive="sex",
         privileged={"sex": "female"},
         admissible=["studytime", "failures", "absences", "G2"],
+        target_kind=target_kind,
     )
 
 

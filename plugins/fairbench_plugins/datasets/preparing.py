@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from inspect import cleandoc
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -15,6 +15,9 @@ from fairbench_plugins.datasets.sources import PublishedFile, local_files
 
 P = ParamSpec("P")
 T = TypeVar("T")
+AnyKind = Literal["binary", "classes", "number"]
+OrClasses = Literal["binary", "classes"]
+OrNumber = Literal["binary", "number"]
 _TABLES = Path(__file__).with_name("tables")
 
 
@@ -74,6 +77,11 @@ def named(codes: pd.Series, names: Mapping[Any, str]) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(positions, list(names.values())), codes.index, name=codes.name)
 
 
+def in_order(values: pd.Series, names: Mapping[Any, str] | Sequence[str]) -> pd.Series:
+    """Turn values into classes that keep this order. A mapping also names them."""
+    return named(values, names if isinstance(names, Mapping) else {name: name for name in names}).cat.as_ordered()
+
+
 def coded(numbers: pd.Series) -> pd.Series:
     """Turn whole numbers that stand for categories into categories, in the order of the numbers."""
     return numbers.astype("category").cat.rename_categories(str)
@@ -88,7 +96,7 @@ def each_once(parameter: str, values: list[T]) -> list[T]:
 
 def assemble(
     X: pd.DataFrame,
-    favorable: pd.Series,
+    labels: pd.Series,
     groups: Mapping[str, pd.Series] | pd.DataFrame,
     *,
     sensitive: str | Sequence[str],
@@ -98,6 +106,7 @@ def assemble(
     ordered: bool = False,
     units: pd.Series | None = None,
     domain: pd.Series | None = None,
+    target_kind: AnyKind = "binary",
 ) -> Dataset:
     """Build the dataset of X's rows. The other columns that are given cover all the publisher's rows, kept or not.
 
@@ -111,7 +120,7 @@ def assemble(
         hints["inadmissible"] = [name for name in inadmissible if name in X]
     return Dataset(
         X,
-        favorable.loc[X.index],
+        labels.loc[X.index],
         {name: groups[name].loc[X.index] for name in attributes},
         privileged={name: privileged[name] for name in attributes},
         ordered=ordered,
@@ -119,4 +128,5 @@ def assemble(
         domain=None if domain is None else domain.loc[X.index],
         hints=hints,
         facts={"dropped": {group: rows for group, rows in dropped.items() if rows}},
+        target_kind=target_kind,
     )

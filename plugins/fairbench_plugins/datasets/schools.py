@@ -5,7 +5,15 @@ from typing import Literal
 import pandas as pd
 
 from fairbench import Dataset
-from fairbench_plugins.datasets.preparing import assemble, named, packaged, published, read_r_csv, with_unknown
+from fairbench_plugins.datasets.preparing import (
+    OrNumber,
+    assemble,
+    named,
+    packaged,
+    published,
+    read_r_csv,
+    with_unknown,
+)
 from fairbench_plugins.datasets.sources import RDATASETS, PublishedFile
 
 StarAttribute = Literal["ethnicity", "gender"]
@@ -35,22 +43,26 @@ _STAR_MEDIAN_SCORE = 514
       doi = {10.7910/DVN/SIWH9F}
     }
 """)
-def star(*, sensitive: StarAttribute | list[StarAttribute] = "ethnicity") -> Dataset:
+def star(*, sensitive: StarAttribute | list[StarAttribute] = "ethnicity", target_kind: OrNumber = "binary") -> Dataset:
     """Whether 6,394 Tennessee first-graders scored above the median in reading (Project STAR).
 
     The first grade's mathematics score and everything from later grades give the label away, and are left out.
     Schools are the units. White pupils (`cauc`) and girls are the privileged groups.
+
+    target_kind: "number" is the reading score.
     """
     table = packaged("star")
     X = table.dropna(subset=["read1", "ethnicity", "gender"])[_STAR_FEATURES.split()]
+    labels = {"binary": table["read1"] > _STAR_MEDIAN_SCORE, "number": table["read1"]}
     return assemble(
         X.assign(birth=_quarters_as_years(X["birth"])),
-        table["read1"] > _STAR_MEDIAN_SCORE,
+        labels[target_kind],
         with_unknown(table[["ethnicity", "gender"]]),
         sensitive=sensitive,
         privileged={"ethnicity": "cauc", "gender": "female"},
         admissible=["readk", "mathk", "stark", "star1"],
         units=table["schoolid1"],
+        target_kind=target_kind,
     )
 
 
@@ -70,11 +82,13 @@ def _quarters_as_years(quarters: pd.Series) -> pd.Series:
       note = {The authors' extract of NELS:88, from the R package wooldridge. Terms not confirmed}
     }
 """)
-def nels_88(*, sensitive: NelsAttribute | list[NelsAttribute] = "race") -> Dataset:
+def nels_88(*, sensitive: NelsAttribute | list[NelsAttribute] = "race", target_kind: OrNumber = "binary") -> Dataset:
     """Whether 7,430 US twelfth-graders had a standardised mathematics score of at least 50 (downloaded).
 
     The reading score and graduation give the label away, and are left out. Pupils who are neither Black nor
     Hispanic, and boys, are the privileged groups.
+
+    target_kind: "number" is the mathematics score.
     """
     table = read_r_csv(NELS_FILE)
     # One column in place of three, so that withholding the attribute's column withholds all of it.
@@ -84,11 +98,13 @@ def nels_88(*, sensitive: NelsAttribute | list[NelsAttribute] = "race") -> Datas
         race=named(race, {"other": "White or other", "asian": "Asian", "hispan": "Hispanic", "black": "Black"}),
     )
     race_group = race.map({"hispan": "Hispanic", "black": "Black"}).fillna("not Black or Hispanic")
+    labels = {"binary": table["math12"] >= 50, "number": table["math12"]}
     return assemble(
         X,
-        table["math12"] >= 50,
+        labels[target_kind],
         {"race": race_group, "sex": X["sex"]},
         sensitive=sensitive,
         privileged={"race": "not Black or Hispanic", "sex": "male"},
         admissible=["motheduc", "fatheduc", "lfaminc", "cathhs"],
+        target_kind=target_kind,
     )

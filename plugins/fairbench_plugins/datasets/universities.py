@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from fairbench import Dataset
-from fairbench_plugins.datasets.preparing import assemble, coded, named, published
+from fairbench_plugins.datasets.preparing import OrClasses, assemble, coded, in_order, named, published
 from fairbench_plugins.datasets.sources import GITHUB, PublishedFile
 
 Attribute = Literal["disability", "gender"]
@@ -57,11 +57,13 @@ _DROPOUT_CODES = """
       doi = {10.1038/sdata.2017.171}
     }
 """)
-def oulad(*, sensitive: Attribute | list[Attribute] = "disability") -> Dataset:
+def oulad(*, sensitive: Attribute | list[Attribute] = "disability", target_kind: OrClasses = "binary") -> Dataset:
     """Whether 32,593 registrations for Open University modules ended in a pass (2013 and 2014; downloaded).
 
     The features are known on registering, and withdrawing counts as not passing. Students are the units, and the
     four terms (`2013B` to `2014J`) are the domains. Students with no disability, and men, are the privileged groups.
+
+    target_kind: "classes" has the four results: Withdrawn, Fail, Pass and Distinction.
     """
     table = pd.read_csv(OULAD_FILE.open())
     X = table.drop(columns=["id_student", "final_result"]).assign(
@@ -70,15 +72,20 @@ def oulad(*, sensitive: Attribute | list[Attribute] = "disability") -> Dataset:
         imd_band=table["imd_band"].replace("10-20", "10-20%"),
         disability=named(table["disability"], {"Y": "disabled", "N": "not disabled"}),
     )
+    labels = {
+        "binary": table["final_result"].isin(["Pass", "Distinction"]),
+        "classes": in_order(table["final_result"], ["Withdrawn", "Fail", "Pass", "Distinction"]),
+    }
     return assemble(
         X,
-        table["final_result"].isin(["Pass", "Distinction"]),
+        labels[target_kind],
         X,
         sensitive=sensitive,
         privileged={"disability": "not disabled", "gender": "male"},
         admissible=["code_module", "highest_education", "num_of_prev_attempts", "studied_credits"],
         units=table["id_student"],
         domain=table["code_presentation"],
+        target_kind=target_kind,
     )
 
 
@@ -92,11 +99,13 @@ def oulad(*, sensitive: Attribute | list[Attribute] = "disability") -> Dataset:
       doi = {10.24432/C5MC89}
     }
 """)
-def student_dropout() -> Dataset:
+def student_dropout(*, target_kind: OrClasses = "binary") -> Dataset:
     """Whether 4,424 Portuguese undergraduates finished their degree in its normal time (downloaded).
 
     Results, debts and unpaid fees arise after enrolment, and are left out. Women graduate more often, so they are
     the privileged group.
+
+    target_kind: "classes" has three outcomes: Dropout, Enrolled (still) and Graduate.
     """
     table = pd.read_csv(DROPOUT_FILE.open(), sep=";", encoding="utf-8-sig").rename(columns=_plain_name)
     later = [*table.filter(like="curricular_units"), "debtor", "tuition_fees_up_to_date"]
@@ -104,13 +113,15 @@ def student_dropout() -> Dataset:
         gender=named(table["gender"], {0: "female", 1: "male"}),
         **{name: coded(table[name]) for name in _DROPOUT_CODES.split()},
     )
+    labels = {"binary": table["target"] == "Graduate", "classes": table["target"]}
     return assemble(
         X,
-        table["target"] == "Graduate",
+        labels[target_kind],
         X,
         sensitive="gender",
         privileged={"gender": "female"},
         admissible=["previous_qualification", "previous_qualification_grade", "admission_grade"],
+        target_kind=target_kind,
     )
 
 

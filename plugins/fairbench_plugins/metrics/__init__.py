@@ -16,6 +16,9 @@ _BY_MODULE = {
         "average_odds",
     ],
     "by_group": ["worst_group_accuracy", "calibration_error", "auc_gap", "parity_spread"],
+    "errors": ["rmse", "mae", "r2", "worst_group_error"],
+    "mean_gaps": ["mean_gap", "error_gap"],
+    "distributions": ["distribution_gap", "wasserstein_gap"],
     "cost": ["n_selected", "sparsity", "model_size", "runtime", "cpu_time"],
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fairbench import Counts, Outcome, Undefined, count_metric, metric
 from fairbench.counts import Array
-from fairbench_plugins.metrics.performance import roc_auc
+from fairbench_plugins.metrics.performance import LABELS, roc_auc
 
 ALPHA, BINS = 0.05, 10
 ONE_GROUP = Undefined("the rows hold one group only")
@@ -32,7 +32,7 @@ def _rows_by_group(codes: Array, weights: Array) -> Iterator[tuple[int, Array]]:
 
 def _accuracies(counts: Counts) -> Array:
     """Return each group's accuracy. It is infinite for a group with no rows."""
-    rows, right = counts.table.sum(axis=(-2, -1)), counts.table[..., 0, 0] + counts.table[..., 1, 1]
+    rows, right = counts.table.sum(axis=(-2, -1)), np.trace(counts.table, axis1=-2, axis2=-1)
     return np.where(rows > 0, right / np.where(rows > 0, rows, 1), np.inf)
 
 
@@ -50,7 +50,7 @@ def _worst_accuracy_limits(outcome: Outcome, rows: Array) -> tuple[float, float]
     return float(low.min()), float(high.min())
 
 
-@count_metric(ideal=1.0, bounds=(0, 1), limits=_worst_accuracy_limits)
+@count_metric(ideal=1.0, bounds=(0, 1), limits=_worst_accuracy_limits, targets=LABELS)
 def worst_group_accuracy(counts: Counts) -> Array:
     """The accuracy of the group that has the lowest."""
     lowest = _accuracies(counts).min(axis=-1)

@@ -3,12 +3,15 @@
 A gap compares the privileged group with the rest or, if none is declared, the highest group with the lowest. Where
 several groups make up the rest, `count_metric` also compares each by itself, and takes the widest gap. A row is
 "granted" if it gets a positive prediction, that is, the favourable label.
+
+With many classes, a gap is the largest absolute one over the rates of `Counts.rates_among`.
 """
 
 import numpy as np
 
 from fairbench import Counts, count_metric
-from fairbench.counts import Among, Array
+from fairbench.counts import Among, Array, ClassRate
+from fairbench_plugins.metrics.performance import LABELS
 
 _ROWS = {None: "rows", 0: "unfavourable labels", 1: "favourable labels", "granted": "granted rows"}
 
@@ -23,30 +26,39 @@ def compared_rates(counts: Counts, label: Among = None) -> tuple[Array, Array]:
     defined = sides.only_where(present.sum(axis=-1) > 1, np.zeros(()), "the rows hold one group only")
     lacking = present & (total == 0)
     first = sides.groups[lacking.argmax() % len(sides.groups)]
-    defined = sides.only_where(~lacking.any(axis=-1), defined, f"the group {first!r} has no {_ROWS[label]}")
+    defined = sides.only_where(
+        ~lacking.any(axis=-1), defined, f"the group {first!r} has no {_rows_in_words(counts, label)}"
+    )
     if sides.privileged is not None:
         return rates[..., 0] + defined, rates[..., 1] + defined
     return np.where(present, rates, 0).max(axis=-1) + defined, np.where(present, rates, 1).min(axis=-1) + defined
 
 
+def _rows_in_words(counts: Counts, label: Among) -> str:
+    label = label.label if isinstance(label, ClassRate) else label
+    return f"rows of the class {counts.classes[label]!r}" if counts.classes and isinstance(label, int) else _ROWS[label]
+
+
 def _gap(counts: Counts, label: Among = None) -> Array:
-    upper, lower = compared_rates(counts, label)
-    return np.asarray(upper - lower)
+    if not counts.classes:
+        return np.asarray(np.subtract(*compared_rates(counts, label)))
+    gaps = [np.subtract(*compared_rates(counts, rate)) for rate in counts.rates_among((label,))]
+    return np.asarray(np.abs(gaps).max(axis=0))
 
 
-@count_metric(ideal=0.0, gap="signed")
+@count_metric(ideal=0.0, gap="signed", targets=LABELS)
 def statistical_parity(counts: Counts) -> Array:
     """The gap in the share of a group that is granted."""
     return _gap(counts)
 
 
-@count_metric(ideal=0.0, gap="signed", among=(1,))
+@count_metric(ideal=0.0, gap="signed", among=(1,), targets=LABELS)
 def equal_opportunity(counts: Counts) -> Array:
     """The gap in true-positive rates."""
     return _gap(counts, 1)
 
 
-@count_metric(ideal=0.0, gap="absolute", among=(1, 0))
+@count_metric(ideal=0.0, gap="absolute", among=(1, 0), targets=LABELS)
 def equalized_odds(counts: Counts) -> Array:
     """The larger of the absolute gaps in true-positive and false-positive rates."""
     return np.asarray(np.maximum(np.abs(_gap(counts, 1)), np.abs(_gap(counts, 0))))

@@ -1,32 +1,43 @@
 """How well the labels are predicted, over all groups."""
 
+from typing import Literal
+
 import numpy as np
 
 from fairbench import Counts, Outcome, Undefined, count_metric, metric
 from fairbench.counts import Array
 
 _ONE_CLASS = "the test rows hold one class only"
+LABELS: tuple[Literal["binary", "classes"], ...] = ("binary", "classes")
 
 
-@count_metric(ideal=1.0, bounds=(0, 1))
+@count_metric(ideal=1.0, bounds=(0, 1), targets=LABELS)
 def accuracy(counts: Counts) -> Array:
     """The share of rows predicted correctly."""
     table = counts.confusion
-    return counts.divide(table[..., 0, 0] + table[..., 1, 1], table.sum(axis=(-2, -1)), "no row has any weight")
+    return counts.divide(np.trace(table, axis1=-2, axis2=-1), table.sum(axis=(-2, -1)), "no row has any weight")
 
 
-@count_metric(ideal=1.0, bounds=(0, 1))
+@count_metric(ideal=1.0, bounds=(0, 1), targets=LABELS)
 def balanced_accuracy(counts: Counts) -> Array:
-    """The mean of the two classes' recalls."""
-    table = counts.confusion
-    recalls = [counts.divide(table[..., y, y], table[..., y, :].sum(axis=-1), _ONE_CLASS) for y in (0, 1)]
-    return np.asarray(np.mean(recalls, axis=0))
+    """The mean of the classes' recalls."""
+    right, rows = np.diagonal(counts.confusion, axis1=-2, axis2=-1), counts.confusion.sum(axis=-1)
+    return counts.only_where((rows > 0).sum(axis=-1) > 1, _mean_where_defined(right, rows), _ONE_CLASS)
 
 
-@count_metric(ideal=1.0, bounds=(0, 1))
+def _mean_where_defined(numerators: Array, denominators: Array) -> Array:
+    """Average some ratios over the classes. As in scikit-learn, a class that has none is passed over."""
+    ratios = numerators / np.where(denominators > 0, denominators, 1)
+    return np.asarray(ratios.sum(axis=-1) / np.maximum((denominators > 0).sum(axis=-1), 1))
+
+
+@count_metric(ideal=1.0, bounds=(0, 1), targets=LABELS)
 def f1(counts: Counts) -> Array:
-    """The harmonic mean of precision and recall for the favourable label."""
+    """The harmonic mean of precision and recall for the favourable label; with many classes, its mean over them."""
     table = counts.confusion
+    if counts.classes:
+        right = np.diagonal(table, axis1=-2, axis2=-1)
+        return _mean_where_defined(2 * right, table.sum(axis=-1) + table.sum(axis=-2))
     twice_right = 2 * table[..., 1, 1]
     wrong = table[..., 0, 1] + table[..., 1, 0]
     return counts.divide(twice_right, twice_right + wrong, "no label or prediction is favourable")

@@ -1,4 +1,4 @@
-"""Mitigations around any learner: three that repair its training rows, and one that moves its cut-offs."""
+"""Mitigations around any learner: three that repair its training rows, and two that move its answers."""
 
 import fairbench
 
@@ -10,4 +10,5 @@ def fairbench_mitigations() -> dict[str, str]:
         "reweighing": f"{__name__}.reweighing:Reweighing",
         "capuchin": f"{__name__}.capuchin:Capuchin",
         "group-threshold": f"{__name__}.group_threshold:GroupThreshold",
+        "quantile-repair": f"{__name__}.quantile_repair:QuantileRepair",
     }

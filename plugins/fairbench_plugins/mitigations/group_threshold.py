@@ -37,6 +37,8 @@ class GroupThreshold(Mitigation):
     scores, since a forest is nearly always right about its own training rows. Where many rows share a score,
     it is estimated from the learner's own scores, less the optimism that the folds show (see `ties`).
 
+    With many classes, each group gets a price for each class in place of a cut-off (see `class_threshold`).
+
     folds: the number of folds, each scored by a learner fitted on the rest. 1 uses in-sample scores alone.
         A unit's rows stay in one fold. Dated rows are scored by a learner fitted on earlier ones.
     group_names: for messages. A suite gives them.
@@ -51,6 +53,7 @@ class GroupThreshold(Mitigation):
 
     fairbench_sweep: ClassVar = {"tolerance": [1.0, 0.1, 0.05, 0.02, 0.0]}
     fairbench_groups = "many"
+    fairbench_variants: ClassVar = {"classes": "fairbench_plugins.mitigations.class_threshold:ClassThreshold"}
     fairbench_own_cutoff = True
     fairbench_learner_parameters = ("group_estimator",)
     fairbench_column_parameters = ("sensitive_columns",)
@@ -120,6 +123,12 @@ class GroupThreshold(Mitigation):
         return fitted, Programme(scores[at], y[at], groups[at], mass[at], self.constraint, self.group_names)
 
     def _learn_blindly(self, rows: Rows, splits: Splits) -> tuple[Any, BlindProgramme]:
+        rows, for_groups = self._blinded(rows)
+        programme = BlindProgramme(self.estimator, for_groups, rows, splits, self.constraint, self.group_names)
+        return programme.learner, programme
+
+    def _blinded(self, rows: Rows) -> tuple[Rows, Any]:
+        """Return the rows without the columns that tell the group, and the learner that is to estimate it."""
         for_groups = self.estimator if self.group_estimator is None else self.group_estimator
         if any(getattr(learner, "fairbench_reads_group", False) for learner in (self.estimator, for_groups)):
             raise fairbench.Unsupported("blind cannot hold: the learner inside reads the group when predicting")
@@ -132,9 +141,7 @@ class GroupThreshold(Mitigation):
         if self._is_withheld.all():
             raise fairbench.Unsupported("blind leaves no column to learn from")
         self.ignored_columns_ = frame.columns[self._is_withheld].tolist()
-        rows = replace(rows, X=self._readable(rows.X))
-        programme = BlindProgramme(self.estimator, for_groups, rows, splits, self.constraint, self.group_names)
-        return programme.learner, programme
+        return replace(rows, X=self._readable(rows.X)), for_groups
 
     def _readable(self, X: Any) -> Any:
         return X.take(np.flatnonzero(~self._is_withheld), axis=1) if self.blind else X

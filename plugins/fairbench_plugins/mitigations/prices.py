@@ -43,9 +43,13 @@ class Market:
     probabilities: by row and class.
     memberships: by row and cell. The cells come in runs of `n_groups`, and those of one run are compared.
     mass: each row's weight.
+    is_compared: by run and class, whether that class's rates are compared. By default, all are.
     """
 
-    def __init__(self, probabilities: Array, memberships: Array, mass: Array, n_groups: int) -> None:
+    def __init__(
+        self, probabilities: Array, memberships: Array, mass: Array, n_groups: int, is_compared: Array | None = None
+    ) -> None:
+        self._is_compared = True if is_compared is None else is_compared[:, None, :]
         self._mass, self._probabilities = mass / mass.sum(), np.ascontiguousarray(probabilities.T)
         self._sizes = (self._mass @ memberships).reshape(-1, n_groups, 1)
         self._relative = np.ascontiguousarray((memberships / self._sizes.ravel()).T)
@@ -64,7 +68,7 @@ class Market:
 
     def _balanced(self, free: Array) -> Array:
         """Turn free numbers into prices that add up to 0. The roots make small and large cells equally easy to move."""
-        prices = free.reshape(*self._sizes.shape[:2], -1) * np.sqrt(self._sizes)
+        prices = free.reshape(*self._sizes.shape[:2], -1) * np.sqrt(self._sizes) * self._is_compared
         return np.asarray(prices - self._shares * prices.sum(axis=1, keepdims=True))
 
     @property
@@ -79,7 +83,7 @@ class Market:
         value = temperature * self._mass @ totals + (tolerance / 2 * sizes - offsets * prices).sum()
         gradient = tolerance / 2 * prices / sizes - self.rates(chances.T) - offsets
         gradient -= (self._shares * gradient).sum(axis=1, keepdims=True)
-        return float(value), (gradient * np.sqrt(self._sizes)).ravel()
+        return float(value), (gradient * np.sqrt(self._sizes) * self._is_compared).ravel()
 
 
 def _softmax(scores: Array) -> tuple[Array, Array]:

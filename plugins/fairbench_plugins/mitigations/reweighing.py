@@ -17,6 +17,7 @@ from fairbench import calls, validation
 from fairbench.counts import Array
 from fairbench_plugins.mitigations.wrapper import (
     KAMIRAN_CALDERS,
+    ForClasses,
     Mitigation,
     Rows,
     Share,
@@ -32,7 +33,7 @@ class Reweighing(Mitigation):
     """Weights the training rows so that the label is independent of the group.
 
     Kamiran and Calders (2012). A row of group s with label y gets n_s n_y / (n n_sy), times its own weight.
-    There may be any number of groups.
+    There may be any number of groups, and of classes.
 
     Around a stream learner it is one too. This form is not the paper's: the counts are those of the rows
     learned so far, the present one included, and they halve every `half_life` rows.
@@ -44,9 +45,11 @@ class Reweighing(Mitigation):
 
     fairbench_sweep: ClassVar = {"strength": [0.0, 0.25, 0.5, 0.75, 1.0]}
     fairbench_groups = "many"
+    fairbench_variants: ClassVar = {"classes": f"{__name__}:ClassReweighing"}
+    class_names: Sequence[str] | None = None
     citation = KAMIRAN_CALDERS
     _counts: list[float]
-    """The faded weight of each cell 2 s + y, up to the highest group seen."""
+    """The faded weight of each cell K s + y, for K classes, up to the highest group seen."""
     _decay: float
 
     def __init__(
@@ -66,24 +69,28 @@ class Reweighing(Mitigation):
         is_present = table.sum(axis=1) > 0
         if is_present.sum() == 1:  # then the group to compare it with is missing
             is_present[int(is_present[0])] = True
-        empty = np.argwhere(is_present[:, None] & (table == 0))
+        is_needed = table.any(axis=0) if self.class_names else True  # a class that nobody has makes no gap
+        empty = np.argwhere(is_present[:, None] & is_needed & (table == 0))
         if len(empty) and self.strength:
             lacks = " and ".join(
-                f"{group_in_words(group, self.group_names)} has {rows_in_words(label)}" for group, label in empty[:3]
+                f"{group_in_words(group, self.group_names)} has {rows_in_words(label, self.class_names)}"
+                for group, label in empty[:3]
             )
             more = f", among {len(empty)} such cases" if len(empty) > 3 else ""
             warnings.warn(f"{lacks}{more}, so no weights can give parity", stacklevel=3)
-        counts = table.ravel().tolist()
+        counts, K = table.ravel().tolist(), self._n_classes
         self.details_ = {
-            f"weight_group{cell // 2}_label{cell % 2}": self._reweighed(1.0, *_margins(counts, cell)) if count else 0.0
+            f"weight_group{cell // K}_label{cell % K}": self._reweighed(1.0, *self._margins(counts, cell))
+            if count
+            else 0.0
             for cell, count in enumerate(counts)
-            if is_present[cell // 2]
+            if is_present[cell // K]
         }
         self._stream: calls.Stream | None = None
         weights = np.zeros(len(rows.y))
         for cell in np.flatnonzero(table).tolist():
             at = rows.cells == cell
-            weights[at] = self._reweighed(rows.mass[at], *_margins(counts, cell))
+            weights[at] = self._reweighed(rows.mass[at], *self._margins(counts, cell))
         return replace(rows, weights=weights).fit_copy(self.estimator)
 
     @_if_streaming
@@ -96,10 +103,11 @@ class Reweighing(Mitigation):
         sample_weight: float | None = None,
     ) -> None:
         stream, group = self._started(), calls.require_groups(self, sensitive_features)
-        y, _, weight = validation.row(y, group, sample_weight, many=True)
-        cell, counts = 2 * int(group) + y, self._counts_up_to(int(group))
+        label, _, weight = validation.row(0 if self.class_names else y, group, sample_weight, many=True)
+        y = int(validation.class_numbers([y], [x])[0]) if self.class_names else label
+        cell, counts = self._n_classes * int(group) + y, self._counts_up_to(int(group))
         counts[cell] += weight
-        stream.learn_one(x, y, group, self._reweighed(weight, *_margins(counts, cell)) if weight else 0.0)
+        stream.learn_one(x, y, group, self._reweighed(weight, *self._margins(counts, cell)) if weight else 0.0)
         self._counts = [count * self._decay for count in counts]
 
     @_if_streaming
@@ -108,6 +116,8 @@ class Reweighing(Mitigation):
 
     @available_if(learner_has("predict_proba_one"))
     def predict_proba_one(self, x: calls.Row, *, sensitive_features: int | None = None) -> dict[int, float]:
+        if self.class_names:
+            return self._started().probabilities_one(x, sensitive_features)
         score = self._started().score_one(x, sensitive_features)
         if score is None:
             raise NotImplementedError("the learner gives no probabilities")
@@ -120,8 +130,9 @@ class Reweighing(Mitigation):
         """Predict and then learn each row. A weight depends only on earlier rows, so a delay does not change it."""
         stream = self._started()
         if delay != stream.delay:
-            stream = self._stream = calls.Stream(self.estimator_, delay)
-        rows = Rows.checked(X, y, calls.require_groups(self, sensitive_features), sample_weight, many=True)
+            stream = self._stream = calls.Stream(self.estimator_, delay, target_kind=stream.target_kind)
+        groups = calls.require_groups(self, sensitive_features)
+        rows = Rows.checked(X, y, groups, sample_weight, many=True, n_classes=self._n_classes)
         weights = self._running_weights(rows) if len(X) else rows.mass
         return stream.test_then_train(X, rows.y, sensitive_features=sensitive_features, sample_weight=weights)
 
@@ -131,7 +142,7 @@ class Reweighing(Mitigation):
         n_sy, n_s, n_y, n = margins = np.zeros((4, len(cells)))
         self._counts = self._counts_up_to(int(rows.groups.max()))
         for cell, before in enumerate(self._counts):
-            group, label = divmod(cell, 2)
+            group, label = divmod(cell, self._n_classes)
             in_cell = cells == cell
             count, after = lfilter([1.0], [1.0, -self._decay], in_cell * mass, zi=[before])
             self._counts[cell] = after.item()
@@ -150,7 +161,7 @@ class Reweighing(Mitigation):
 
     def _counts_up_to(self, group: int) -> list[float]:
         """Return a copy of the counts that has a place for this group."""
-        return self._counts + [0.0] * (2 * group + 2 - len(self._counts))
+        return self._counts + [0.0] * (self._n_classes * (group + 1) - len(self._counts))
 
     def _started(self) -> calls.Stream:
         stream: calls.Stream | None = getattr(self, "_stream", None)
@@ -158,14 +169,32 @@ class Reweighing(Mitigation):
             fairbench.check_parameters(self)
             if not hasattr(self, "estimator_"):
                 self.estimator_ = calls.fresh_copy(self.estimator)
-            stream = self._stream = calls.Stream(self.estimator_)
-            self._counts = [0.0] * 4
+            stream = self._stream = calls.Stream(
+                self.estimator_, target_kind="classes" if self.class_names else "binary"
+            )
+            self._counts = [0.0] * 2 * self._n_classes
             self._decay = 0.5 ** (1 / self.half_life)
         return stream
 
+    def _margins(self, counts: list[float], cell: int) -> tuple[float, float, float, float]:
+        """Return n_sy, n_s, n_y and n for one of the cells."""
+        K = self._n_classes
+        group, label = divmod(cell, K)
+        # `sum` corrects its rounding, and so would differ from the block path.
+        parts = counts[K * group : K * (group + 1)], counts[label::K], counts
+        return counts[cell], reduce(add, parts[0]), reduce(add, parts[1]), reduce(add, parts[2])
 
-def _margins(counts: list[float], cell: int) -> tuple[float, float, float, float]:
-    """Return n_sy, n_s, n_y and n for one of the cells, which are numbered 2 s + y."""
-    group, label = divmod(cell, 2)
-    # `sum` corrects its rounding, and so would differ from the block path.
-    return counts[cell], counts[2 * group] + counts[2 * group + 1], reduce(add, counts[label::2]), reduce(add, counts)
+
+class ClassReweighing(ForClasses, Reweighing):
+    """`reweighing`, for many classes."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        half_life: Annotated[float, Gt(0)] = 2000.0,
+        group_names: Sequence[str] | None = None,
+        strength: Share = 1.0,
+        class_names: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(estimator, half_life, group_names, strength)
+        self.class_names = class_names

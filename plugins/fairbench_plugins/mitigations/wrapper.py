@@ -39,12 +39,20 @@ class Rows:
     weights: Array | None
     group_column: Any
     links: fairbench.RowLinks = field(default_factory=fairbench.RowLinks)
+    n_classes: int = 2
+    """It is 0 if the labels are numbers."""
 
     @classmethod
-    def checked(cls, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, *, many: bool = False) -> Self:
+    def checked(
+        cls, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, *, many: bool = False, n_classes: int = 2
+    ) -> Self:
         weights = None if sample_weight is None else validation.weights(sample_weight, X)
         groups = validation.groups(sensitive_features, X, many=many)
-        return cls(X, validation.labels(y, X), groups.to_numpy(), weights, groups.name)
+        check = {0: validation.numbers, 2: validation.labels}.get(n_classes, validation.class_numbers)
+        labels = check(y, X)
+        if n_classes and labels.max(initial=0) >= n_classes:
+            raise fairbench.InputError(f"y holds the class {labels.max()}, and class_names has only {n_classes}")
+        return cls(X, labels, groups.to_numpy(), weights, groups.name, n_classes=n_classes)
 
     @property
     def mass(self) -> Array:
@@ -52,13 +60,14 @@ class Rows:
 
     @property
     def cells(self) -> Array:
-        return np.asarray(2 * self.groups + self.y)
+        """A number for each pair of group and label; or for each group, if the labels are numbers."""
+        return np.asarray(self.n_classes * self.groups + self.y if self.n_classes else self.groups)
 
     @property
     def table(self) -> Array:
         """The weight by group and label, for at least two groups."""
         n_groups = self.groups.max(initial=1) + 1
-        return np.bincount(self.cells, self.weights, minlength=2 * n_groups).astype(float).reshape(-1, 2)
+        return np.bincount(self.cells, self.weights, self.n_classes * n_groups).astype(float).reshape(n_groups, -1)
 
     @property
     def sensitive_features(self) -> pd.Series:
@@ -70,7 +79,7 @@ class Rows:
         links = self.links.take(at)
         if links.units is None and len(np.unique(at)) < len(at):  # a row's copies must stay on one side of a split
             links = replace(links, units=at)
-        return type(self)(X, self.y[at], self.groups[at], weights, self.group_column, links)
+        return type(self)(X, self.y[at], self.groups[at], weights, self.group_column, links, self.n_classes)
 
     def fit_copy(self, estimator: Any) -> Any:
         """Return a copy of the estimator, fitted on these rows."""
@@ -91,12 +100,18 @@ def learner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class Mitigation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """Keeps the fitted copy of `estimator` that `_learn` returns, and lets it answer."""
+def _gives_only_margins(mitigation: Any) -> bool:
+    has_scores = learner_has("decision_function")(mitigation) and not isinstance(mitigation, ForClasses)
+    return has_scores and not hasattr(mitigation, "predict_proba")
+
+
+class Wrapper(MetaEstimatorMixin, BaseEstimator):
+    """Checks the training rows, and keeps the fitted copy of `estimator` that `_learn` returns."""
 
     fairbench_input = "frame"
     fairbench_reads_group = False
     estimator: Any
+    _n_classes = 2
 
     def _learn(self, rows: Rows) -> Any:
         raise NotImplementedError
@@ -114,12 +129,24 @@ class Mitigation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         fairbench.check_parameters(self)
         calls.require_groups(self, sensitive_features)
         many = getattr(self, "fairbench_groups", None) == "many"
-        rows = Rows.checked(self._features(X, reset=True), y, sensitive_features, sample_weight, many=many)
+        X = self._features(X, reset=True)
+        rows = Rows.checked(X, y, sensitive_features, sample_weight, many=many, n_classes=self._n_classes)
         if not rows.mass.any():
             raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
         self.estimator_ = self._learn(replace(rows, links=fairbench.RowLinks(row_units, row_order)))
-        self.classes_ = np.array([0, 1])
+        if self._n_classes:
+            self.classes_ = np.arange(self._n_classes)
         return self
+
+    def _features(self, X: Any, reset: bool = False) -> Any:
+        if not reset:
+            check_is_fitted(self, "classes_" if self._n_classes else "estimator_")
+        is_frame = isinstance(X, pd.DataFrame)
+        return validate_data(self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite=False)
+
+
+class Mitigation(ClassifierMixin, Wrapper):
+    """A wrapper for two labels, whose learner answers."""
 
     def predict(self, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
         X = self._features(X)
@@ -130,7 +157,7 @@ class Mitigation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         favourable = self._scores(X, sensitive_features)
         return np.column_stack([1 - favourable, favourable])
 
-    @available_if(lambda self: learner_has("decision_function")(self) and not hasattr(self, "predict_proba"))
+    @available_if(_gives_only_margins)
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> Array:
         return self._scores(X, sensitive_features)
 
@@ -138,16 +165,43 @@ class Mitigation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X = self._features(X)
         return scores_of(self.estimator_, X, sensitive_features)
 
-    def _features(self, X: Any, reset: bool = False) -> Any:
-        if not reset:
-            check_is_fitted(self, "classes_")
-        is_frame = isinstance(X, pd.DataFrame)
-        return validate_data(self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite=False)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+class ForClasses(Mitigation):
+    """Turns a mitigation into one for many classes. Its constructor must keep `class_names`."""
+
+    fairbench_targets = ("classes",)
+    class_names: Sequence[str] | None
+
+    @property
+    def _n_classes(self) -> int:  # type: ignore[override]
+        if not self.class_names:
+            raise fairbench.InputError("give class_names, with a name for each class; a suite does so")
+        return len(self.class_names)
+
+    def predict(self, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
+        given: dict[str, Any] = {"sensitive_features": sensitive_features, "random_state": random_state}
+        return calls.predict(self.estimator_, self._features(X), **given, target_kind="classes")
+
+    @available_if(learner_has("predict_proba"))
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Array:
+        return probabilities_of(self.estimator_, self._features(X), self._n_classes, sensitive_features)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = True
+        return tags
+
+
+def probabilities_of(estimator: Any, X: Any, n_classes: int, sensitive_features: Any) -> Array:
+    found = calls.probabilities(estimator, X, n_classes, sensitive_features=sensitive_features)
+    if found is None or not np.isfinite(found).all():
+        raise fairbench.Unsupported("with many classes, the learner must give every row's probabilities")
+    return found
 
 
 def scores_of(estimator: Any, X: Any, sensitive_features: Any) -> Array:
@@ -164,5 +218,7 @@ def group_in_words(group: int, names: Sequence[str] | None) -> str:
     return f"the group {names[group]!r}" if names and group < len(names) else f"group {group}"
 
 
-def rows_in_words(label: int) -> str:
+def rows_in_words(label: int, class_names: Sequence[str] | None = None) -> str:
+    if class_names:
+        return f"no training row of the class {class_names[label]!r}"
     return f"no {'favourable' if label else 'unfavourable'} training row"

@@ -1,0 +1,51 @@
+"""What a gap is traded against on a dataset, and how well a constant answer does by that figure."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fairbench.core import defaults
+from fairbench.counts import Array
+from fairbench.results.folder import Results
+from fairbench.results.group_counts import counts_by_cell
+from fairbench.scoring import jackknife
+
+NEEDED_METRICS = f"a gap, and the metric {defaults.PERFORMANCE} or, for a number, {defaults.PERFORMANCE_OF['number']}"
+
+
+def performance_of(results: Results, dataset: str) -> str:
+    """Name the metric: accuracy, or R² for a number."""
+    return defaults.PERFORMANCE_OF[results.target_of(dataset).kind]
+
+
+def usual_gap_of(results: Results, dataset: str) -> str:
+    return defaults.GAP_OF[results.target_of(dataset).kind]
+
+
+class ConstantAnswer:
+    """The best constant answer on some runs: their commonest label, or the mean of a number."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._labels = {cell: counts.confusion.sum(axis=1) for (cell, _), counts in counts_by_cell(results).items()}
+
+    def over_all(self, runs: Sequence[Any]) -> float:
+        """Return its accuracy, or its R² of 0, over all the test rows of these rows of the cells table."""
+        by_label = np.sum([self._labels[run.cell] for run in runs], axis=0)
+        return 0.0 if self._is_a_number(runs) else float(by_label.max() / by_label.sum())
+
+    def by_run(self, runs: Sequence[Any]) -> Array:
+        """Return the same for each run, indexed `[run, 1 + block]`: on all its rows, and then without each block."""
+        by_label = np.array([self._labels[run.cell] for run in runs])
+        shares = by_label / by_label.sum(axis=1, keepdims=True)
+        commonest = shares.mean(axis=0).argmax()
+        found = np.repeat(shares[:, [commonest]], 1 + jackknife.BLOCKS, axis=1)
+        for row, run in zip(found, runs, strict=True):
+            # Only a binary target has these blocks stored, and not in earlier formats.
+            if (favourable := jackknife.from_texts([run.label_jackknife])) is not None:
+                row[1:] = np.where(np.isnan(favourable), row[0], favourable if commonest else 1 - favourable)
+        return found * (not self._is_a_number(runs))
+
+    def _is_a_number(self, runs: Sequence[Any]) -> bool:
+        return self._results.target_of(runs[0].dataset).kind == "number"
