@@ -142,7 +142,7 @@ def create(name: str, /, **params: Any) -> Any:
     """Build a dataset, learner, selector, mitigation or metric, on its own.
 
     name: a registered name, or `module:Object`.
-    params: its parameters, which are checked as a suite's are. For a part, `target_kind` picks its form for that target.
+    params: its parameters, which are checked as a suite's are. A part's `target_kind` picks its variant.
 
     >>> fairbench.create("faht", grace_period=100)
     FAHT(grace_period=100)

@@ -17,7 +17,8 @@ from fairbench.results.identity import Provenance, cell_name, changed_defaults
 from fairbench.results.layout import CELL_TABLES
 
 _NAMES = ["dataset", "protocol", "method", "seed", "fold"]
-_COUNTS = ["attribute", "group", "tp", "fp", "tn", "fn"]
+_COUNTS = ["attribute", "group", "tp", "fp", "tn", "fn", "mean_prediction", "mean_squared_error"]
+_CLASS_COUNTS = ["attribute", "group", "label", "prediction", "weight"]
 ROUNDING = 1e-6
 
 
@@ -120,8 +121,10 @@ def _same_predictions(first: Results, second: Results, row: Any) -> bool:
     try:
         ours, theirs = first.outcome(row.cell), second.outcome(row.cell)
     except InputError:  # the tables came alone
-        ours, theirs = (r.groups[r.groups.cell == row.cell][_COUNTS].to_numpy().tolist() for r in (first, second))
-        return bool(ours == theirs)
+        name, columns = ("counts", _CLASS_COUNTS) if first.target_of(row.dataset).classes else ("groups", _COUNTS)
+        tables = (getattr(results, name) for results in (first, second))
+        one, other = (table[table.cell == row.cell][columns].reset_index(drop=True) for table in tables)
+        return bool(one.equals(other))
     if ours.y_score is None or theirs.y_score is None:
         return ours.y_score is theirs.y_score and np.array_equal(ours.y_pred, theirs.y_pred)
     return np.array_equal(ours.y_pred, theirs.y_pred) and _close(ours.y_score, theirs.y_score)

@@ -21,7 +21,7 @@ from fairbench.report.tables.across_tasks import Summary, summaries
 from fairbench.report.tables.comparisons import ranking_table, tradeoff_table
 from fairbench.report.tables.failures import failure_tables
 from fairbench.report.tables.frontiers import frontier_tables
-from fairbench.report.tables.groups import CONTEST, rate_tables
+from fairbench.report.tables.groups import CONTEST, class_tables, rate_tables
 from fairbench.report.tables.leaderboards import leaderboard_tables
 from fairbench.report.tables.published import published_tables
 from fairbench.report.tables.significance import BETTER, WORSE, significance_marks
@@ -156,6 +156,8 @@ class Contents:
     def _tables(self) -> dict[Task, dict[str, list[Table]]]:
         tables: dict[Task, dict[str, list[Table]]] = defaultdict(lambda: defaultdict(list))
         for task, table in self._leaderboards():
+            tables[task]["leaderboards"].append(table)
+        for task, table in class_tables(self.figures.shared).items():
             tables[task]["leaderboards"].append(table)
         for found in self.figures.tradeoffs:
             tables[found.dataset, found.protocol]["tradeoffs"].append(tradeoff_table(found))

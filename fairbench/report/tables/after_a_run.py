@@ -16,7 +16,7 @@ from fairbench.results.folder import Results
 def tables_after_a_run(results: Results) -> list[Table]:
     return [
         *leaderboard_tables(results).values(),
-        *class_tables(results),
+        *class_tables(results).values(),
         *_many_groups(results),
         *tuning_tables(results),
         *published_tables(results),

@@ -101,7 +101,7 @@ def _levelling_down(question: Question) -> Analysis:
 
 def _groups(question: Question) -> Analysis:
     frame = group_rates(question.results)
-    return [*class_tables(question.results), *rate_tables(frame)], frame
+    return [*class_tables(question.results).values(), *rate_tables(frame)], frame
 
 
 def _wins(question: Question) -> Analysis:

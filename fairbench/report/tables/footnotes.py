@@ -27,8 +27,11 @@ def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str
     """
     found: Notes = defaultdict(list)
     groups = results.groups
-    weighted = groups[~np.isclose(groups.rows, groups.tp + groups.fp + groups.tn + groups.fn, rtol=1e-12, atol=0)]
-    for contest in set(weighted[_KEYS].itertuples(index=False, name=None)):
+    of_two_labels = groups.assign(weight=groups.tp + groups.fp + groups.tn + groups.fn).dropna(subset="weight")
+    weighted = (
+        rows[~np.isclose(rows.rows, rows.weight, rtol=1e-12, atol=0)] for rows in (of_two_labels, results.counts)
+    )
+    for contest in {names for rows in weighted for names in rows[_KEYS].itertuples(index=False, name=None)}:
         found[contest].append("Rows count by their weights.")
     for contest, runs in shared_runs(results.cells).items() if shared_runs_only else ():
         kept = f"this shows only the {text.counted(len(runs), 'run')} that they share" if runs else "none is ranked"

@@ -46,9 +46,9 @@ def figure_in_words(name: str) -> str:
     return RATE_NAMES[name]
 
 
-def class_tables(results: Results) -> Iterator[Table]:
-    """Yield a table of the share of each class in each method's predictions, for each dataset with many classes."""
-    counts = by_first_attribute(results.counts)
+def class_tables(results: Results) -> dict[tuple[str, str], Table]:
+    """Tabulate each class's share of each method's predictions, by dataset and protocol, where there are many."""
+    counts, tables = by_first_attribute(results.counts), {}
     for (dataset, protocol), rows in counts.groupby(["dataset", "protocol"], sort=False):
         if classes := results.target_of(dataset).classes:
             weights = {"the labels": rows.groupby("label").weight.sum()}
@@ -60,7 +60,9 @@ def class_tables(results: Results) -> Iterator[Table]:
             }
             body = [[Entry(name), *(Entry(text.number(share), share) for share in own)] for name, own in shares.items()]
             subtitle = "A method can have a small gap on a class just by hardly predicting it."
-            yield Table(f"{dataset} · {protocol} · each class's share", ["method", *classes], body, subtitle=subtitle)
+            title = f"{dataset} · {protocol} · each class's share"
+            tables[dataset, protocol] = Table(title, ["method", *classes], body, subtitle=subtitle)
+    return tables
 
 
 def _rate(row: Any, name: str) -> Entry:
