@@ -116,6 +116,7 @@ class Counts:
             label, prediction = label if isinstance(label, ClassRate) else (label, -1)
             rows = self.table.sum(axis=-2) if label is None else self.table[..., int(label), :]
             return rows[..., prediction], rows.sum(axis=-1)
+        assert not isinstance(label, ClassRate)  # `rates_among` gives none for two classes
         if label == "granted":
             pairs = self.table[..., 1]
         else:

@@ -1,5 +1,6 @@
 """CatBoost."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,13 @@ class CatBoostPart(Booster):
     def parameters(self, deep: bool = False) -> dict[str, object]:
         """Return every parameter, with None for the unset ones, which CatBoost itself leaves out."""
         return dict.fromkeys(named_parameters(type(self.part))) | super().parameters(deep)  # type: ignore[arg-type]
+
+    @classmethod
+    def construct(cls, factory: Any, arguments: Mapping[str, Any], offers: Mapping[str, Any]) -> Any:
+        return super().construct(factory, arguments, _without_class_names(offers))
+
+    def unset(self, offers: Mapping[str, Any]) -> dict[str, Any]:
+        return super().unset(_without_class_names(offers))
 
     def configure(self, seed: int) -> None:
         super().configure(seed)
@@ -52,6 +60,11 @@ class CatBoostPart(Booster):
 
     def measured_size(self) -> float | None:
         return float(sum(2 * int(leaves) - 1 for leaves in self.part.get_tree_leaf_counts()))
+
+
+def _without_class_names(offers: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out `class_names`, by which CatBoost means the labels themselves."""
+    return {name: value for name, value in offers.items() if name != "class_names"}
 
 
 def _categorical_columns(X: Any) -> list[str] | None:

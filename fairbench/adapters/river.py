@@ -79,6 +79,8 @@ class RiverPart(Description):
             is_pipeline = inherits(self.part, "river", "Pipeline")
             return common_input(self.members[:1] if is_pipeline else self.members, streaming)
         if self._is_in("river.tree", "river.forest"):
+            if isinstance(self.part, base.Regressor):
+                return "numbers"  # its leaves hold linear models
             # A tree fails on text unless told which columns are categorical. One-hot keys would change as it grows.
             return "codes" if getattr(self.part, "nominal_attributes", None) is None else "frame"
         if inherits(self.part, "river", "MultinomialNB", "ComplementNB"):

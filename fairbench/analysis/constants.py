@@ -45,7 +45,7 @@ class ConstantAnswer:
             # Only a binary target has these blocks stored, and not in earlier formats.
             if (favourable := jackknife.from_texts([run.label_jackknife])) is not None:
                 row[1:] = np.where(np.isnan(favourable), row[0], favourable if commonest else 1 - favourable)
-        return found * (not self._is_a_number(runs))
+        return np.zeros_like(found) if self._is_a_number(runs) else found
 
     def _is_a_number(self, runs: Sequence[Any]) -> bool:
         return self._results.target_of(runs[0].dataset).kind == "number"

@@ -195,7 +195,7 @@ _TARGETS = {kind.kind: kind for kind in (BinaryTarget, ClassesTarget, NumberTarg
 def target_class(kind: Any) -> type[Target]:
     if not isinstance(kind, str) or kind not in _TARGETS:
         raise InputError(unknown("target_kind", kind, _TARGETS))
-    return _TARGETS[kind]  # type: ignore[index]
+    return _TARGETS[kind]
 
 
 def kinds_in_words(kinds: Sequence[str]) -> str:

@@ -303,7 +303,8 @@ class EncodedLearner:
         with self._inner.providing(given):
             if self._answers_by_rows and not self._would_steer_by_rows:
                 return np.array(each_row(self._row_stream(after=given).predict_one, given), self._target.dtype)
-            return cast(Array, self._answer(partial(calls.predict, target_kind=self._kind), given, "predict"))
+            predict = partial(calls.predict, target_kind=self._kind or self._target.kind)
+            return cast(Array, self._answer(predict, given, "predict"))
 
     def _probabilities(self, given: WrapperInput) -> Array:
         """Return the probabilities of the `classes_`, for a target of many."""

@@ -61,7 +61,8 @@ class Prequential(Noisy):
         selection = stream_selection(method, whole, context, clock)
         model = FittedMethod(selection, method, context)
         stream = model.learner.stream(self.delay)
-        y_pred, y_score = np.empty(n_rows, dataset.target.dtype), np.empty(n_rows)
+        y_pred: Array = np.empty(n_rows, dataset.target.dtype)
+        y_score = np.empty(n_rows)
         sizes, seen, has_scores, all_weights = [], 0, True, whole.running_weights
         block_rows = BLOCK_ROWS if stream.takes_blocks else max(self.window, 100)
         for X in _blocks(whole, list(selection.needed), shuffled, block_rows):

@@ -5,11 +5,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fairbench
 from fairbench.api import plan
+from fairbench_plugins.neural.classes import SoftmaxNetwork
 from helpers import outcomes
 from target_rows import dataset
 
@@ -26,7 +28,7 @@ def gap(outcome, name=None):
 
 SMALL = {"n_estimators": 20}
 IN_A_BATCH = [
-    *(("classes", name) for name in ("logistic", "random-forest", "gradient-boosting", "blend")),
+    *(("classes", name) for name in ("logistic", "random-forest", "gradient-boosting", "blend", "cart", "mlp")),
     *(("number", name) for name in ("linear", "random-forest", "gradient-boosting")),
     ("classes", "sklearn.linear_model:LogisticRegression"),
     ("number", "sklearn.ensemble:HistGradientBoostingRegressor"),
@@ -222,12 +224,45 @@ def test_reweighing_makes_each_class_independent_of_the_group():
     np.testing.assert_allclose(shares, [np.bincount(data.y) / len(data)] * 3)
 
 
-def test_reweighing_takes_a_stream_of_classes():
+def test_on_a_stream_of_classes_reweighing_goes_by_the_counts_so_far():
+    class Keeps:
+        def __init__(self):
+            self.weights = []
+
+        def learn_one(self, x, y, sample_weight=None):
+            self.weights.append(sample_weight)
+
+        def predict_one(self, x):
+            return 0
+
+    data = dataset("classes", 200)
+    options = {"target_kind": "classes", "class_names": data.target.classes, "half_life": 1e12}
+    model, groups = fairbench.create("reweighing", estimator=Keeps(), **options), data.group_codes.to_numpy()
+    for y, group in zip(data.y, groups, strict=True):
+        model.learn_one({}, y, sensitive_features=group)
+    so_far = [(groups[:n] == groups[n - 1], data.y[:n] == data.y[n - 1]) for n in range(1, 201)]
+    assert model.estimator_.weights == pytest.approx([g.mean() * y.mean() / (g & y).mean() for g, y in so_far])
     learner = "river.tree:HoeffdingTreeClassifier"
-    plain, fair = outcomes(
-        dataset("classes", 3000), learners=learner, mitigations=["none", "reweighing"], protocol="prequential"
-    )
-    assert gap(fair) < 0.8 * gap(plain)
+    (outcome,) = outcomes(dataset("classes", 1000), learners=learner, mitigations="reweighing", protocol="prequential")
+    assert performance(outcome) > 0.45
+
+
+def test_the_gradient_of_a_network_for_classes_is_that_of_finite_differences():
+    random = np.random.default_rng(0)
+    X, y, shares = random.normal(size=(30, 4)), random.integers(3, size=30), random.dirichlet(np.ones(30))
+    network = SoftmaxNetwork(4, 5, random, outputs=(3,))
+    network.tensors = [tensor.astype(float) for tensor in network.tensors]
+
+    def loss():
+        return -shares @ log_softmax(network.forward(X)[1], axis=1)[np.arange(30), y]
+
+    hidden, logits = network.forward(X)
+    gradients, before = network.backward(X, hidden, network.errors(logits, y, shares)), loss()
+    for tensor, gradient in zip(network.tensors, gradients, strict=True):
+        for at in np.ndindex(tensor.shape):
+            tensor[at] += 1e-7
+            assert (loss() - before) / 1e-7 == pytest.approx(gradient[at], abs=1e-5)
+            tensor[at] -= 1e-7
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_tables_and_figures(mixed):
     for dataset, word in ("pay", "r2"), ("grade", "accuracy"):
         assert word in fairbench.table(mixed, datasets=dataset).lower()
         assert f"{word} at 0.1" in fairbench.table(
-            mixed, datasets=dataset, frontiers=True, gaps=0.1, protocols="holdout"
+            mixed, datasets=dataset, frontiers=True, gaps=0.1, protocols="holdout", format="markdown"
         )
         assert fairbench.plot(mixed, "tradeoff", dataset=dataset, protocol="holdout").get_ylabel() == word
 
@@ -116,7 +116,7 @@ def test_the_report(mixed, visit, tmp_path):
 
 def test_merging(mixed, tmp_path):
     more = fairbench.run(suite_of(tmp_path) | {"seeds": [3, 4]}, tmp_path / "more", jobs=1)
-    merged = fairbench.merge([mixed, more], out=tmp_path / "merged")
+    merged = fairbench.merge(mixed.folder, more.folder, out=tmp_path / "merged")
     board = merged.leaderboard
     assert set(board.n[board.protocol == "holdout"]) == {5}
 

@@ -65,7 +65,7 @@ class MetricDisplay:
         if not self.declared.compares_rates:
             return _SIDES[between]
         if self.is_over_classes:
-            return f"the widest of any class's, {_SIDES[between]}"
+            return f"the widest {_SIDES[between]}, with each class as the positive one in turn"
         difference, ratio = _GAPS[between]
         return ratio if self.declared.is_ratio else difference
 

@@ -37,6 +37,7 @@ class Cart(TreeClassifier):
   year = {1984}
 }"""
     fairbench_fairness_aware = False
+    fairbench_variants: ClassVar = {"classes": "fairbench_plugins.cart.classes:ClassCart"}
 
     def __init__(
         self,

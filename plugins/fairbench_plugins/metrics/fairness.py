@@ -48,7 +48,7 @@ def _gap(counts: Counts, label: Among = None) -> Array:
 
 @count_metric(ideal=0.0, gap="signed", targets=LABELS)
 def statistical_parity(counts: Counts) -> Array:
-    """The gap in the share of a group that is granted."""
+    """The gap in the share of a group that gets a positive prediction."""
     return _gap(counts)
 
 

@@ -18,6 +18,7 @@ from fairbench_plugins.mitigations.draws import draws_by_value
 from fairbench_plugins.mitigations.group_threshold import GroupThreshold
 from fairbench_plugins.mitigations.held_out import Splits, fold_models
 from fairbench_plugins.mitigations.prices import Market
+from fairbench_plugins.mitigations.ties import is_mostly_ties
 from fairbench_plugins.mitigations.wrapper import (
     ForClasses,
     Rows,
@@ -166,11 +167,13 @@ class ClassProgramme:
 def _fitted_and_estimated(estimator: Any, rows: Rows, splits: Splits) -> tuple[Any, Array]:
     """Fit a learner on all the rows. Return it, and each row's probabilities from a model that had not learned it.
 
-    The earliest of dated rows are in no fold, and get NaN.
+    The earliest of dated rows are in no fold, and get NaN. A small tree gives its own probabilities, since another
+    fold's tree has its ties in other places.
     """
     fitted = rows.fit_copy(estimator)
-    if not splits:
-        return fitted, probabilities_of(fitted, rows.X, rows.n_classes, rows.sensitive_features)
+    own = probabilities_of(fitted, rows.X, rows.n_classes, rows.sensitive_features)
+    if not splits or is_mostly_ties(own, rows.mass):
+        return fitted, own
     offered = getattr(fitted, "out_of_fold_proba_", None)
     if offered is not None and offered.shape[1] == rows.n_classes:
         return fitted, np.asarray(offered)

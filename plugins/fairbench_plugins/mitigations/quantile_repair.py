@@ -12,7 +12,7 @@ from fairbench import calls, validation
 from fairbench.counts import Array
 from fairbench_plugins.mitigations.draws import draws_by_value
 from fairbench_plugins.mitigations.held_out import fold_models
-from fairbench_plugins.mitigations.ties import has_large_tie
+from fairbench_plugins.mitigations.ties import is_mostly_ties
 from fairbench_plugins.mitigations.wrapper import Rows, Share, Wrapper, group_in_words
 
 
@@ -28,7 +28,7 @@ class QuantileRepair(RegressorMixin, Wrapper):
     predictions are spread over their ranks by a draw, which follows a row's values and `random_state`.
 
     Departures: the distributions are those of out-of-fold predictions, since a forest is nearly exact on its own
-    training rows. Where many rows share a prediction, as in a small tree's leaf, they are the learner's own.
+    training rows. Where most rows share a few predictions, as in a small tree, they are the learner's own.
 
     folds: the number of folds, each predicted by a learner fitted on the rest. 1 uses the learner's own predictions.
     group_names: for messages. A suite gives them.
@@ -65,7 +65,7 @@ class QuantileRepair(RegressorMixin, Wrapper):
         generator = np.random.default_rng(self.random_state)
         self._draw_seed, fitted = int(generator.integers(2**63)), rows.fit_copy(self.estimator)
         predicted = _predicted(fitted, rows.X, rows.sensitive_features)
-        if self.folds > 1 and not has_large_tie(predicted, rows.groups, rows.mass):
+        if self.folds > 1 and not is_mostly_ties(predicted, rows.mass):
             splits = rows.links.folds(rows.cells, self.folds, int(generator.integers(2**32)))
             predicted = np.full(len(predicted), np.nan)  # the earliest of dated rows are in no fold
             for model, (_, test) in zip(fold_models(self.estimator, rows, splits), splits, strict=True):

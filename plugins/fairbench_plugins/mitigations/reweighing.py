@@ -112,7 +112,7 @@ class Reweighing(Mitigation):
 
     @_if_streaming
     def predict_one(self, x: calls.Row, *, sensitive_features: int | None = None) -> int:
-        return self._started().predict_one(x, sensitive_features)
+        return int(self._started().predict_one(x, sensitive_features))
 
     @available_if(learner_has("predict_proba_one"))
     def predict_proba_one(self, x: calls.Row, *, sensitive_features: int | None = None) -> dict[int, float]:

@@ -32,6 +32,13 @@ def has_large_tie(scores: Array, groups: Array, mass: Array) -> bool:
     return False
 
 
+def is_mostly_ties(answers: Array, mass: Array) -> bool:
+    """Tell whether most of the weight lies in large ties, as in a small tree's leaves. An answer may be a row."""
+    _, level, sizes = np.unique(answers, axis=0, return_inverse=True, return_counts=True)
+    shares = np.bincount(level.ravel(), mass / mass.max()) / (mass / mass.max()).sum()
+    return bool(shares[(shares >= LARGE_TIE) & (sizes > 1)].sum() > 0.5)
+
+
 def without_optimism(
     scores: Array, by_fold: Sequence[Array], splits: Sequence[tuple[Array, Array]], y: Array, groups: Array, mass: Array
 ) -> tuple[Array, Array, Array, Array]:

@@ -27,9 +27,8 @@ Columns = list[str | int] | tuple[str | int, ...]
 
 # Many more than ten passes would memorise a small table. But ten passes over a tiny one are too few steps to learn.
 PASSES, FEWEST_STEPS, MOST_STEPS = 10, 50, 500
-LIGHTEST = (
-    1e-300  # of the heaviest row. A share of any less could round to 0, so such a row counts as having no weight.
-)
+# As a share of the heaviest row's weight. Any less could round to 0, so such a row counts as having no weight.
+LIGHTEST = 1e-300
 
 
 class NeuralLearner(ClassifierMixin, BaseEstimator):
@@ -38,6 +37,7 @@ class NeuralLearner(ClassifierMixin, BaseEstimator):
     fairbench_input = "numbers"
     fairbench_groups = "many"
     fairbench_fairness_aware = True
+    _checked_labels = staticmethod(validation.labels)
 
     def __init__(
         self,
@@ -59,6 +59,9 @@ class NeuralLearner(ClassifierMixin, BaseEstimator):
     def _objective(self, rows: Rows) -> Objective:
         raise NotImplementedError
 
+    def _new_network(self, rows: Rows, random: np.random.Generator) -> Network:
+        return Network(rows.X.shape[1], self.hidden_units, random)
+
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         fairbench.check_parameters(self)
         if self.fairbench_fairness_aware:
@@ -67,7 +70,7 @@ class NeuralLearner(ClassifierMixin, BaseEstimator):
         objective = self._objective(rows)
 
         random = np.random.default_rng(self.random_state)
-        network = Network(rows.X.shape[1], self.hidden_units, random)
+        network = self._new_network(rows, random)
         steps = self.steps or min(max(PASSES * ceil(len(rows.y) / self.batch_size), FEWEST_STEPS), MOST_STEPS)
         train(network, rows, draw_batches(len(rows.y), self.batch_size, steps, random), objective, self.learning_rate)
 
@@ -79,7 +82,7 @@ class NeuralLearner(ClassifierMixin, BaseEstimator):
     def _training_rows(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> tuple[BlindInputs, Rows]:
         """Check the input, and return the encoding of its columns with the rows that have weight."""
         numbers = self._numbers(X, reset=True)
-        y, weights = validation.labels(y, X), validation.weights(sample_weight, X)
+        y, weights = self._checked_labels(y, X), validation.weights(sample_weight, X)
         groups = validation.groups(np.zeros(len(y)) if sensitive_features is None else sensitive_features, X, many=True)
         if not weights.any():
             raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
@@ -120,7 +123,7 @@ class NeuralLearner(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = "classes" in getattr(self, "fairbench_targets", ())
         return tags
 
 

@@ -29,6 +29,7 @@ class MLP(NeuralLearner):
     """
 
     fairbench_fairness_aware = False
+    fairbench_variants: ClassVar = {"classes": "fairbench_plugins.neural.classes:ClassMLP"}
 
     def _objective(self, rows: Rows) -> Objective:
         return Objective()

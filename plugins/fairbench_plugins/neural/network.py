@@ -1,6 +1,7 @@
 """A network with one hidden layer, and its gradients."""
 
 import numpy as np
+from scipy.special import expit
 
 from fairbench.counts import Array
 
@@ -11,7 +12,9 @@ class Network:
     `tensors` holds the hidden weights, the hidden biases, the output weights and the output bias, in float32.
     """
 
-    def __init__(self, n_inputs: int, n_hidden: int, random: np.random.Generator) -> None:
+    def __init__(
+        self, n_inputs: int, n_hidden: int, random: np.random.Generator, outputs: tuple[int, ...] = ()
+    ) -> None:
         def uniform(fan_in: int, *shape: int) -> Array:
             bound = 1 / np.sqrt(max(fan_in, 1))
             return random.uniform(-bound, bound, shape).astype(np.float32)
@@ -19,8 +22,8 @@ class Network:
         self.tensors = [
             uniform(n_inputs, n_inputs, n_hidden),
             uniform(n_inputs, n_hidden),
-            uniform(n_hidden, n_hidden),
-            uniform(n_hidden, 1),
+            uniform(n_hidden, n_hidden, *outputs),
+            uniform(n_hidden, *outputs or (1,)),
         ]
 
     def forward(self, X: Array) -> tuple[Array, Array]:
@@ -30,6 +33,10 @@ class Network:
         hidden += hidden_biases
         np.maximum(hidden, 0, out=hidden)
         return hidden, hidden @ output_weights + output_bias
+
+    def errors(self, logits: Array, y: Array, shares: Array) -> Array:
+        """Return the derivative of the cross-entropy by each row's logit. The rows count by their `shares`."""
+        return np.asarray(shares * (expit(logits.astype(float)) - y))
 
     def backward(self, X: Array, hidden: Array, slopes: Array) -> list[Array]:
         """Return a loss's gradient for each tensor. `slopes` holds its derivative by each row's logit."""

@@ -60,14 +60,14 @@ def _gradients(network: Network, rows: Rows, objective: Objective, rate: float) 
     batch = Batch(rows.y, rows.groups, rows.weights / rows.weights.sum())
     hidden, logits = network.forward(rows.X)
     backward = partial(network.backward, rows.X, hidden)
-    p = expit(logits.astype(float))
 
     # A batch counts as much as its rows weigh, or a batch of light rows would undo one of heavy rows.
     batch_weight = rows.weights.mean()
-    loss_slopes = batch_weight * batch.shares * (p - batch.y)
+    loss_slopes = network.errors(logits, batch.y, batch_weight * batch.shares)
     if objective.penalty is None:
         return backward(loss_slopes)
 
+    p = expit(logits.astype(float))
     penalty_slopes = batch_weight * objective.penalty.slopes(p, batch) * p * (1 - p)
     objective.penalty.learn(p, batch, batch_weight, rate)
     if not objective.projects:
