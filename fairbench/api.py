@@ -156,10 +156,8 @@ def create(name: str, /, **params: Any) -> Any:
     entry = None if ":" in name else registry.find(name)
     target = entry.load() if entry else registry.load(name)
     if "target_kind" in params and has_variant(target, kind := params["target_kind"]):
-        target, params = (
-            for_the_target(target, kind),
-            {name: one for name, one in params.items() if name != "target_kind"},
-        )
+        target = for_the_target(target, kind)
+        del params["target_kind"]
     is_metric = entry is not None and entry.kind == "metric"
     try:
         check_arguments(target, params, positional=int(is_metric and not inspect.isclass(target)))

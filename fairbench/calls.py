@@ -331,13 +331,8 @@ class Stream:
         self, x: Row, y: Any, sensitive_features: int | None = None, sample_weight: float | None = None
     ) -> None:
         """Teach the learner one row, at once."""
-        self._call(
-            "learn_one",
-            x,
-            (int(y) if y in (0, 1) and self.target_kind != "number" else y,),
-            sensitive_features,
-            sample_weight,
-        )
+        label = int(y) if y in (0, 1) and self.target_kind != "number" else y
+        self._call("learn_one", x, (label,), sensitive_features, sample_weight)
 
     def test_then_train(
         self, X: pd.DataFrame, y: Array, *, sensitive_features: Any = None, sample_weight: Any = None
@@ -424,10 +419,8 @@ def _checked_labels(estimator: Any, answer: Any, n_rows: int, kind: TargetKind) 
         numbers = np.asarray(labels if labels.dtype.kind in "biuf" else pd.to_numeric(labels, errors="coerce"), float)
         wanted, is_wrong = "finite numbers", ~np.isfinite(numbers)
         if kind == "classes":
-            wanted, is_wrong = (
-                "the classes' numbers",
-                ~((numbers >= 0) & (numbers < 2**31) & (numbers.round() == numbers)),
-            )
+            wanted = "the classes' numbers"
+            is_wrong |= (numbers < 0) | (numbers >= 2**31) | (numbers.round() != numbers)
     if is_wrong.any():
         raise ValueError(f"{describe(estimator).name} predicted {listing(labels[is_wrong][:3].tolist())}, not {wanted}")
     return numbers.astype(float if kind == "number" else LABEL)

@@ -160,10 +160,8 @@ def score(
         "sheet": sheet,
     }
     frame = read_table(file, columns, only_expected=True, categorical=sensitive, **marks)  # type: ignore[arg-type]
-    labels, groups = (
-        favorable[0] if favorable and len(favorable) == 1 else favorable,
-        frame[list(dict.fromkeys(sensitive))],
-    )
+    labels = favorable[0] if favorable and len(favorable) == 1 else favorable
+    groups = frame[list(dict.fromkeys(sensitive))]
     card = scorecard(
         frame[target],
         frame[prediction],

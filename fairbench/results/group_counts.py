@@ -35,10 +35,8 @@ def _tables(results: Results) -> Iterator[tuple[Key, Array, Array, tuple[str, ..
     A binary target's counts stand in the groups table, as they do in every format. Others' are in the counts table.
     """
     groups = results.groups
-    binary, datasets = (
-        groups[["tn", "fp", "fn", "tp"]].to_numpy(float).reshape(-1, 2, 2),
-        groups.dataset.to_numpy(object),
-    )
+    binary = groups[["tn", "fp", "fn", "tp"]].to_numpy(float).reshape(-1, 2, 2)
+    datasets = groups.dataset.to_numpy(object)
     kinds = {name: results.target_of(name) for name in groups.dataset.unique()}
     others = results.counts[results.counts.dataset.isin([name for name in kinds if kinds[name].kind != "binary"])]
     long = dict(iter(others.groupby(["cell", "attribute"], sort=False)))

@@ -16,9 +16,8 @@ def with_fitting_metrics(plan: Plan, kinds: Mapping[str, str]) -> Plan:
 
     kinds: each loaded dataset's kind of target, by its label.
     """
-    if all(kind == "binary" for kind in kinds.values()) and all(
-        one.takes("binary") for _, one in plan.metrics.values()
-    ):
+    is_all_binary = set(kinds.values()) <= {"binary"}
+    if is_all_binary and all(declared.takes("binary") for _, declared in plan.metrics.values()):
         return plan
     known, usual = dict(plan.metrics), cache(plan.usual_metrics)
 

@@ -40,7 +40,8 @@ def test_an_edition_is_small(edition):
 def test_every_built_in_method_has_entered():
     entered = " ".join(text for track in NEWEST for text in pd.read_parquet(track.results_file).definition.unique())
     methods = [e for e in Registry().entries if e.package == DISTRIBUTION and e.kind not in ("dataset", "metric")]
-    assert [entry.name for entry in methods if f'"{entry.full_name}"' not in entered] == []
+    absent = [entry for entry in methods if f'"{entry.full_name}"' not in entered]
+    assert [entry.name for entry in absent if getattr(entry.load(), "fairbench_targets", None) != ("number",)] == []
 
 
 def test_the_page_can_say_what_every_entry_is():

@@ -67,7 +67,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         granted = self._driver.stream.predict_one(x, sensitive_features)
         self._decisions.add(x, granted)
         self._count_predicted(1)
-        return granted
+        return int(granted)
 
     @_if_scoring
     def predict_proba_one(self, x: calls.Row, *, sensitive_features: int | None = None) -> dict[int, float]:

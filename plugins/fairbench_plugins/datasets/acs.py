@@ -147,10 +147,8 @@ def acs(
     if task == "income" and len(years) > 1:
         warnings.warn("incomes are not adjusted for inflation, so $50,000 is a lower bar in a later year", stacklevel=1)
 
-    kept, label = (
-        recipe.keeps(people),
-        recipe.label(people) if target_kind == "binary" else _incomes(people, target_kind),
-    )
+    kept = recipe.keeps(people)
+    label = recipe.label(people) if target_kind == "binary" else _incomes(people, target_kind)
     if part:
         kept &= _is_in_part(people["household"], *part)
     people = people.fillna(0).astype(np.int32)

@@ -106,8 +106,9 @@ class ClassProgramme:
             raise fairbench.Unsupported("the training rows hold one group only")
         if constraint == "equal_opportunity" and self._n_classes == 2:
             self._labels = np.array([1])
-        for at, label in np.argwhere(table[self._groups][:, [] if self._labels is None else self._labels] == 0):
-            raise fairbench.Unsupported(f"{lacking(self._groups[at], self._labels[label])}, so its rate is undefined")
+        for label in () if self._labels is None else self._labels:
+            for group in self._groups[table[self._groups, label] == 0]:
+                raise fairbench.Unsupported(f"{lacking(group, label)}, so its rate is undefined")
 
         self.learner, probabilities = _fitted_and_estimated(estimator, rows, splits)
         self._of_cells, in_cell = None, None
@@ -130,9 +131,8 @@ class ClassProgramme:
         """Return new rows' probabilities of each class, and of being in each cell."""
         probabilities = probabilities_of(self.learner, X, self._n_classes, groups)
         if groups is None:
-            return probabilities, self._memberships(
-                probabilities, None, probabilities_of(self._of_cells, X, len(self._cells), None)
-            )
+            in_cell = probabilities_of(self._of_cells, X, len(self._cells), None)
+            return probabilities, self._memberships(probabilities, None, in_cell)
         for group in np.setdiff1d(groups, self._groups):
             raise fairbench.Unsupported(f"{self._lacking(group, None)}, so it has no prices")
         return probabilities, self._memberships(probabilities, groups.to_numpy(), None)

@@ -79,13 +79,11 @@ class Reweighing(Mitigation):
             more = f", among {len(empty)} such cases" if len(empty) > 3 else ""
             warnings.warn(f"{lacks}{more}, so no weights can give parity", stacklevel=3)
         counts, K = table.ravel().tolist(), self._n_classes
-        self.details_ = {
-            f"weight_group{cell // K}_label{cell % K}": self._reweighed(1.0, *self._margins(counts, cell))
-            if count
-            else 0.0
-            for cell, count in enumerate(counts)
-            if is_present[cell // K]
-        }
+        self.details_ = {}
+        for cell, count in enumerate(counts):
+            if is_present[cell // K]:
+                weight = self._reweighed(1.0, *self._margins(counts, cell)) if count else 0.0
+                self.details_[f"weight_group{cell // K}_label{cell % K}"] = weight
         self._stream: calls.Stream | None = None
         weights = np.zeros(len(rows.y))
         for cell in np.flatnonzero(table).tolist():
