@@ -5,6 +5,8 @@ Each band is that implementation's lowest and highest figure over a few splits. 
 
 import numpy as np
 import pytest
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_predict
 
 import fairbench
 from fairbench.standard.editions import find_track
@@ -23,7 +25,11 @@ def data_of(name, kind):
 
 
 def boosting(data):
-    return {"use": "gradient-boosting", "max_iter": 60, "max_leaf_nodes": 15 if len(data) > 5000 else 6}
+    """The learner with which the bands were measured: LightGBM, on categories coded as numbers."""
+    pytest.importorskip("lightgbm")
+    kind = "Regressor" if data.target_kind == "number" else "Classifier"
+    size = {"n_estimators": 60, "num_leaves": 15 if len(data) > 5000 else 6}
+    return {"use": f"lightgbm:LGBM{kind}", "options": {"input": "lossless"}, **size}
 
 
 def means(data, names, **method):
@@ -32,14 +38,15 @@ def means(data, names, **method):
 
 
 def is_near(value, band, allowance):
-    return band[0] - allowance <= value <= band[-1] + allowance
+    return band is None or band[0] - allowance <= value <= band[-1] + allowance
 
 
 NUMBERS = {
     "communities": [
         ((0.64, 0.68), (0.61, 0.69)),
-        ((0.57, 0.61), (0.41, 0.49)),
-        ((0.34, 0.41), (0.08, 0.12)),
+        # The bands for R², 0.57 to 0.61 and 0.34 to 0.41, do not reproduce: see the test that repairs by hand.
+        (None, (0.41, 0.49)),
+        (None, (0.08, 0.12)),
         ((0.62, 0.70), (0.61, 0.67)),
         ((0.21, 0.31), (0.08, 0.15)),
     ],
@@ -73,6 +80,22 @@ def test_numbers(name, publishers_files):
     print(name, np.round(found, 3).tolist())
     for figures, bands in zip(found, NUMBERS[name], strict=True):
         assert all(is_near(*pair, 0.02) for pair in zip(figures, bands, strict=True)), (figures, bands)
+
+
+def test_on_communities_full_repair_costs_what_it_does_by_hand(publishers_files):
+    lightgbm, data = pytest.importorskip("lightgbm"), data_of("communities", "number")
+    X, y, groups = data.X.to_numpy(float), data.y, data.group_codes.to_numpy()
+    model, ours, by_hand = lightgbm.LGBMRegressor(n_estimators=60, num_leaves=6, verbose=-1, n_jobs=1), [], []
+    for run in outcomes(data, seeds=SEEDS, learners=boosting(data), mitigations="quantile-repair"):
+        train, test = np.setdiff1d(np.arange(len(y)), run.rows), run.rows
+        held_out = cross_val_predict(model, X[train], y[train], cv=3)
+        by_group = [held_out[groups[train] == group] for group in (0, 1)]
+        predicted = model.fit(X[train], y[train]).predict(X[test])
+        ranks = [np.mean(by_group[group] < value) for group, value in zip(groups[test], predicted, strict=True)]
+        fair = sum(len(own) / len(train) * np.quantile(own, ranks) for own in by_group)
+        ours.append(r2_score(y[test], run.y_pred))
+        by_hand.append(r2_score(y[test], fair))
+    assert np.mean(ours) == pytest.approx(np.mean(by_hand), abs=0.02)
 
 
 @pytest.mark.parametrize(
