@@ -13,7 +13,7 @@ from fairbench.core.errors import InputError, unknown
 from fairbench.execution import TASKS
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.sandbox import Limits
-from fairbench.suite.source import modules_beside, read_suite
+from fairbench.suite.source import Source, modules_beside, read_suite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fairbench.results.folder import Results
     from fairbench.suite.plan import Plan
 
-Suite = str | Path | Mapping[str, Any]
+Suite = str | Path | Mapping[str, Any] | Source
 MAX_JOBS = 256
 
 

@@ -12,6 +12,7 @@ from hypothesis import settings
 
 os.environ["FAIRBENCH_OFFLINE"] = "1"
 os.environ["MPLBACKEND"] = "Agg"
+os.environ["COLUMNS"] = "100"
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ[variable] = "1"
 
@@ -152,7 +153,7 @@ def visit(browser, tmp_path):
         tabs.append(tab := browser.new_page(viewport={"width": width, "height": 800}, has_touch=width < 500))
         tab.on("console", lambda message: faults.append(message.text))
         tab.on("pageerror", faults.append)
-        tab.on("request", lambda request: request.url == address or faults.append(request.url))
+        tab.on("request", lambda request: request.url.partition("#")[0] == address or faults.append(request.url))
         tab.goto(address)
         return tab
 

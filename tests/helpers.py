@@ -1,9 +1,11 @@
 """Shared by the harness's tests."""
 
 import importlib
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from importlib import metadata
 from pathlib import Path
@@ -78,3 +80,14 @@ def install(site, name, version, code):
 
 def scikit_learn_is_before(version):
     return Version(metadata.version("scikit-learn")) < Version(version)
+
+
+def without_an_index(folder):
+    """Variables under which a new virtual environment borrows this one's libraries, but not its fairbench."""
+    (borrowed := folder / "borrowed").mkdir()
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if "fairbench" not in path.name and not path.name.startswith("pip"):
+            (borrowed / path.name).symlink_to(path)
+    offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}  # pip reads that 0 as "do not isolate"
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | offline | {"PYTHONPATH": str(borrowed), "PATH": path}

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from fairbench.core import defaults
+from fairbench.core.status import Status
 from fairbench.counts import Array
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell
 from fairbench.scoring import jackknife
 
+SMALLEST_SHOWN = 0.0005  # of a difference, at three decimals
 NEEDED_METRICS = f"a gap, and the metric {defaults.PERFORMANCE} or, for a number, {defaults.PERFORMANCE_OF['number']}"
 
 
@@ -49,3 +51,17 @@ class ConstantAnswer:
 
     def _is_a_number(self, runs: Sequence[Any]) -> bool:
         return self._results.target_of(runs[0].dataset).kind == "number"
+
+
+def below_a_constant(results: Results) -> set[tuple[str, str, str]]:
+    """Find the methods that a constant answer beats on their own runs, as (dataset, protocol, method)."""
+    constant, keys = ConstantAnswer(results), ["dataset", "protocol", "method"]
+    runs: dict[tuple[str, str, str], list[Any]] = {}
+    for run in results.cells[results.cells.status == Status.OK][["cell", *keys]].itertuples():
+        runs.setdefault((run.dataset, run.protocol, run.method), []).append(run)
+    return {
+        key
+        for row in results.leaderboard[results.leaderboard.metric.isin(defaults.PERFORMANCE_OF.values())].itertuples()
+        if (key := (row.dataset, row.protocol, row.method)) in runs
+        and row.mean < constant.over_all(runs[key]) - SMALLEST_SHOWN
+    }

@@ -1,7 +1,6 @@
 """The commands."""
 
 import logging
-import shlex
 from collections import Counter
 from contextlib import nullcontext
 from importlib import metadata
@@ -11,8 +10,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from fairbench.cli import results_commands
-from fairbench.cli.options import Column, Format, Suite
+from fairbench.cli import results_commands, sharing_commands
+from fairbench.cli.options import Column, Details, Format, Jobs, Suite
 from fairbench.cli.printing import print_answer
 from fairbench.core.errors import InputError
 from fairbench.core.registry import DISTRIBUTION
@@ -39,7 +38,7 @@ def fairbench(
 def run(
     suite: Suite,
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, results/<suite name>.")] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Workers; by default, one for each core.")] = None,
+    jobs: Jobs = None,
     seeds: Annotated[int | None, Option(metavar="N", min=1, help="Use seeds 0 to N-1, not the suite's.")] = None,
     timeout: Annotated[float | None, Option(metavar="S", help="Stop a cell after this many seconds.")] = None,
     memory: Annotated[str | None, Option(metavar="SIZE", help="Stop a cell above this, such as 2GB.")] = None,
@@ -49,6 +48,7 @@ def run(
     fresh: Annotated[bool, Option("--fresh", help="Run every cell again, stored or not.")] = False,
     debug: Annotated[bool, Option("--debug", help="Run in this process, and stop at the first failure.")] = False,
     share: Annotated[bool, Option(help="Fit a learner once for all the cells that would fit it alike.")] = True,
+    details: Details = False,
     form: Format = "table",
 ) -> None:
     """Run a suite, or what is left of it, and print the leaderboard."""
@@ -64,14 +64,8 @@ def run(
     options |= {"share": share, "timeout": timeout, "memory": memory, "scheduler": scheduler}
     with nullcontext() if debug else progress() as advance:  # a bar would draw over a debugger
         results = api.run(suite, out, progress=advance, **options)
-    from fairbench.report.formats.rendering import render
-    from fairbench.report.tables.after_a_run import tables_after_a_run
-    from fairbench.standard.runs import tracks_of
-
-    print_answer(render(tables_after_a_run(results), results.leaderboard, form))
+    results_commands.print_results(results, form, details)
     log.info("Results are in %s", results.folder)
-    if tracks_of(results) and (results.cells.status == Status.OK).any():
-        log.info("To see where they stand: fairbench rank %s", shlex.quote(str(results.folder)))
     raise typer.Exit(int(results.failed or not (results.cells.status == Status.OK).any()))
 
 
@@ -97,19 +91,8 @@ def list_(
     print_answer(describe(what))
 
 
-for command in results_commands.COMMANDS:
+for command in (*results_commands.COMMANDS, *sharing_commands.COMMANDS):
     app.command()(command)
-
-
-@app.command()
-def merge(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Where to write the joined results.")],
-) -> None:
-    """Join results folders, and print their common leaderboard."""
-    from fairbench import api
-
-    results_commands.show(api.merge(*folders, out=out).folder)
 
 
 @app.command()
@@ -141,6 +124,7 @@ def score(
     decimal: Annotated[str | None, Option(help="The decimal mark, where it is ambiguous.")] = None,
     thousands: Annotated[str | None, Option(help="The mark between thousands.")] = None,
     sheet: Annotated[str | None, Option(help="Of an Excel file.")] = None,
+    details: Details = False,
     form: Format = "table",
 ) -> None:
     """Score predictions that were made elsewhere, by group."""
@@ -177,7 +161,7 @@ def score(
         score_for,
         target_kind,
     )
-    print_answer(render(scorecard_tables(card.scores, card.groups), card.scores, form))
+    print_answer(render(scorecard_tables(card.scores, card.groups, details), card.scores, form, details))
 
 
 @app.command()

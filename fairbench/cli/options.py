@@ -21,3 +21,5 @@ Reference = Annotated[
     str | None,
     Option(metavar="METHOD", help="What areas are measured by. By default, the most accurate plain learner."),
 ]
+Details = Annotated[bool, Option("--details", help="Add all that the short output leaves out.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Workers; by default, one for each core.")]

@@ -3,26 +3,34 @@
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from fairbench.cli.options import Baseline, Datasets, Folder, Format, Gaps, Methods, Reference
+from fairbench.cli.options import Baseline, Datasets, Details, Folder, Format, Gaps, Methods, Reference
 from fairbench.cli.printing import print_answer
 from fairbench.core.errors import InputError
 from fairbench.report import formats
 
+if TYPE_CHECKING:
+    from fairbench.results.folder import Results
+
 log = logging.getLogger("fairbench")
 
 
-def show(folder: Folder, form: Format = "table") -> None:
+def show(folder: Folder, details: Details = False, form: Format = "table") -> None:
     """Print a stored leaderboard."""
     from fairbench.analysis.loading import loaded
+
+    print_results(loaded(folder), form, details)
+
+
+def print_results(results: "Results", form: str, details: bool) -> None:
     from fairbench.report.formats.rendering import render
     from fairbench.report.tables.after_a_run import tables_after_a_run
 
-    results = loaded(folder)
-    print_answer(render(tables_after_a_run(results), results.leaderboard, form))
+    tables = [] if form in ("csv", "json") else tables_after_a_run(results, details)
+    print_answer(render(tables, results.leaderboard, form, details))
 
 
 def compare(
@@ -42,6 +50,7 @@ def compare(
     reference: Reference = None,
     methods: Methods = None,
     datasets: Datasets = None,
+    details: Details = False,
     form: Format = "table",
 ) -> None:
     """Test methods against a baseline, rank them across datasets, or compare their frontiers."""
@@ -54,17 +63,14 @@ def compare(
         raise InputError("--gap goes with --analysis frontiers, or tradeoffs")
     if reference and analysis != "frontiers":
         raise InputError("--reference goes with --analysis frontiers")
-    if analysis != "frontiers":
-        question = Question(
-            narrowed(loaded(folder), methods, datasets, baseline), baseline, metric, not plain, gap or ()
-        )
-    elif plain:
+    if plain and analysis == "frontiers":
         raise InputError("frontiers have no plain test; leave out --plain")
-    else:  # all the methods stay, so that choosing some does not change the reference
-        question = Question(
-            narrowed(loaded(folder), None, datasets), baseline, metric, True, gap or (), reference, methods
-        )
-    print_answer(render(*analyse(analysis, question), form))
+    if analysis == "frontiers":  # all the methods stay, so that choosing some does not change the reference
+        results = narrowed(loaded(folder), None, datasets)
+    else:
+        results = narrowed(loaded(folder), methods, datasets, baseline)
+    question = Question(results, baseline, metric, not plain, gap or (), reference, methods, details)
+    print_answer(render(*analyse(analysis, question), form, details))
 
 
 def report(
@@ -135,7 +141,7 @@ def rank(
         str | None, Option(metavar="NAME", help="By default that of the results, or the newest.")
     ] = None,
     blind: Annotated[bool, Option("--blind", help="Rank only the methods that do not read the group.")] = False,
-    details: Annotated[bool, Option("--details", help="Add each task's areas, and the candidate tasks.")] = False,
+    details: Details = False,
     form: Annotated[Literal[formats.Format, "html"], Option("--format", help="How to print.")] = "table",
 ) -> None:
     """Print the standard leaderboard, with the methods of any results placed among the rest."""
@@ -159,7 +165,7 @@ def rank(
     if form == "latex":
         print_answer("\n\n".join(as_latex(table, for_an_article=True) for table in tables if table.for_a_paper))
     else:
-        print_answer(render(tables, board.standings, form))
+        print_answer(render(tables, board.standings, form, details))
 
 
 COMMANDS = (show, compare, table, report, rank)

@@ -138,7 +138,7 @@ class RunState:
             "defaults": {use: plain_defaults(plan.targets.get(use)) for use in uses if isinstance(use, str)}
             | plan.protocol_defaults,
             "about": {use if isinstance(use, str) else use.name: said for use, said in described.items()},
-            "suites": plan.source.stored(),
+            "suites": [suite | {"seeds": plan.seeds} for suite in plan.source.stored()],
             "published": plan.published,
             "citations": list(dict.fromkeys(said["citation"] for said in described.values() if said["citation"])),
         }

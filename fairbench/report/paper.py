@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -11,7 +12,7 @@ from fairbench.analysis.narrowing import Names, chosen, narrowed
 from fairbench.analysis.sweep_comparison import checked_limits
 from fairbench.analysis.sweeps import sweeps_of
 from fairbench.core.errors import InputError, listing, unknown
-from fairbench.report.figures.chart import Chart
+from fairbench.report.figures.chart import Chart, simplified
 from fairbench.report.formats import Format
 from fairbench.report.formats.main_table_latex import as_main_latex
 from fairbench.report.formats.records import records_of
@@ -98,6 +99,9 @@ def plot(
     methods: Names = None,
     rename: Mapping[str, str] | None = None,
     columns: Literal[1, 2] | None = None,
+    legend: bool = True,
+    intervals: bool = True,
+    guides: bool = True,
 ) -> "Axes":
     """Draw one figure, and return its axes. `ax.figure.savefig("figure.pdf")` saves it.
 
@@ -109,14 +113,17 @@ def plot(
     attribute, metric, scope: likewise; by default the first. A curve's scope is "window" or "cumulative".
     methods: the labels of those to show. Each keeps the colour and marker that it has among all.
     rename: a new name for any method.
-    columns: how many of an article's columns a new figure spans. By default one, unless its key is long.
+    columns: how many of an article's columns a new figure spans. By default one, unless its legend is long.
+    legend: whether to draw one. On your own axes, all the plots of one figure share one legend, under them.
+    intervals: whether to draw the whiskers and bands.
+    guides: whether to draw the rings of the Pareto optima, and the dashed and dotted lines that are no method's.
 
     >>> fairbench.plot(results, "tradeoff").get_ylabel()
     'accuracy'
     """
     from matplotlib import pyplot
 
-    from fairbench.report.figures.drawing import PrintFigure, draw_with_key, drawn
+    from fairbench.report.figures.drawing import PrintFigure, draw_on_users_axes, drawn
     from fairbench.report.figures.kinds import NEEDS, Figures
     from fairbench.report.figures.labels import Labels
 
@@ -130,13 +137,15 @@ def plot(
     needed = {"dataset": None if charts[0].panels else dataset, "condition": condition, "protocol": protocol}
     chart = _the_one(charts, needed, {"attribute": attribute, "metric": metric, "scope": scope})
     labels = Labels(whole.cells.method.unique(), rename)
+    chart = simplified(chart, intervals, guides)
     if ax is None:
+        chart = chart if legend else replace(chart, series=[replace(series, name="") for series in chart.series])
         ax = drawn(chart, labels, columns, partial(pyplot.figure, FigureClass=PrintFigure))
     elif len(chart.panels) > 1:
         datasets = listing(panel.facets["dataset"] for panel in chart.panels)
         raise InputError(f"one axes holds one panel; say which dataset to draw: {datasets}")
     else:
-        draw_with_key(chart, labels, ax)
+        draw_on_users_axes(chart, labels, ax, legend)
     if key := labels.key():
         warnings.warn(f"matplotlib's font lacks some characters, so {key}; use `rename`, or another font", stacklevel=2)
     return ax

@@ -92,6 +92,8 @@ def check_suites(suites: list[Any], path: Path) -> None:
             raise _not_written_by_us(path, f"it names a suite {str(name)[:80]!r}")
         if not isinstance(suite.get("text", suite.get("content")), str if "text" in suite else dict):
             raise _not_written_by_us(path, f"its suite {name!r} has no content")
+        if not isinstance(suite.get("seeds"), int | None):
+            raise _not_written_by_us(path, f"the seeds of its suite {name!r} are no count")
 
 
 def check_agreement(results: Results) -> None:

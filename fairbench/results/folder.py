@@ -12,9 +12,7 @@ from fairbench.core.status import FAILURES, Status
 from fairbench.data.targets import Target, target_class
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.outcome import Outcome
-from fairbench.results.format import (
-    as_frame,
-)
+from fairbench.results.format import as_frame
 from fairbench.results.layout import newest
 from fairbench.results.outcomes import DamagedOutcome, read_outcome
 

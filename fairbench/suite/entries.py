@@ -202,7 +202,7 @@ class EntryReader:
 
     def _text(self, text: str | Path, key: str, shown: str, source: Literal["variable", "path"] = "path") -> Any:
         """Read text as a path if its key says that it is one, and as private if something else is `shown` for it."""
-        if isinstance(text, Path) or key.rpartition("_")[2] in ("path", "file"):
+        if isinstance(text, Path) or is_path_parameter(key):
             beside = self.folder / Path(text).expanduser()
             found = beside if beside.exists() or not Path(text).exists() else Path(text).resolve()
             if found.exists() or key == "path":
@@ -282,6 +282,10 @@ class EntryReader:
             if isinstance(inner, Spec):
                 with place(key):
                     self._check(inner, None)
+
+
+def is_path_parameter(name: str) -> bool:
+    return name.rpartition("_")[2] in ("path", "file")
 
 
 def _as_given(value: Any) -> Any:

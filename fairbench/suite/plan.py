@@ -72,6 +72,8 @@ class Plan:
     """By module, those that hang or crash when imported."""
     usual_metrics: Callable[[str], dict[str, tuple[Spec, Declaration]]]
     """Gives the default metrics for a kind of target."""
+    seeds: int | list[int] | None
+    """Those that were asked for in place of the suite's."""
 
     @cached_property
     def protocol_defaults(self) -> dict[str, dict[str, Any]]:
@@ -129,7 +131,16 @@ def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: Tria
         return {part.label: (part, _declaration(part, reader)) for part in parts}
 
     return Plan(
-        name, description, source, cells, metrics, published, reader.targets, reader.import_failures, usual_metrics
+        name,
+        description,
+        source,
+        cells,
+        metrics,
+        published,
+        reader.targets,
+        reader.import_failures,
+        usual_metrics,
+        seeds,
     )
 
 

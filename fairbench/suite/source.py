@@ -71,8 +71,10 @@ def shipped_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def read_suite(suite: str | Path | Mapping[str, Any]) -> Source:
+def read_suite(suite: str | Path | Mapping[str, Any] | Source) -> Source:
     """Read a suite from a path, the name of a shipped suite, or a dict with the same keys as a file."""
+    if isinstance(suite, Source):
+        return suite
     if isinstance(suite, Mapping):
         _check_depth(suite, "the suite")
         return Source(suite, Path.cwd())

@@ -9,7 +9,7 @@ import venv
 import pytest
 
 import fairbench
-from helpers import ROOT
+from helpers import ROOT, without_an_index, write_suite
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +49,9 @@ def test_from_a_wheel_the_shipped_suite_runs(tmp_path):
     environment = Environment(tmp_path)
     environment.install(next(tmp_path.glob("*.whl")))
     assert str(tmp_path) in environment.run("python", "-c", "import fairbench_plugins as p; print(p.__file__)")
-    assert "sfcf-ad1+logistic" in environment.run("fairbench", "run", "streaming", "--seeds", "1")
+    printed = environment.run("fairbench", "run", "streaming", "--seeds", "1")
+    assert "sfcf-ad1+logistic" in printed and len(printed.splitlines()) <= 100
+    assert printed.count("predicts the same for everyone") == printed.count("decides by group") == 1
     assert set(fairbench.load(tmp_path / "results/streaming").cells.status) == {"ok"}
     environment.run("fairbench", "report", "results/streaming")
     references = (tmp_path / "results/streaming/report/references.bib").read_text()
@@ -75,6 +77,19 @@ def test_from_a_git_url_a_generated_plugin_installs_and_runs(tmp_path, program):
     assert ["learner", "my-fair-tree", "my-fair-tree", "0.1.0"] in listed
     assert "my-fair-tree" in environment.run("fairbench", "run", "my-fair-tree/suite.toml")
     assert "6 passed" in environment.run("python", "-m", "pytest", "my-fair-tree")
+
+
+def test_a_bundle_with_a_local_method_reruns_in_a_new_environment(tmp_path, cli):
+    suite = write_suite(tmp_path / "study", 'seeds = 2\ndatasets = "german"\nlearners = ["toys:Coin", "logistic"]')
+    results = fairbench.run(suite, tmp_path / "study/results", jobs=1)
+    assert cli("bundle", results.folder, "--out", tmp_path / "sent.zip").status == 0
+    shutil.rmtree(tmp_path / "study")
+    shutil.unpack_archive(tmp_path / "sent.zip", tmp_path)
+    done = subprocess.run(
+        ["sh", tmp_path / "sent/rerun.sh"], env=without_an_index(tmp_path), capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "All 16 scores of 4 cells are the same" in done.stdout, done.stdout + done.stderr
+    assert list(tmp_path.glob("sent/.venv/lib/*/site-packages/fairbench/suites/streaming.toml"))
 
 
 def test_make_takes_other_versions_where_the_pinned_ones_have_no_wheels(tmp_path, program):

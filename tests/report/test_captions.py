@@ -43,7 +43,9 @@ def test_each_gap_is_defined_as_it_was_taken(results, cli):
     )
     rates = pd.Series(outcome.y_pred).groupby(outcome.groups, observed=True).mean()
     assert (score.gap_between, score.value) == ("highest and lowest", pytest.approx(np.ptp(rates)))
-    assert "A gap is the highest group's rate less the lowest." in " ".join(cli("show", results.folder).out.split())
+    assert "A gap is the highest group's rate less the lowest." in " ".join(
+        cli("show", results.folder, "--details").out.split()
+    )
 
 
 def test_a_citation_keeps_its_accents():

@@ -78,8 +78,8 @@ def test_identical_points_and_long_labels_can_be_read(twins, kind):
     ax = fairbench.plot(twins, kind, protocol=twins.cells.protocol[0] if kind == "tradeoff" else None)
     assert_fit_for_print(ax, 3.3)
     markers = [line for line in ax.lines if line.get_zorder() == 3]
-    places = ax.transData.transform(np.vstack([line.get_xydata() for line in markers])) * 72 / ax.figure.dpi
-    assert min(np.linalg.norm(first - second) for first, second in combinations(places, 2)) > 4.5
+    assert len({line.get_xydata().tobytes() for line in markers}) == 1  # none is moved
+    assert [line.get_markersize() for line in markers] == sorted({one.get_markersize() for one in markers})[::-1]
     assert len({(line.get_marker(), line.get_markerfacecolor() == "white") for line in markers}) == 4  # as in grey
     assert "_two" in [text.get_text() for text in ax.figure.legends[0].get_texts()]
 
@@ -111,11 +111,46 @@ def test_a_method_keeps_its_look_on_the_users_axes_whatever_else_is_shown(study)
     def look(kind, **which):
         ax = Figure().add_subplot()
         assert fairbench.plot(study, kind, ax, **which) is ax
-        key = ax.get_legend()
+        (key,) = ax.figure.legends
         swatch = key.legend_handles[[text.get_text() for text in key.get_texts()].index("blind")]
         return swatch.get_marker(), swatch.get_markeredgecolor(), swatch.get_markerfacecolor()
 
     assert look("tradeoff", **HOLDOUT) == look("groups", dataset="table", methods=["blind", "majority"])
+
+
+def test_three_of_the_users_axes_share_one_legend_and_hold_their_whiskers(study):
+    figure, every = pyplot.subplots(1, 3, figsize=(9, 4))
+    for ax, dataset in zip(every, ["table", "large", "a_b & 50%"], strict=True):
+        fairbench.plot(study, "tradeoff", ax, dataset=dataset, protocol="holdout")
+    figure.canvas.draw()
+    (key,) = figure.legends
+    names = [text.get_text() for text in key.get_texts()]
+    assert "blind" in names and len(names) == len(set(names))
+    assert all(figure.bbox.contains(*corner) for corner in key.get_window_extent().corners())
+    for ax in every:
+        assert ax.get_legend() is None and not key.get_window_extent().overlaps(ax.get_tightbbox())
+        assert all(ax.viewLim.contains(*end) for ends in ax.collections[0].get_segments() for end in ends)
+
+
+def test_the_legend_the_whiskers_and_the_guides_can_be_left_out(study):
+    bare = fairbench.plot(study, **HOLDOUT, methods=["plain", "blind"], legend=False, intervals=False, guides=False)
+    assert (len(bare.figure.legends), len(bare.collections), len(bare.lines)) == (0, 0, 2)
+    board = study.leaderboard.query("dataset == 'large' and protocol == 'holdout' and metric == 'accuracy'")
+    accuracies = board.set_index("method")["mean"][["plain", "blind"]]
+    assert sorted(line.get_ydata()[0] for line in bare.lines) == sorted(accuracies)
+    assert all(bare.viewLim.contains(*line.get_xydata()[0]) for line in bare.lines)
+
+
+@pytest.mark.parametrize("kind", ["tradeoff", "frontiers"])
+def test_a_grid_over_two_parameters_has_a_curve_for_each_value_of_the_other(kind, tmp_path):
+    grid = {"use": "fair-cart", "grid": {"penalty": [0.0, 0.1, 1.0], "max_depth": [2, 3]}}
+    results = fairbench.run({"seeds": 2, "datasets": "german", "learners": ["logistic", grid]}, tmp_path, debug=True)
+    chart = next(Figures(results, results).of_kind(kind))
+    curves = [series.methods for series in chart.series if series.line and not series.is_guide]
+    assert sorted({("max_depth=2" in method) for method in curve} for curve in curves) in (
+        [{True}, {False}],
+        [{False}, {True}],
+    )
 
 
 def test_the_points_are_the_leaderboards(study):

@@ -27,7 +27,7 @@ def test_the_leaderboard_fits_and_marks_constant_predictors(study, cli):
     assert "majority *" in printed
     assert "plain *" not in printed
     assert "\x1b" not in printed
-    assert "error, 18 cells (Raises;" in printed
+    assert "error, 18 cells (Raises on table, large and a_b & 50%, under holdout, in every run)" in printed
     groups = study.groups.query("dataset == 'table' and method == 'plain'")
     rates = ((groups.tp + groups.fp) / groups.rows).groupby(groups.group).mean()
     assert re.search(rf"^plain .* {rates['M']:.3f} +{rates['F']:.3f} ", printed, re.MULTILINE)

@@ -1,17 +1,18 @@
 """A figure as plain values, for any medium to draw."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
 from fairbench.report.figures.looks import Look
 
 Span = tuple[float, float]
-MOVED = "A marker that would hide another is moved aside, with a thin line to its place."
 # A marker's width, as a share of the width and the height of the smallest axes that are drawn.
 _MARKER = np.array([0.034, 0.044])
+_HIDDEN_WITHIN, _RIM, _MOST_RIMS = 0.25, 0.5, 4  # the first two in marker widths
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Series:
     """The line's 95% interval at each point, which is shaded."""
     says: Sequence[str] = ()
     """Each point in words."""
-    moved: Sequence[Span] = ()
-    """Where each marker is drawn, if some had to make way. A thin line leads from there to its point."""
+    is_guide: bool = False
+    """Whether it only helps to read the others."""
 
 
 @dataclass(frozen=True)
@@ -92,30 +93,40 @@ def padded(values: Iterable[float], least_span: float) -> Span:
     return low - room, high + room
 
 
-def with_markers_apart(series: list[Series], x: Span, y: Span) -> list[Series]:
-    """Move each marker that would hide another to the nearest free place."""
-    origin, step = np.array([x[0], y[0]]), np.array([x[1] - x[0], y[1] - y[0]]) * _MARKER
-    offsets, taken, spread = np.array(list(_spiral())), np.empty((0, 2)), []
-    for one in series:
-        if not one.methods:
-            spread.append(one)
-            continue
-        moved: list[Span] = []
-        for point in np.column_stack([one.x, one.y]):
-            places = (point - origin) / step + offsets
-            is_free = (np.linalg.norm(places[:, None] - taken, axis=2) > 0.8).all(axis=1)
-            is_free[1:] &= ((places > 0.5) & (places < 1 / _MARKER - 0.5)).all(axis=1)[1:]
-            taken = np.vstack([taken, places[best := int(is_free.argmax())]])
-            moved.append(tuple((point + offsets[best] * step).tolist()))
-        spread.append(replace(one, moved=moved))
-    return spread
+def padded_around(series: Sequence[Series], x: Iterable[float] = (), y: Iterable[float] = ()) -> tuple[Span, Span]:
+    """Return the limits of both axes, so that they hold every point and whisker, and these further values."""
+    across = chain(x, *(chain(one.x, *one.x_spans) for one in series))
+    up = chain(y, *(chain(one.y, *one.y_spans) for one in series))
+    return padded(across, 0.04), padded(up, 0.02)
 
 
-def _spiral() -> Iterator[Span]:
-    """Yield offsets at which to try a marker, in marker widths: first none, then ever wider rings."""
-    yield 0, 0
-    for radius in (1.5, 2.4, 3.3, 4.2, 5.1):
-        count = round(5 * radius)
-        for at in range(count):
-            angle = 2 * math.pi * (at + 0.6) / count
-            yield radius * math.cos(angle), radius * math.sin(angle)
+def with_every_marker_seen(series: list[Series], x: Span, y: Span) -> list[Series]:
+    """Enlarge each marker that later ones would hide, so that it shows as a rim around them. None is moved."""
+    scale = np.array([x[1] - x[0], y[1] - y[0]]) * _MARKER
+    above, seen = np.empty((0, 2)), []
+    for one in reversed(series):
+        if one.look.marker:
+            places = np.column_stack([one.x, one.y]) / scale
+            hiding = (np.linalg.norm(places[:, None] - above, axis=2) < _HIDDEN_WITHIN).sum(axis=1)
+            sizes = np.array(one.sizes or [1.0] * len(places))
+            above = np.vstack([above, places[sizes > 0]])
+            one = replace(one, sizes=(sizes * (1 + _RIM * hiding.clip(max=_MOST_RIMS))).tolist())
+        seen.append(one)
+    return seen[::-1]
+
+
+def simplified(chart: Chart, intervals: bool, guides: bool) -> Chart:
+    """Leave out the whiskers and bands, or the rings and the lines that are no method's. The axes then fit the rest."""
+    if intervals and guides:
+        return chart
+    series = [one for one in chart.series if guides or not one.is_guide]
+    series = [one if intervals else replace(one, x_spans=(), y_spans=(), band=()) for one in series]
+    series = [one if guides else replace(one, rings=()) for one in series]
+    return replace(
+        chart,
+        x=replace(chart.x, limits=None),
+        y=replace(chart.y, limits=None),
+        series=series,
+        rules=chart.rules if guides else (),
+        panels=[simplified(panel, intervals, guides) for panel in chart.panels],
+    )

@@ -27,6 +27,7 @@ MOST_KEYED_IN_ONE_COLUMN = 12
 _IN_THE_KEY, _DOWN_THE_SIDE = 46, {1: 28, 2: 56}
 _SWATCH, _MARGIN, _ROOM_FOR_A_TICK = 26, 3, 26
 _RING: dict[str, Any] = {"marker": "o", "ms": 2 * MARKER, "mfc": "none", "mec": GREY, "mew": 0.5}
+_OUR_KEY = "fairbench-legend"
 _EMBEDDED: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
@@ -63,7 +64,7 @@ def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callabl
     axes = figure.add_axes((left / width, bottom / whole, 1 - (left + 9) / width, height / whole))
     with matplotlib.rc_context({"font.size": TEXT}):
         draw(chart, labels, axes, _DOWN_THE_SIDE[columns])
-        _key(figure, chart, labels, loc="lower center", ncols=key_columns, borderaxespad=0.2)
+        _key(figure, _entries(chart, labels), loc="lower center", ncols=key_columns, borderaxespad=0.2)
     _style_for_print(axes)
     axes.xaxis.label.set_text(x_label)
     axes.yaxis.label.set_text(y_label)
@@ -94,7 +95,7 @@ def _drawn_in_panels(
             x_label = _broken_to_fit(labels.of(chart.x.label), width / across - 20)
             axes.xaxis.label.set_text(x_label if at + across >= n_panels else "")
             axes.yaxis.label.set_visible(at % across == 0)
-        _key(figure, chart, labels, loc="outside lower center", ncols=key_columns)
+        _key(figure, _entries(chart, labels), loc="outside lower center", ncols=key_columns)
     return figure.axes[0]
 
 
@@ -111,14 +112,26 @@ def _style_for_print(axes: Axes) -> None:
     axes.spines[:].set_linewidth(0.6)
 
 
-def draw_with_key(chart: Chart, labels: Labels, axes: Axes) -> None:
-    """Draw the chart and its legend on the caller's axes, in the caller's text size."""
+def draw_on_users_axes(chart: Chart, labels: Labels, axes: Axes, legend: bool) -> None:
+    """Draw the chart in the caller's text size. The figure gets one legend for all such charts, under its axes."""
     draw(chart.panels[0] if chart.panels else chart, labels, axes, _IN_THE_KEY)
-    _key(axes, chart, labels)
+    if not legend:
+        return
+    figure: Any = axes.get_figure(root=True)
+    entries: dict[str, Line2D] = {}
+    for earlier in [key for key in figure.legends if key.get_gid() == _OUR_KEY]:
+        entries |= dict(zip((name.get_text() for name in earlier.get_texts()), earlier.legend_handles, strict=True))
+        earlier.remove()
+    entries |= _entries(chart, labels)
+    if not figure.get_constrained_layout():
+        figure.set_layout_engine("constrained")  # no other layout makes room for a figure's legend
+    size = FontProperties(size=matplotlib.rcParams["legend.fontsize"]).get_size_in_points()
+    columns = _most_columns([_width(name) + _SWATCH for name in entries], 72 * figure.get_figwidth() * TEXT / size)
+    _key(figure, entries, loc="outside lower center", ncols=columns)
 
 
 def draw(chart: Chart, labels: Labels, axes: Axes, name_width: int) -> None:
-    _thin_lines(axes, chart.series)
+    _whiskers(axes, chart.series)
     for series in chart.series:
         if series.band:
             low, high = np.array(series.band).T
@@ -136,7 +149,7 @@ def draw(chart: Chart, labels: Labels, axes: Axes, name_width: int) -> None:
 def _plot(axes: Axes, series: Series) -> None:
     if series.line:
         axes.add_line(Line2D(series.x, series.y, **_line_style(series)))
-    places = np.array(series.moved or list(zip(series.x, series.y, strict=True)), float).reshape(-1, 2)
+    places = np.array(list(zip(series.x, series.y, strict=True)), float).reshape(-1, 2)
     sizes = np.array(series.sizes or [1.0] * len(places))
     for size in np.unique(sizes[sizes > 0]) if series.look.marker else ():
         axes.add_line(Line2D(*places[sizes == size].T, ls="", zorder=3, **_marker_style(series, size)))
@@ -144,21 +157,16 @@ def _plot(axes: Axes, series: Series) -> None:
         axes.add_line(Line2D(*places[list(series.rings)].T, ls="", **_RING))
 
 
-def _thin_lines(axes: Axes, every: list[Series]) -> None:
-    """Draw the error bars, and the lines that lead from a moved marker to its point."""
-    whiskers, colours, leads = [], [], []
+def _whiskers(axes: Axes, every: list[Series]) -> None:
+    whiskers, colours = [], []
     for series in every:
         own = [[(low, y), (high, y)] for (low, high), y in zip(series.x_spans, series.y, strict=False)]
         own += [[(x, low), (x, high)] for (low, high), x in zip(series.y_spans, series.x, strict=False)]
         own = [ends for ends in own if np.isfinite(ends).all()]
         whiskers += own
         colours += [series.look.colour] * len(own)
-        points = zip(series.x, series.y, strict=True)
-        leads += [ends for ends in zip(points, series.moved, strict=False) if ends[0] != ends[1]]
     if whiskers:
         axes.add_collection(LineCollection(whiskers, colors=colours, lw=0.6, alpha=0.45 if len(every) < 15 else 0.25))
-    if leads:
-        axes.add_collection(LineCollection(leads, colors="#333333", lw=0.4, zorder=2.5))
 
 
 def _line_style(series: Series) -> dict[str, Any]:
@@ -203,17 +211,25 @@ def _tick(value: float) -> str:
     return f"{round(value, 9):zg}".replace("-", "−")
 
 
-def _key(owner: Any, chart: Chart, labels: Labels, **placement: Any) -> None:
-    keyed = [series for series in chart.series if series.name]
-    if not keyed:
+def _entries(chart: Chart, labels: Labels) -> dict[str, Line2D]:
+    """Make the legend's swatch for each name."""
+    return {
+        labels.of(one.name, _IN_THE_KEY): Line2D(
+            [], [], **_line_style(one) | (_RING if not one.methods and one.rings else _marker_style(one))
+        )
+        for one in chart.series
+        if one.name
+    }
+
+
+def _key(figure: Any, entries: dict[str, Line2D], **placement: Any) -> None:
+    if not entries:
         return
-    styles = [_line_style(one) | (_RING if not one.methods and one.rings else _marker_style(one)) for one in keyed]
     spacing = {"labelspacing": 0.3, "columnspacing": 0.9, "handlelength": 1.9, "handletextpad": 0.5, "borderpad": 0}
-    swatches = [Line2D([], [], **style) for style in styles]
-    key = owner.legend(swatches, [" "] * len(keyed), frameon=False, **spacing, **placement)
-    for shown, series in zip(key.get_texts(), keyed, strict=True):
-        # Set afterwards, since matplotlib hides labels that start with an underscore.
-        shown.set(text=labels.of(series.name, _IN_THE_KEY), parse_math=False)
+    key = figure.legend(list(entries.values()), [" "] * len(entries), frameon=False, **spacing, **placement)
+    key.set_gid(_OUR_KEY)
+    for shown, name in zip(key.get_texts(), entries, strict=True):
+        shown.set(text=name, parse_math=False)  # afterwards, since matplotlib hides names that start with an underscore
 
 
 def _most_columns(widths: list[float], room: float) -> int:

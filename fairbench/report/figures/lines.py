@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from fairbench.core.notes.procedure import FewerTrainingRows, GroupNoise, LabelNoise, procedure_in_words
 from fairbench.core.status import Kind, Status
-from fairbench.report.figures.chart import MOVED, Axis, Chart, Series, padded, with_markers_apart
+from fairbench.report.figures.chart import Axis, Chart, Series, padded_around, with_every_marker_seen
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of
 from fairbench.report.tables.leaderboards import title_parts
@@ -43,7 +42,7 @@ def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Ma
                 continue
             series = _curves(points.assign(value=display.of_values(points.value)), looks)
             suffix = "" if unit == "features" else ", by window" if scope == "window" else ", so far"
-            guides = [Series("change point", Look(dash=(1, 2)), [], [], line=0.8)] if changes else []
+            guides = [Series("change point", Look(dash=(1, 2)), [], [], line=0.8, is_guide=True)] if changes else []
             chart = Chart(
                 (*title_parts((dataset, protocol, attribute)), "along the stream", f"{display.heading}{suffix}"),
                 "The mean over runs." + (" Dotted lines are where the stream changes." if changes else ""),
@@ -53,17 +52,14 @@ def curve_charts(results: Results, shown: Mapping[str, MetricDisplay], looks: Ma
                 changes,
                 facets_of((dataset, protocol, attribute), metric) | {"scope": scope},
             )
-            yield chart if points.step.nunique() >= 2 * MARKERS_ON_A_CURVE else _with_every_marker_seen(chart)
+            yield chart if points.step.nunique() >= 2 * MARKERS_ON_A_CURVE else _with_rims(chart)
 
 
-def _with_every_marker_seen(chart: Chart) -> Chart:
-    """Move overlapping markers apart. On curves of few points, identical curves would otherwise hide each other."""
+def _with_rims(chart: Chart) -> Chart:
+    """Enlarge overlapped markers. On curves of few points, identical curves would otherwise hide each other."""
     if chart.x.log or chart.y.log:
         return chart
-    x = padded([value for one in chart.series for value in one.x], 0.01)
-    y = padded([value for one in chart.series for value in chain(one.y, *one.y_spans)], 0.02)
-    chart = replace(chart, x=replace(chart.x, limits=x), y=replace(chart.y, limits=y))
-    return replace(chart, caption=f"{chart.caption} {MOVED}", series=with_markers_apart(chart.series, x, y))
+    return replace(chart, series=with_every_marker_seen(chart.series, *padded_around(chart.series)))
 
 
 def _curves(points: pd.DataFrame, looks: Mapping[str, Look]) -> list[Series]:
@@ -106,7 +102,7 @@ def condition_charts(
                     series,
                     facets=facets_of((dataset, others, attribute), metric) | {"condition": condition},
                 )
-                yield _with_every_marker_seen(chart)
+                yield _with_rims(chart)
 
 
 def _grids(cells: pd.DataFrame) -> Iterator[tuple[str, str, str, dict[str, float]]]:

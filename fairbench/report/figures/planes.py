@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairbench.analysis.tradeoffs import Tradeoff
 from fairbench.core import defaults
-from fairbench.report.figures.chart import MOVED, Axis, Chart, Series, padded, with_markers_apart
+from fairbench.report.figures.chart import Axis, Chart, Series, padded_around, with_every_marker_seen
 from fairbench.report.figures.looks import Look
 from fairbench.report.tables.leaderboards import title_parts
 from fairbench.report.words import text
@@ -37,25 +37,20 @@ def tradeoff_chart(tradeoff: Tradeoff, looks: Mapping[str, Look]) -> Chart:
     models = points.unmitigated.dropna().unique()
     for model in models:
         ends = [0, points.gap[model]], [tradeoff.constant_accuracy, points.accuracy[model]]
-        series.append(
-            Series(f"{model} mixed with a constant", Look(looks[model].colour, dash=_MIXING), *ends, line=0.6)
-        )
-    series.append(Series("Pareto optimal", Look(), [np.nan], [np.nan], rings=[True]))
-    # Wide whiskers run off the edge, and do not squeeze the points together.
-    x = padded([0, *points.gap], 0.04)
-    accuracies = list(points.accuracy)
+        look = Look(looks[model].colour, dash=_MIXING)
+        series.append(Series(f"{model} mixed with a constant", look, *ends, [model], line=0.6, is_guide=True))
+    series.append(Series("Pareto optimal", Look(), [np.nan], [np.nan], rings=[True], is_guide=True))
+    x, y = padded_around(series, x=[0])
     caption = "Up and to the left is better. Whiskers are 95% intervals. No method beats a ringed one on both counts. "
     if len(models):
-        accuracies.append(tradeoff.constant_accuracy)
         caption += "A method near or below a dashed line does no better than giving some rows a constant answer. "
-    y = padded(accuracies, 0.02)
     contest = tradeoff.dataset, tradeoff.protocol, tradeoff.attribute
     return Chart(
         (*title_parts(contest), f"{tradeoff.performance} against {gap}"),
-        caption + MOVED,
+        caption.strip(),
         Axis(f"absolute {gap} (lower is fairer)", x),
         Axis(tradeoff.performance, y),
-        with_markers_apart(series, x, y),
+        with_every_marker_seen(series, x, y),
         facets=facets_of(contest, tradeoff.metric),
     )
 
@@ -97,15 +92,14 @@ def transfer_charts(
         for metric in (name for name in rows.metric.unique() if shown[name].declared.gap and accuracies):
             gaps = [row for row in rows.itertuples() if row.metric == metric and row.method in accuracies]
             series = [_transfer_series(shown[metric], gap, accuracies[gap.method], looks[gap.method]) for gap in gaps]
-            x = padded([shown[metric].declared.ideal or 0, *(value for one in series for value in one.x)], 0.04)
-            y = padded([value for one in series for value in one.y], 0.02)
+            x, y = padded_around(series, x=[shown[metric].declared.ideal or 0])
             yield Chart(
                 (*title_parts(contest), f"from home to the target, by {text.words(metric)}"),
                 "Each line leads from a method's result at home (small) to its result in the target (large), whose "
-                f"95% intervals are the whiskers. {MOVED}",
+                "95% intervals are the whiskers.",
                 Axis(f"{shown[metric].heading} (small: home; large: target)", x),
                 Axis(next(iter(accuracies.values())).metric, y),
-                with_markers_apart(series, x, y),
+                with_every_marker_seen(series, x, y),
                 facets=facets_of(contest, metric),
             )
 

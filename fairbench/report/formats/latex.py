@@ -20,7 +20,7 @@ def as_latex(table: Table, for_an_article: bool = False) -> str:
     # Columns that must stay together may not fit. They are then set closer, and the names in the first may wrap.
     is_tight = any(sum(width + GUTTER for width in column_widths(panel)) - GUTTER > room for panel in panels)
     length = max(ROWS_ON_A_PAGE // max(len(panels), 1) - 4, 8)
-    notes = as_latex_text(" ".join([*table.subtitle.splitlines(), *table.notes, *table.terms]))
+    notes = as_latex_text(" ".join([*table.subtitle.splitlines(), *map(str, table.notes), *table.terms]))
     lines = []
     for start in range(0, max(len(table.rows), 1), length):
         caption = as_latex_text(table.title) + (", continued" if start else "")

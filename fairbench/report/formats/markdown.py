@@ -3,9 +3,7 @@
 import re
 
 from fairbench.report.tables.table import Table
-from fairbench.report.words.text import (
-    visible,
-)
+from fairbench.report.words.text import visible
 
 
 def as_markdown(table: Table) -> str:

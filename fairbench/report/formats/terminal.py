@@ -1,25 +1,29 @@
 """A table for the terminal."""
 
+import shutil
 from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from fairbench.report.tables.table import GUTTER, WIDTH, Table, column_widths, compact_text, wrapped
+from fairbench.report.tables.table import GUTTER, WIDTH, Table, column_widths, compact_columns, wrapped
+
+NARROWEST, WIDEST_PROSE = 40, 140
 
 
 def as_terminal(table: Table) -> str:
-    lines = [line for heading in (table.title, *table.subtitle.splitlines()) for line in wrapped(heading, WIDTH)]
-    for panel in table.panels() if table.rows else ():
+    """Lay a table out for the width of the terminal, or for that in the variable COLUMNS."""
+    width = max(shutil.get_terminal_size((WIDTH, 0)).columns, NARROWEST)
+    prose = min(width, WIDEST_PROSE)
+    lines = [line for heading in (table.title, *table.subtitle.splitlines()) for line in wrapped(heading, prose)]
+    for number, panel in enumerate(table.panels(width) if table.rows else ()):
         widths = column_widths(panel)
         numeric = [panel.is_numeric(column) for column in range(len(widths))]
-        lines += ["", *_lines(panel.headings, widths, numeric, from_bottom=True)]
-        lines.append((" " * GUTTER).join("─" * width for width in widths))
-        for row in panel.rows:
-            lines += _lines([compact_text(entry) for entry in row], widths, numeric)
-    notes = [line for note in table.footnotes for line in wrapped(note, WIDTH, indent="  ")]
-    if notes:
-        lines += ["", *notes]
-    return "\n".join(lines) + "\n"
+        lines += [""] if number else []
+        lines += _lines(panel.headings, widths, numeric, from_bottom=True)
+        lines.append((" " * GUTTER).join("─" * own for own in widths))
+        for row in zip(*compact_columns(panel), strict=True):
+            lines += _lines(row, widths, numeric)
+    return "\n".join([*lines, *(line for note in table.footnotes for line in wrapped(note, prose, indent="  "))])
 
 
 def _lines(contents: Sequence[str], widths: list[int], numeric: list[bool], from_bottom: bool = False) -> list[str]:

@@ -1,47 +1,81 @@
-"""The data for the page's interactive parts: which methods are within a gap, and how two methods compare."""
+"""The data for the page's interactive parts: its findings, the methods within a gap, and how two methods compare."""
 
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 from fairbench.analysis.comparison import Pairing
+from fairbench.analysis.constants import below_a_constant
 from fairbench.analysis.runs import runs_by_method
 from fairbench.report.page.sections import Contents
-from fairbench.report.tables.across_tasks import headline_metrics
-from fairbench.report.tables.leaderboards import metric_column, title_of
+from fairbench.report.tables.across_tasks import Summary, headline_metrics
+from fairbench.report.tables.leaderboards import Contest, metric_column, title_of
+from fairbench.report.words import text
+from fairbench.results.folder import Results
 
 MOST_METHODS_PAIRED = 40
 """On a task with more, each is tested against the baseline alone."""
+_CONTEST = ("dataset", "protocol", "attribute")
 
 
 def page_data(contents: Contents) -> dict[str, Any]:
     """Build the data for the page's script. A method is keyed by its index in `methods`, and a test by two indices."""
     results, shown = contents.results, contents.figures.metric_displays
     places = {method: at for at, method in enumerate(contents.methods)}
-    tasks: dict[tuple[str, ...], dict[str, Any]] = {}
-    keys = ["dataset", "protocol", "attribute", "metric"]
-    for (*contest, metric), rows in contents.figures.shared.leaderboard.groupby(keys, sort=False):
-        own = list(rows.astype(object).itertuples(index=False))
-        entries = metric_column(shown[metric], own, [""] * len(own))
-        values = {
-            places[row.method]: {"text": entry.text, "says": entry.hint, "distance": row.distance}
-            | {"high": row.distance_high, "constant": row.constant > 0, "complete": row.complete}
-            for row, entry in zip(own, entries, strict=True)
-            if row.n
-        }
-        task = tasks.setdefault(tuple(contest), {"title": title_of(tuple(contest)), "metrics": {}})
-        task["metrics"][metric] = {"values": values, "tests": {}}
+    tasks = _tasks(contents, places)
     for row, other in _tests(contents):
         if tested := tasks.get((row["dataset"], row["protocol"], row["attribute"])):
-            tests = tested["metrics"][row["metric"]]["tests"]
             figures = [row.get("distance_difference"), row.get("p_value"), row["note"]]
-            tests[f"{places[row['method']]} {places[other]}"] = figures
-    metrics = {
-        name: {"heading": display.heading, "definition": display.definition, "gap": bool(display.declared.gap)}
-        for name, display in shown.items()
+            tested["metrics"][row["metric"]]["tests"][f"{places[row['method']]} {places[other]}"] = figures
+    first, second = _opening_pair(contents)
+    gap = _by_role(results, headline_metrics(results))["gap"]
+    return {
+        "methods": contents.methods,
+        "metrics": {
+            name: {"name": text.words(name), "heading": display.heading, "definition": display.definition}
+            for name, display in shown.items()
+        },
+        "gaps": [name for name, display in shown.items() if display.declared.gap],
+        "tasks": list(tasks.values()),
+        "families": [_family(results, summary, list(tasks), places) for summary in contents.summaries],
+        "opening": {"first": first, "second": second, "gap": gap or "", "limit": f"{contents.gap:g}"},
     }
-    found = {"methods": contents.methods, "metrics": metrics, "headline": headline_metrics(results)}
-    return found | {"tasks": list(tasks.values()), "opening": [places[method] for method in _opening_pair(contents)]}
+
+
+def _tasks(contents: Contents, places: dict[str, int]) -> dict[Contest, dict[str, Any]]:
+    shared, tasks = contents.figures.shared, {}
+    below = below_a_constant(shared)
+    for contest, of_contest in shared.leaderboard.groupby(list(_CONTEST), sort=False):
+        metrics = {}
+        for metric, rows in of_contest.groupby("metric", sort=False):
+            own = list(rows.astype(object).itertuples(index=False))
+            unmarked = [""] * len(own)
+            entries = metric_column(contents.figures.metric_displays[metric], own, unmarked, unmarked)
+            values = {
+                places[row.method]: {"text": entry.text, "value": entry.value, "says": entry.hint}
+                | {"distance": row.distance, "high": row.distance_high, "complete": row.complete}
+                | {"constant": row.constant > 0, "below_constant": (*contest[:2], row.method) in below}
+                for row, entry in zip(own, entries, strict=True)
+                if row.n
+            }
+            metrics[metric] = {"values": values, "tests": {}}
+        names = dict(zip(_CONTEST, contest, strict=True)) | {"title": title_of(contest)}
+        tasks[contest] = names | _by_role(shared, headline_metrics(shared, metrics)) | {"metrics": metrics}
+    return tasks
+
+
+def _by_role(results: Results, metrics: list[str]) -> dict[str, str | None]:
+    found = {"gap" if results.metrics[name].gap else "performance": name for name in metrics}
+    return {role: found.get(role) for role in ("performance", "gap")}
+
+
+def _family(results: Results, summary: Summary, contests: list[Contest], places: dict[str, int]) -> dict[str, Any]:
+    """Describe a summary's tasks, each by its first attribute."""
+    tasks = [contest[:2] for contest in contests]
+    return _by_role(results, summary.metrics) | {
+        "tasks": [tasks.index(task) for task in summary.family.tasks],
+        "reads_group": {places[method]: reads for method, reads in summary.reads_group.items()},
+    }
 
 
 def _opening_pair(contents: Contents) -> list[str]:
@@ -50,7 +84,7 @@ def _opening_pair(contents: Contents) -> list[str]:
     if baseline is None:
         return [contents.methods[-1], contents.methods[0]]
     rows = board[(board.dataset == board.dataset[0]) & (board.protocol == board.protocol[0])]
-    rows = rows[rows.metric.isin(headline_metrics(contents.results)[-1:]) & (rows.method != baseline)]
+    rows = rows[rows.metric.isin(headline_metrics(contents.results, rows.metric)[-1:]) & (rows.method != baseline)]
     return [next(iter(rows.sort_values("rank", kind="stable").method), baseline), baseline]
 
 

@@ -80,13 +80,20 @@ class Contents:
         }
         self.tester = Tester(self.results)
 
+    @cached_property
     def summaries(self) -> list[Summary]:
-        return list(summaries(self.figures.shared, self.figures.metric_displays, self.gap))
+        return list(summaries(self.figures.shared, self.figures.metric_displays))
 
-    def parts(self) -> dict[str, list[Part]]:
-        """List the selector, mitigation and learner of each method."""
-        cells = self.results.cells.drop_duplicates("method")
-        return {method: parts_of(self.results, one) for method, one in zip(cells.method, cells.definition, strict=True)}
+    def parts(self) -> dict[str, list[tuple[str, list[Part]]]]:
+        """List the selector, mitigation and learner of each method, with where that holds if it is not everywhere."""
+        found = {}
+        for method, cells in self.results.cells.groupby("method", sort=False):
+            meanings = cells.groupby("definition", sort=False)
+            found[method] = [
+                (_tasks_in_words(own) if meanings.ngroups > 1 else "", parts_of(self.results, definition))
+                for definition, own in meanings
+            ]
+        return found
 
     def sections(self, made: list[tuple[str, Chart]]) -> list[Section]:
         """Build the sections that are not empty. `made` is what `charts` yielded."""
@@ -205,3 +212,7 @@ class Contents:
             yield provenance.groups_table(self.results, label)
             for table in provenance.correlation_tables(self.results, label):
                 yield Folded(f"{label}: its {text.counted(len(table.rows), 'column')} against group and label", [table])
+
+
+def _tasks_in_words(cells: pd.DataFrame) -> str:
+    return text.joined(cells.dataset + " (" + cells.protocol + ")")

@@ -16,12 +16,12 @@ from fairbench.report.formats.records import as_csv, records_of
 from fairbench.report.page.files import ReportFiles
 from fairbench.report.page.script_data import page_data
 from fairbench.report.page.sections import Alternatives, Contents, Folded, Item
-from fairbench.report.tables.provenance import suites
 from fairbench.report.words.citations import bibtex_entries
 from fairbench.results.folder import Results
 from fairbench.results.format import to_json
 from fairbench.results.layout import REPORT
 from fairbench.results.reading import stored_record
+from fairbench.results.rerunning import stored_suites
 from fairbench.results.writing import locked
 
 _DOCUMENT = r"""% Every table of the report. To use one in a paper, \input its file and load booktabs.
@@ -84,14 +84,17 @@ def _write(contents: Contents) -> Path:
 
     labels, record = list(contents.whole.cells.method.unique()), contents.results.record
     charts = list(contents.charts())
-    summed_up, data, found = contents.summaries(), page_data(contents), contents.sections(charts)
+    data, found = page_data(contents), contents.sections(charts)
     writer = Writer(contents.results.folder / REPORT, {id(chart): saved(chart, labels) for _, chart in charts})
-    summaries = [(summary.findings, writer.placed(summary.table)) for summary in summed_up]
+    summaries = [writer.placed(summary.table) for summary in contents.summaries]
     sections = [(section, [writer.placed(item) for item in section.items]) for section in found]
     inputs = [f"\\input{{{name}}}\\clearpage" for name in writer.files.names if name.startswith("tables/")]
     writer.saved("LaTeX", "tables.tex", _DOCUMENT.replace("TABLES", "\n".join(inputs) or "No tables."))
     entries = {entry.partition(",")[0]: entry for cited in record["citations"] for entry in bibtex_entries(cited)}
-    stated = [(suite, Download("the suite", suite.name, suite.text.encode())) for suite in suites(contents.whole)]
+    stated = [
+        (suite, Download(suite.file_name, suite.file_name, suite.text.encode()))
+        for suite in stored_suites(contents.whole)
+    ]
     page = templates().get_template("page.html")
     text = page.render(
         contents=contents,

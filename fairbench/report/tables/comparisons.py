@@ -15,23 +15,27 @@ from fairbench.analysis.group_rates import group_rates
 from fairbench.analysis.levelling_down import levelling_down
 from fairbench.analysis.mixing import can_be_mixed
 from fairbench.analysis.narrowing import Names, only_binary
-from fairbench.analysis.runs import MEANINGS
 from fairbench.analysis.sweep_comparison import NAMES, areas_and_accuracies, checked_limits, frontiers_of, tested
 from fairbench.analysis.sweeps import chosen_sweeps
 from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
 from fairbench.core.errors import InputError
 from fairbench.core.status import Status
 from fairbench.report.tables.failures import failure_tables
-from fairbench.report.tables.footnotes import advice, caveats
 from fairbench.report.tables.frontiers import caveats_of, frontier_tables
 from fairbench.report.tables.groups import class_tables, levelling_tables, rate_tables
 from fairbench.report.tables.leaderboards import title_of
-from fairbench.report.tables.table import Table, table_of
+from fairbench.report.tables.marks import CONSTANT, INCOMPLETE, key_to
+from fairbench.report.tables.paired_tests import tables_of_tests
+from fairbench.report.tables.table import Remark, Table, table_of
 from fairbench.report.words import text
-from fairbench.report.words.metrics import metric_displays
 from fairbench.results.folder import Results
 
 Analysis = tuple[list[Table], pd.DataFrame]
+_MIXING = (
+    "Mixing replaces a random share of a plain model's answers with a constant, until its gap is the method's. The "
+    "model is the method's own learner, or else the most accurate one that ignores the groups. A method counts as "
+    "better only if a paired test at 5% says so."
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Question:
     reference: str | None = None
     methods: Names = None
     """Those to show, where the results have not been narrowed to them."""
+    details: bool = False
 
     @property
     def baseline(self) -> str:
@@ -58,38 +63,10 @@ def _by_contest(frame: pd.DataFrame, keys: list[str], title: str, notes: list[st
 
 
 def _tests(question: Question) -> Analysis:
-    frame = compare_with(question.results, question.baseline, question.metric, question.corrected)
-    tables, shown_as, of_contests = (
-        [],
-        metric_displays(question.results),
-        caveats(question.results, shared_runs_only=False),
-    )
-    advised, board = advice(question.results), question.results.leaderboard
-    for contest, rows in frame.groupby(["dataset", "protocol", "attribute"], sort=False):
-        test = " ".join(f"Paired test: {MEANINGS[name]}." for name in rows.design.dropna().unique())
-        subtitle = f"{test} Holm-adjusted over all {frame.p_value.count()} comparisons.".strip()
-        subtitle += " ± gives a 95% interval, unadjusted. Inconclusive does not mean equal."
-        noted = rows.dropna(subset="note").drop_duplicates(["method", "note"])
-        notes = [f"{method}: {note}." for method, note in zip(noted.method, noted.note, strict=True)]
-        notes += [note for metric in rows.metric.unique() for note in shown_as[metric].notes] + of_contests[contest[:2]]
-        shown = rows[["method", "metric", "difference", "n", "p_value", "p_adjusted", "verdict"]].assign(
-            metric=[shown_as[metric].heading for metric in rows.metric],
-            difference=[shown_as[row.metric].difference(row) for row in rows.itertuples()],
-        )
-        table = table_of(shown, f"{title_of(contest)} · against {question.baseline}", notes, subtitle)
-        table = _with_margins(table, (rows.ci_high - rows.ci_low) / 2)
-        own = list(board[(board[["dataset", "protocol", "attribute"]] == list(contest)).all(axis=1)].itertuples())
-        terms = [shown_as[metric].among(own).definition for metric in rows.metric.unique()]
-        tables.append(replace(table, terms=terms, advice=advised[contest[:2]]))
-    return [*tables, *levelling_tables(levelling_down(question.results, question.baseline))], frame
-
-
-def _with_margins(table: Table, margins: pd.Series) -> Table:
-    rows = [
-        [method, metric, replace(difference, spread="" if math.isnan(margin) else text.number(margin)), *others]
-        for (method, metric, difference, *others), margin in zip(table.rows, margins, strict=True)
-    ]
-    return replace(table, rows=rows)
+    results, baseline = question.results, question.baseline
+    frame = compare_with(results, baseline, question.metric, question.corrected)
+    tables = list(tables_of_tests(results, frame, baseline, question.details))
+    return [*tables, *(levelling_tables(levelling_down(results, baseline)) if question.details else ())], frame
 
 
 def _levelling_down(question: Question) -> Analysis:
@@ -172,23 +149,14 @@ def tradeoff_table(tradeoff: Tradeoff) -> Table:
     shown = points[["method", "accuracy", "gap", "pareto", "mixed", "no_better_than_mixing", "reads_group"]]
     if points.mixed.isna().all():
         shown = shown.drop(columns=["mixed", "no_better_than_mixing"])
-    mixed = ", ".join(points.unmitigated.dropna().unique())
-    note = (
-        f"Mixing replaces a random share of an unmitigated model's answers with a constant ({tradeoff.performance} "
-        f"{tradeoff.constant_accuracy:.3f}), until its gap is the method's. The model is the method's own "
-        f"learner alone, or else the most accurate one that ignores the groups; here {mixed}. A method counts as "
-        "better only if a paired test at 5% says so."
-    )
     marks = {
-        row.method: ("*" if row.constant > 0 else "") + ("!" if row.n_missing > 0 else "")
-        for row in points.itertuples()
+        row.method: CONSTANT * (row.constant > 0) + INCOMPLETE * (row.n_missing > 0) for row in points.itertuples()
     }
-    notes = [note] if mixed else []
-    if points.constant.any():
-        notes.append("* gives everyone the same answer.")
-    if points.n_missing.any():
-        notes.append("! has fewer runs than planned, and is not set against those with more.")
-    return _marked(table_of(shown.rename(columns=columns), _tradeoff_title(tradeoff), notes), marks)
+    notes, subtitle = key_to(marks.values()), ""
+    if mixed := ", ".join(points.unmitigated.dropna().unique()):
+        notes.insert(0, Remark(_MIXING))
+        subtitle = f"Mixing is of {mixed} with a constant ({tradeoff.performance} {tradeoff.constant_accuracy:.3f})."
+    return _marked(table_of(shown.rename(columns=columns), _tradeoff_title(tradeoff), notes, subtitle), marks)
 
 
 def _tradeoff_title(tradeoff: Tradeoff) -> str:
@@ -214,7 +182,7 @@ def _accuracy_at_gaps(question: Question) -> Analysis:
     metrics = question.metric or [name for name, declared in results.metrics.items() if can_be_mixed(declared)]
     records = tested(frontiers_of(results, chosen_sweeps(results.cells), metrics), None, checked_limits(question.gaps))
     records = records.rename(columns={"value": "accuracy", "limit": "gap"})
-    tables, _ = _frontiers(replace(question, metric=metrics))
+    tables, _ = _frontiers(replace(question, metric=metrics, methods=None))
     return tables, records[[*NAMES, "method", "accuracy", "gap", "ci_low", "ci_high", "note"]]
 
 
@@ -256,4 +224,4 @@ def analyse(name: str, question: Question) -> Analysis:
     tables, records = ANALYSES[name](question)
     if not tables:
         raise InputError("there is nothing to compare: no other method ran beside the baseline, with a ranked metric")
-    return [*tables, *failure_tables(question.results)], records
+    return [*tables, *(failure_tables(question.results) if question.details else ())], records

@@ -11,11 +11,12 @@ from fairbench.core.notes.base import Note, in_words
 from fairbench.core.notes.cells import Caveat, EmptySelection, TrainsOnLaterRows, Warned
 from fairbench.core.notes.storage import notes_in
 from fairbench.core.status import ReadsGroup, Status
+from fairbench.report.tables.table import Remark
 from fairbench.report.words import text
 from fairbench.results.folder import Results
 
 MOST_MESSAGES = 5
-Notes = dict[tuple[str, str], list[str]]
+Notes = dict[tuple[str, str], list[str | Remark]]
 """By dataset and protocol."""
 _KEYS = ["dataset", "protocol"]
 
@@ -39,10 +40,10 @@ def caveats(results: Results, shared_runs_only: bool = True, name: Callable[[str
     for contest, cells in results.cells[results.cells.status == Status.OK].groupby(_KEYS, sort=False):
         if cells.trains_on_later_rows.eq(True).any():
             found[contest].append(text.sentence(str(TrainsOnLaterRows())))
-        if deciding := list(map(name, cells.method[cells.reads_group == ReadsGroup.DECIDES_BY_IT])):
-            found[contest].append(f"{text.few(deciding)}: decides by group, which the law forbids in some settings.")
+        if deciding := tuple(map(name, cells.method[cells.reads_group == ReadsGroup.DECIDES_BY_IT])):
+            found[contest].append(Remark("decides by group, which the law forbids in some settings.", deciding))
         by_caveat = cells.groupby(cells.notes.map(lambda notes: in_words(notes_in(notes, Caveat)))).method
-        found[contest] += [f"{text.few(map(name, some))}: {said}." for said, some in by_caveat]
+        found[contest] += [Remark(f"{said}.", tuple(map(name, some))) for said, some in by_caveat]
     return found
 
 
@@ -56,7 +57,10 @@ def advice(results: Results) -> Notes:
                 if not isinstance(note, Caveat | EmptySelection | TrainsOnLaterRows):  # each has a footnote of its own
                     message = note.text if isinstance(note, Warned) and note.category == "UserWarning" else str(note)
                     methods_by_message[textwrap.shorten(message, 240)].append(method)
-        said = [f"{text.few(methods)}: {message.rstrip('.')}." for message, methods in methods_by_message.items()]
+        said = [
+            Remark(f"{message.rstrip('.')}.", tuple(methods), is_local=True)
+            for message, methods in methods_by_message.items()
+        ]
         found[contest] += said[:MOST_MESSAGES]
         if len(said) > MOST_MESSAGES:
             found[contest].append(f"{text.counted(len(said) - MOST_MESSAGES, 'more warning')}: see cells.parquet.")

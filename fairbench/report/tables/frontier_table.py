@@ -127,5 +127,5 @@ def _notes(
     found: dict[str, list[str]] = {}
     for one in shown:
         for note in [*notes_on(one, with_area=records.limit.isna().all()), *caveats_of(results, one, names.of)]:
-            found.setdefault(note, []).append(headings[_contest(one)])
+            found.setdefault(str(note), []).append(headings[_contest(one)])
     yield from captions.placed_notes(found, len(headings))

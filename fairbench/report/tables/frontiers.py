@@ -10,7 +10,7 @@ from fairbench.analysis.runs import MEANINGS
 from fairbench.analysis.sweep_comparison import NAMES, Frontiers, accuracy_column
 from fairbench.report.tables.footnotes import caveats
 from fairbench.report.tables.leaderboards import title_of
-from fairbench.report.tables.table import Entry, Table
+from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.results.folder import Results
 
@@ -44,9 +44,9 @@ def frontier_tables(found: Sequence[Frontiers], records: pd.DataFrame, limits: S
             f"{title_of((dataset, protocol, attribute))} · frontiers of {performance} against {text.words(metric)}",
             list(columns),
             [list(row) for row in zip(*columns.values(), strict=True)],
-            list(notes_on(frontiers)),
-            " ".join(_subtitle(frontiers, rows, int(records.p_value.count()))),
-            terms=[*([] if frontiers.why_no_area else [AREA]), at_a_gap(frontiers), HONEST],
+            [*_how_to_read(frontiers, rows, int(records.p_value.count())), *notes_on(frontiers)],
+            " ".join(_subtitle(frontiers)),
+            terms=[at_a_gap(frontiers), HONEST, *_kind_of_interval(frontiers)],
             spread_name="margin",
         )
 
@@ -71,20 +71,30 @@ def estimates(values: pd.Series, lows: pd.Series, highs: pd.Series, decimals: in
     return entries
 
 
-def _subtitle(frontiers: Frontiers, rows: pd.DataFrame, n_tests: int) -> Iterator[str]:
+def _subtitle(frontiers: Frontiers) -> Iterator[str]:
     measured = frontiers.measured
     if not frontiers.why_no_area:
         accuracy, gap = measured.mean_of(str(frontiers.reference))
         yield f"The reference is {frontiers.reference}: {measured.performance} {accuracy:.3f} at a gap of {gap:.3f}."
     yield f"A constant answer has {measured.performance} {measured.constant_accuracy:.3f}."
+
+
+def _how_to_read(frontiers: Frontiers, rows: pd.DataFrame, n_tests: int) -> Iterator[str | Remark]:
+    if not frontiers.why_no_area:
+        yield Remark(AREA)
     if rows.difference.notna().any():
         yield f"Differences in area are from {rows.baseline.iloc[0]}."
-    if measured.design is None:
+    if frontiers.measured.design is None:
         yield "One run has no interval and cannot be tested; add seeds."
-        return
-    yield f"± gives a 95% interval: {MEANINGS[measured.design.name]}."
-    if rows.p_value.notna().any():
-        yield f"Holm-adjusted over {text.counted(n_tests, 'comparison')}."
+    elif rows.p_value.notna().any():
+        yield Remark(f"± gives a 95% interval. Tests are Holm-adjusted over {text.counted(n_tests, 'comparison')}.")
+    else:
+        yield Remark("± gives a 95% interval.")
+
+
+def _kind_of_interval(frontiers: Frontiers) -> Iterator[str]:
+    if design := frontiers.measured.design:
+        yield f"Intervals and tests: {MEANINGS[design.name]}."
 
 
 def notes_on(frontiers: Frontiers, with_area: bool = True) -> Iterator[str]:
@@ -95,7 +105,7 @@ def notes_on(frontiers: Frontiers, with_area: bool = True) -> Iterator[str]:
     yield from (f"{name}: {sweep.note}." for name, sweep in frontiers.sweeps.items() if sweep.note)
 
 
-def caveats_of(results: Results, frontiers: Frontiers, name: Callable[[str], str] = str) -> list[str]:
+def caveats_of(results: Results, frontiers: Frontiers, name: Callable[[str], str] = str) -> list[str | Remark]:
     """Collect the caveats of the sweeps that are shown, under the sweeps' names. `name` renames those."""
     sweep_of = {setting: sweep.name for sweep in frontiers.sweeps.values() for setting in sweep.settings}
     shown = replace(results, cells=results.cells[results.cells.method.isin(list(sweep_of))])

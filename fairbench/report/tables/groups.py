@@ -9,7 +9,7 @@ from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.group_rates import figures_in
 from fairbench.counts import ROWS_TO_JUDGE
 from fairbench.report.tables.leaderboards import title_of
-from fairbench.report.tables.table import Entry, Table
+from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.results.folder import Results
 from fairbench.scoring.group_rates import share_of
@@ -35,9 +35,10 @@ def rate_tables(rates: pd.DataFrame, names: Sequence[str] | None = None) -> Iter
                 for method in rows.method.unique()
             ]
             is_small = any(entry.mark for row in body for entry in row)
-            notes = [f"? rests on under {ROWS_TO_JUDGE} rows, too few to judge."] if is_small else []
+            notes = [Remark("Means over runs; n is the number of a group's test rows.")]
+            notes += [Remark(f"? rests on under {ROWS_TO_JUDGE} rows, too few to judge.")] if is_small else []
             title = f"{title_of(contest)} · each group's {figure_in_words(name)}"
-            yield Table(title, headings, body, notes, "Mean over runs; n is the group's test rows.")
+            yield Table(title, headings, body, notes)
 
 
 def figure_in_words(name: str) -> str:
@@ -59,9 +60,9 @@ def class_tables(results: Results) -> dict[tuple[str, str], Table]:
                 name: (own / own.sum()).reindex(range(len(classes)), fill_value=0) for name, own in weights.items()
             }
             body = [[Entry(name), *(Entry(text.number(share), share) for share in own)] for name, own in shares.items()]
-            subtitle = "A method can have a small gap on a class just by hardly predicting it."
+            note = Remark("A method can have a small gap on a class just by hardly predicting it.")
             title = f"{dataset} · {protocol} · each class's share"
-            tables[dataset, protocol] = Table(title, ["method", *classes], body, subtitle=subtitle)
+            tables[dataset, protocol] = Table(title, ["method", *classes], body, [note])
     return tables
 
 

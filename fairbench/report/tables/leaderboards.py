@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,12 @@ from fairbench.analysis.runs import stacked
 from fairbench.core import defaults
 from fairbench.core.notes.figures import WorstOfRest
 from fairbench.core.notes.storage import notes_in
-from fairbench.core.status import FAILURES, Status
-from fairbench.counts import Array, Counts
+from fairbench.core.status import FAILURES
+from fairbench.counts import Counts
+from fairbench.report.tables.compared_rates import rate_columns
 from fairbench.report.tables.footnotes import advice, caveats
-from fairbench.report.tables.table import Entry, Table
+from fairbench.report.tables.marks import BELOW_CONSTANT, INCOMPLETE, key_to, method_marks
+from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
 from fairbench.results.folder import Results
@@ -27,16 +28,10 @@ from fairbench.results.group_counts import counts_by_cell
 Contest = tuple[str, str, str]
 """A dataset, a protocol and an attribute."""
 
-MARKS = {
-    "*": "gives everyone the same answer (in some or all runs), which looks perfectly fair. It is never first",
-    "†": "selected nothing in some runs, and fell back to a constant answer there",
-    "!": "has fewer runs than planned, since cells failed or were skipped. It goes behind methods that have more",
-}
 _TRANSFER = (
-    "At home is the same method on rows held out from the training domains; it learned 70% of those. A loss above 0 is "
-    "worse in the target, and ‡ where its 95% interval leaves out 0. Every run learns and tests the same rows, so only "
-    "their order and a method's own draws vary. Intervals add the sampling of the test rows, but not of the "
-    "training rows."
+    "At home: the same method, trained on 70% of the training domains' rows and tested on the rest. Loss: how much "
+    "worse it is in the target; ‡ marks a loss whose 95% interval leaves out 0. Every run uses the same rows, so the "
+    "intervals allow for the sampling of the test rows, but not of the training rows."
 )
 MOST_GROUPS_NAMED = 8
 
@@ -65,7 +60,7 @@ def leaderboard_tables(
     """Build one table for each contest. `significance` holds marks by contest, method and metric."""
     of_contests, shown, results = caveats(results), metric_displays(results), on_shared_runs(results)
     cells, runs = results.cells, defaultdict(list)
-    marks, names = method_marks(cells), {run.cell: run for run in cells[["cell", *KEYS[:3]]].itertuples()}
+    marks, names = method_marks(results), {run.cell: run for run in cells[["cell", *KEYS[:3]]].itertuples()}
     for (cell, attribute), counts in counts_by_cell(results).items():
         runs[names[cell].dataset, names[cell].protocol, attribute, names[cell].method].append(counts)
     contests: dict[Contest, dict[str, _Standing]] = defaultdict(dict)
@@ -79,7 +74,7 @@ def leaderboard_tables(
     failed = cells[cells.status.isin(FAILURES)][KEYS[:3]].drop_duplicates().to_numpy(object).tolist()
     for contest, standings in contests.items():
         for method in (method for dataset, protocol, method in failed if (dataset, protocol) == contest[:2]):
-            standings.setdefault(method, _Standing({}, None, "!"))
+            standings.setdefault(method, _Standing({}, None, INCOMPLETE))
     sizes = results.groups.groupby(["dataset", "protocol", "attribute", "group"], sort=False).rows.mean()
     sizes_by_contest: dict[Contest, dict[str, float]] = defaultdict(dict)
     for key, size in sizes.items():
@@ -92,7 +87,7 @@ def leaderboard_tables(
     }
     advised = advice(results)
     return {
-        contest: replace(table, notes=table.notes + of_contests[contest[:2]], advice=advised[contest[:2]])
+        contest: replace(table, notes=[*table.notes, *of_contests[contest[:2]]], advice=advised[contest[:2]])
         for contest, table in tables.items()
     }
 
@@ -117,38 +112,40 @@ def _leaderboard(
     columns = [("method", [Entry(method, mark=standing.marks) for method, standing in order.items()])]
     together: list[int] = []
     beside = next((gap for gap in (defaults.GAP_OF[kind], *gaps) if gap in gaps), None)  # it gets the rates beside it
-    has_rates = kind == "binary"
+    has_rates, flaws = kind == "binary", [standing.marks for standing in order.values()]
     for metric in metrics:
         rows = [standing.rows.get(metric) for standing in order.values()]
         if not (gaps and metric in defaults.RATES):
             marks = [significance.get((*contest, method, metric), "") for method in order]
-            columns.append((shown[metric].heading, metric_column(shown[metric], rows, marks)))
+            columns.append((shown[metric].heading, metric_column(shown[metric], rows, marks, flaws)))
         if metric in ranked and shown[metric].declared.depends_on_rows and any(map(_has_home, rows)):
             together += [len(columns), len(columns) + 1]
             columns += _beside_home(shown[metric], rows).items()
         elif metric == beside and has_rates:
-            rates = _granted([standing.counts for standing in order.values()], rows)
+            rates = rate_columns([standing.counts for standing in order.values()], rows)
             together += range(len(columns), len(columns) + len(rates))
             columns += rates.items()
     columns += _worst_of_rest(list(order.values()), gaps).items()
     every = [row for standing in order.values() for row in standing.rows.values()]
-    notes = [note for metric in metrics for note in shown[metric].notes] + list(_notes(order, every, beside))
+    notes = [*(Remark(note) for metric in metrics for note in shown[metric].notes), *_notes(order, every, beside)]
+    if beside and has_rates:
+        notes.insert(0, Remark("A rate is the share of a group that gets a positive prediction."))
     if any(map(_has_home, every)):
-        notes.append(_TRANSFER)
+        notes.append(Remark(_TRANSFER))
     body = [list(row) for row in zip(*(entries for _, entries in columns), strict=True)]
     notes += [f"{method} has no result here: none of its runs finished." for method in order if not order[method].rows]
     headings = [heading for heading, _ in columns]
     terms = [shown[metric].among(every).definition for metric in metrics if shown[metric].heading in headings]
-    return Table(title_of(contest), headings, body, notes, _subtitle(every, sizes, beside, has_rates), together, terms)
+    return Table(title_of(contest), headings, body, notes, _subtitle(every, sizes, beside), together, terms)
 
 
-def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Iterator[str]:
-    yield from (f"{mark} {meaning}." for mark, meaning in MARKS.items() if any(mark in s.marks for s in order.values()))
+def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Iterator[str | Remark]:
+    yield from key_to(standing.marks for standing in order.values())
     twins = {row.method: row.same_as for row in rows if isinstance(row.same_as, str)}
     for plain in dict.fromkeys(twins.values()):
         yield f"{text.few(method for method in twins if twins[method] == plain)} gave the same answers as {plain}."
-    if gap and (swinging := [method for method, standing in order.items() if _changes_sides(standing, gap)]):
-        yield f"The favoured group changes from run to run for {text.few(swinging)}, so the mean rates look too alike."
+    if gap and (swinging := tuple(method for method, standing in order.items() if _changes_sides(standing, gap))):
+        yield Remark("the favoured group changes between runs, so the mean rates look too alike.", swinging, "", True)
     yield from _farthest_groups([row for row in rows if row.metric != gap])
     reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in rows:
@@ -158,7 +155,7 @@ def _notes(order: dict[str, _Standing], rows: list[Any], gap: str | None) -> Ite
     for said in dict.fromkeys(reversed(small.values())):
         yield f"{text.few(text.words(metric) for metric in reversed(small) if small[metric] == said)}: {said}."
     for (metric, reason), methods in reasons.items():
-        yield f"{text.words(metric)} of {text.few(methods)}: {reason}."
+        yield Remark(f"{reason}.", tuple(methods), f"{text.words(metric)} of ", is_local=True)
 
 
 def _farthest_groups(rows: list[Any]) -> Iterator[str]:
@@ -184,10 +181,14 @@ def _changes_sides(standing: _Standing, gap: str) -> bool:
 
 
 def metric_column(
-    display: MetricDisplay, rows: list[Any], marks: list[str], decimals: int | None = None
+    display: MetricDisplay, rows: list[Any], marks: list[str], flaws: list[str], decimals: int | None = None
 ) -> list[Entry]:
-    """Build one metric's entries, from rows of the leaderboard. A row is None for a method that has none."""
+    """Build one metric's entries, from rows of the leaderboard. A row is None for a method that has none.
+
+    `marks` go beside the numbers. `flaws` are the methods' own marks.
+    """
     declared = display.declared
+    best = _best_methods(rows, flaws if declared.gap else [""] * len(rows))
     largest = max((abs(display.of_row(row)[0]) for row in rows if row is not None and row.n), default=0)
     usual = (3 if largest < 100 else 1) if declared.timed else text.decimals_for(largest)
     is_cost = declared.timed or (usual < 3 and not declared.gap)
@@ -204,8 +205,17 @@ def metric_column(
         spread = "" if is_cost or math.isnan(deviation) else text.number(deviation, decimals)
         limits = text.interval(low, high, decimals)
         hint = f"{limits if isinstance(row.interval, str) else 'No interval'}, from {text.counted(row.n, 'run')}"
-        entries.append(Entry(text.number(mean, decimals), mean, spread, mark, row.rank == 1, hint))
+        entries.append(Entry(text.number(mean, decimals), mean, spread, mark, row.method in best, hint))
     return entries
+
+
+def _best_methods(rows: list[Any], flaws: list[str]) -> set[str]:
+    """Name the methods that are ranked first, once those that a constant answer beats are put aside."""
+    ranked = [(row, own) for row, own in zip(rows, flaws, strict=True) if row is not None and not pd.isna(row.rank)]
+    if not any(row.rank == 1 and BELOW_CONSTANT in own for row, own in ranked):
+        return {row.method for row, _ in ranked if row.rank == 1}
+    left = [row for row, own in ranked if BELOW_CONSTANT not in own and row.complete and not row.constant]
+    return {row.method for row in left if row.rank == min(other.rank for other in left)}
 
 
 def _has_home(row: Any) -> bool:
@@ -236,38 +246,7 @@ def _worst_of_rest(standings: list[_Standing], gaps: list[str]) -> dict[str, lis
     return {"worst of the rest": entries} if any(entry.text for entry in entries) else {}
 
 
-def _granted(counts: list[Counts | None], gaps: list[Any]) -> dict[str, list[Entry]]:
-    """Build columns for the rate of positive predictions on each side of the gap, given its rows of the leaderboard.
-
-    They are shown because a gap also closes when a group simply gets fewer positive predictions.
-    """
-    farthest = [row.gap_to if row is not None and isinstance(row.gap_to, str) else None for row in gaps]
-    compared = [runs and _compared_with(group, runs) for runs, group in zip(counts, farthest, strict=True)]
-    rates = [np.full(2, np.nan) if runs is None else _mean_rates(runs) for runs in compared]
-    first = next(filter(None, counts))
-    sides = first.sides().groups if first.privileged is not None else ("highest", "lowest")
-    columns = [[Entry(text.number(rate[at]), float(rate[at])) for rate in rates] for at in range(2)]
-    if not any(farthest):
-        return {f"{side} rate": column for side, column in zip(sides, columns, strict=True)}
-    names = [Entry(runs.sides().groups[1] if runs else "") for runs in compared]
-    return {f"{sides[0]} rate": columns[0], "other rate": columns[1], "other group": names}
-
-
-def _compared_with(group: str | None, runs: Counts) -> Counts:
-    pooled, *pairs = runs.comparisons()
-    return next((pair for pair in pairs if pair.groups[1] == group), pooled)
-
-
-def _mean_rates(runs: Counts) -> Array:
-    granted, total = runs.sides().trials()
-    by_run = granted / np.where(total > 0, total, np.nan)
-    if runs.privileged is None:
-        by_run = np.column_stack([np.fmax.reduce(by_run, axis=1), np.fmin.reduce(by_run, axis=1)])
-    seen = (~np.isnan(by_run)).sum(axis=0)
-    return np.asarray(np.nansum(by_run, axis=0) / np.where(seen, seen, np.nan))
-
-
-def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None, has_rates: bool) -> str:
+def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None) -> str:
     most = max(row.n for row in rows)
     sizes = {text.visible(group): size for group, size in sizes.items()}
     up_to = "up to " if any(0 < row.n < most for row in rows) else ""
@@ -276,14 +255,5 @@ def _subtitle(rows: list[Any], sizes: dict[str, float], gap: str | None, has_rat
     if len(sizes) > MOST_GROUPS_NAMED:
         groups = f"{len(sizes)} groups of {min(sizes.values()):,.0f} to {max(sizes.values()):,.0f}"
     chance = max((row.chance_gap for row in rows if row.metric == gap and row.chance_gap > 0), default=None)
-    if gap and not has_rates:
-        by_chance = f"\nChance alone gives up to {chance:.3f} for {text.words(gap)}." if chance else ""
-        return f"{runs}. Test rows: {groups}.{by_chance}"
-    by_chance = f"; chance alone gives a gap of up to {chance:.3f}" if chance else ""
-    return f"{runs}. Test rows: {groups}." + (f"\nA rate is the share granted{by_chance}." if gap else "")
-
-
-def method_marks(cells: pd.DataFrame) -> dict[tuple[str, str, str], str]:
-    flags = {"*": cells.constant.eq(True), "†": cells.empty_selection.eq(True), "!": cells.status != Status.OK}
-    by_method = pd.DataFrame(flags).groupby([cells.dataset, cells.protocol, cells.method], sort=False).any()
-    return {key: "".join(compress(flags, raised)) for key, *raised in by_method.itertuples(name=None)}
+    by_chance = f"\nChance alone gives a {text.gap_name(gap)} of up to {chance:.3f}." if gap and chance else ""
+    return f"{runs}. Test rows: {groups}.{by_chance}"

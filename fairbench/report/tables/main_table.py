@@ -22,18 +22,13 @@ from fairbench.report.tables.captions import (
     test_in_words,
 )
 from fairbench.report.tables.footnotes import caveats
-from fairbench.report.tables.leaderboards import Contest, method_marks, metric_column
+from fairbench.report.tables.leaderboards import Contest, metric_column
+from fairbench.report.tables.marks import key_to, method_marks, united
 from fairbench.report.tables.significance import significance_marks
 from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
 from fairbench.report.words.metrics import metric_displays
 from fairbench.results.folder import Results
-
-_MARKS = {
-    "*": "gives everyone the same answer in some or all runs",
-    "†": "selected no feature in some runs",
-    "!": "lacks runs that failed or were skipped",
-}
 
 
 @dataclass(frozen=True)
@@ -80,13 +75,19 @@ def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> Mai
 
     shared, shown, tests = on_shared_runs(results), metric_displays(whole), _tests(results, contests, metrics, baseline)
     board = {tuple(row[:5]): row for row in shared.leaderboard.astype(object).itertuples(index=False)}
-    marks, flaws = significance_marks(tests) if len(tests) else {}, method_marks(shared.cells)
-    columns = [[Entry(names.of(method), mark=_marks_of(flaws, contests, method)) for method in methods]]
+    marks, flaws = significance_marks(tests) if len(tests) else {}, method_marks(shared)
+    columns = [
+        [
+            Entry(names.of(method), mark=united(flaws.get((*one[:2], method), "") for one in contests))
+            for method in methods
+        ]
+    ]
     for dataset, protocol, attribute in contests:
         for metric in metrics:
             rows = [board.get((dataset, protocol, method, attribute, metric)) for method in methods]
             own_marks = [marks.get((dataset, protocol, attribute, method, metric), "") for method in methods]
-            columns.append(metric_column(shown[metric], rows, own_marks, choice.decimals))
+            own_flaws = [flaws.get((dataset, protocol, method), "") for method in methods]
+            columns.append(metric_column(shown[metric], rows, own_marks, own_flaws, choice.decimals))
 
     headings = headings_of(contests, names)
     used = [row for key, row in board.items() if (*key[:2], key[3]) in headings and key[4] in metrics]
@@ -149,17 +150,12 @@ def _tests(results: Results, contests: list[Contest], metrics: list[str], baseli
     return tests[is_shown & tests.metric.isin(ranked)]
 
 
-def _marks_of(marks: Mapping[tuple[str, str, str], str], contests: list[Contest], method: str) -> str:
-    found = "".join(marks.get((dataset, protocol, method), "") for dataset, protocol, _ in contests)
-    return "".join(mark for mark in _MARKS if mark in found)
-
-
 def _notes(
     results: Results, headings: Mapping[Contest, str], columns: list[list[Entry]], rows: Sequence[Any], names: Renaming
 ) -> Iterator[str]:
     if any(entry.spread for column in columns for entry in column):
         yield "± is the standard deviation over runs."
-    yield from (f"{mark} {meaning}." for mark, meaning in _MARKS.items() if any(mark in e.mark for e in columns[0]))
+    yield from map(str, key_to(entry.mark for entry in columns[0]))
     if any(entry.text == text.MISSING for column in columns[1:] for entry in column):
         yield f"{text.MISSING} no result: it did not run, failed, or the metric is undefined."
     found: dict[str, list[str]] = {}
@@ -176,7 +172,7 @@ def _notes(
         farthest = list(dict.fromkeys(row.gap_to for row in _with("gap_to", own) if not row.constant))
         said += [f"The gaps are widest to {' or '.join(farthest)}."] if farthest else []
         said += [f"Among the groups, {row.small_groups}." for row in _with("small_groups", own)[:1]]
-        for note in dict.fromkeys([*of_contests[contest[:2]], *said]):
+        for note in dict.fromkeys([*map(str, of_contests[contest[:2]]), *said]):
             found.setdefault(note, []).append(heading)
     yield from placed_notes(found, len(headings))
 

@@ -1,10 +1,7 @@
 """What the results came from: the datasets, the versions and machines, and the suites."""
 
-import json
-import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import pandas as pd
 
@@ -18,30 +15,6 @@ _LABELS = {
     "classes": " The label is whether a row is of the commonest class.",
     "number": " The label is whether a row's number is above the median.",
 }
-
-
-@dataclass(frozen=True)
-class StoredSuite:
-    name: str
-    text: str
-    command: str
-    """The command that runs it again, once it is saved under its name."""
-
-
-def suites(results: Results) -> Iterator[StoredSuite]:
-    """Yield each stored suite, with a command that runs it again. A suite that held live objects is not stored."""
-    seeds = {tuple(sorted(some)) for some in results.cells.groupby(["dataset", "protocol", "method"]).seed.unique()}
-    # The command may have overridden the suite's seeds, but only with one count for every method.
-    common = min(seeds) if len(seeds) == 1 else ()
-    count = len(common) if common == tuple(range(len(common))) else 0
-    for stored in results.record["suites"]:
-        if "text" in stored:
-            command = f"fairbench run {shlex.quote(stored['name'])}" + (f" --seeds {count}" if count else "")
-            yield StoredSuite(stored["name"], stored["text"], command)
-        else:
-            name = Path(stored["name"]).with_suffix(".json").name
-            command = f"fairbench.run(json.load(open({name!r}))" + (f", seeds={count})" if count else ")")
-            yield StoredSuite(name, json.dumps(stored["content"], indent=1), command)
 
 
 def runs_table(results: Results) -> Table:

@@ -22,11 +22,9 @@ REPRODUCED_WITHIN = 1
 """How far a task's area may move when an entry is run again."""
 ENTERED, FAILED, UNVERIFIED = "•", "†", "?"
 _FIGURES = ["area", "difference", "least gap", "TPR fall", "reads group"]
-_TERMS = [
-    "area: 0 for a constant answer, 50 for a good plain learner, and 100 for its accuracy with no gap.",
-    "least gap: its smallest. TPR fall: the most that a group's true-positive rate falls there.",
-    "reads group: whether changing a person's group changes its answers or scores.",
-]
+_AREA = "area: 0 for a constant answer, 50 for a good plain learner, and 100 for its accuracy with no gap."
+_FAIREST = "least gap: at its fairest setting. TPR fall: the most that any group's true-positive rate falls."
+_TERMS = ["reads group: whether changing a person's group changes its answers or scores."]
 
 
 def answers_of(board: Board) -> list[Table]:
@@ -48,7 +46,9 @@ def leaderboard(board: Board) -> Table:
         body[-1] += [_share_kept(board, one)] if selects else []
     headings = ["method", "rank", "range", *_FIGURES, *(["columns kept"] if selects else [])]
     notes = [
+        _AREA,
         "range: the middle 95% of its ranks when the tasks are drawn again. ± gives a 95% interval.",
+        _FAIREST,
         *_marks(board.ranked),
         *filter(None, [board.track.rules.get("caveat")]),
     ]
@@ -72,7 +72,7 @@ def _on_shared_tasks(board: Board, partial: list[Entrant]) -> Table:
         f"{title_of(board)} · no rank for {text.few(one.label for one in partial)}",
         ["method", *_FIGURES],
         [[name_of(one), *_figures(figures(one, best, tasks), one is best)] for one in some],
-        [f"Differences are from {best.label}. ± gives a 95% interval.", *_marks(some)],
+        [_AREA, f"Differences are from {best.label}. ± gives a 95% interval.", _FAIREST, *_marks(some)],
         f"A rank needs all {len(board.tasks)} tasks. These are means over {text.joined(tasks)}.",
         range(2, 1 + len(_FIGURES)),
         _TERMS,

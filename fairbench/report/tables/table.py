@@ -32,8 +32,31 @@ class Entry:
             return ""
         return "±" + (self.spread[1:] if self.spread.startswith("0.") else self.spread)
 
+    def marked(self, mark: str) -> "Entry":
+        return replace(self, mark=mark)
+
     def __str__(self) -> str:
         return self.text + (f" ± {self.spread}" if self.spread else "") + (f" {self.mark}" if self.mark else "")
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A footnote, whose parts are kept apart so that several tables' copies of it can be joined."""
+
+    said: str
+    about: tuple[str, ...] = ()
+    """The methods that it is about."""
+    opening: str = ""
+    """What stands before their names."""
+    is_local: bool = False
+    """Whether it holds only under its own table, unlike the key to a mark or a method's caveat."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.opening, self.said
+
+    def __str__(self) -> str:
+        return f"{self.opening}{text.few(self.about)}: {self.said}" if self.about else self.said
 
 
 @dataclass(frozen=True)
@@ -41,13 +64,13 @@ class Table:
     title: str
     headings: list[str]
     rows: list[list[Entry]]
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str | Remark] = ()
     subtitle: str = ""
     together: Sequence[int] = ()
     """Columns that must stay in one panel with the column before."""
     terms: list[str] = field(default_factory=list)
-    """What its headings mean. Where several tables are printed together, each is said once."""
-    advice: list[str] = field(default_factory=list)
+    """What its headings mean. The terminal shows these only under `--details`."""
+    advice: Sequence[str | Remark] = ()
     """Notes for the author, which stay out of the LaTeX."""
     for_a_paper: bool = True
     """Whether the report offers it as LaTeX."""
@@ -56,7 +79,7 @@ class Table:
 
     @property
     def footnotes(self) -> list[str]:
-        return [*self.notes, *self.advice, *self.terms]
+        return [*map(str, (*self.notes, *self.advice)), *self.terms]
 
     def is_numeric(self, column: int) -> bool:
         return any(row[column].value is not None for row in self.rows)
@@ -79,7 +102,7 @@ class Table:
             yield replace(self, headings=[self.headings[at] for at in columns], rows=rows, together=())
 
 
-def table_of(frame: pd.DataFrame, title: str, notes: Sequence[str] = (), subtitle: str = "") -> Table:
+def table_of(frame: pd.DataFrame, title: str, notes: Sequence[str | Remark] = (), subtitle: str = "") -> Table:
     """Turn a DataFrame into a `Table`, leaving out the columns that are empty."""
     kept = {name: column.tolist() for name, column in frame.items() if frame.empty or column.count()}
     columns = [[_entry(name, value) for value in values] for name, values in kept.items()]
@@ -99,19 +122,23 @@ def _entry(column: str, value: Any) -> Entry:
     return Entry(str(value))
 
 
-def compact_text(entry: Entry) -> str:
-    return f"{entry.text}{entry.short_spread} {entry.mark}".rstrip()
+def compact_columns(table: Table) -> list[list[str]]:
+    """Write each column's entries for the terminal. Numbers leave room for their column's marks, so they line up."""
+    columns = []
+    for at in range(len(table.headings)):
+        entries = [row[at] for row in table.rows]
+        room = max((len(entry.mark) + 1 for entry in entries if entry.mark), default=0) if table.is_numeric(at) else 0
+        marks = [(entry.mark and f" {entry.mark}").ljust(room) for entry in entries]
+        columns.append([f"{entry.text}{entry.short_spread}{mark}" for entry, mark in zip(entries, marks, strict=True)])
+    return columns
 
 
 def column_widths(table: Table) -> list[int]:
     """Compute each column's width in the terminal. Headings wrap between words, and long text wraps anywhere."""
     widths = []
-    for column, heading in enumerate(table.headings):
-        pieces = [
-            *text.visible(heading).split(),
-            *(text.visible(compact_text(row[column])) for row in table.rows),
-        ]
-        widths.append(min(max(map(cell_len, pieces), default=1), WIDEST_TEXT if column else WIDEST_NAME))
+    for at, (heading, entries) in enumerate(zip(table.headings, compact_columns(table), strict=True)):
+        pieces = [*text.visible(heading).split(), *map(text.visible, entries)]
+        widths.append(min(max(map(cell_len, pieces), default=1), WIDEST_TEXT if at else WIDEST_NAME))
     return widths
 
 

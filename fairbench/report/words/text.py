@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 MISSING = "–"
@@ -78,3 +78,8 @@ def sentence(clause: str) -> str:
 def gap_name(metric: str) -> str:
     """Write a metric as in "gap in statistical parity", unless its own name says that it is a gap."""
     return words(metric) if metric.endswith("_gap") else f"gap in {words(metric)}"
+
+
+def intersections_among(attributes: Sequence[str]) -> list[str]:
+    """Pick the attributes that only combine others, such as `sex & race`. The first was asked for, so it never is."""
+    return [name for name in attributes[1:] if " & " in name and set(name.split(" & ")) <= set(attributes)]

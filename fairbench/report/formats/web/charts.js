@@ -1,6 +1,6 @@
 // Draws the charts of figures/chart.py as SVG, at the width at hand, without the methods that are hidden.
 
-const PANEL = 420, MARKER = 9, LINE_WIDENING = 1.7, LETTER = 6.6, TEXT_LINE = 14, GREY = "#777";
+const PANEL = 420, MARKER = 9, LINE_WIDENING = 1.7, LETTER = 6.6, TEXT_LINE = 14, FEWEST_STEPS = 5.5, GREY = "#777";
 const isShown = series => !series.methods.length || series.methods.some(method => !hidden.has(method));
 
 function drawChart(figure, width) {
@@ -11,8 +11,23 @@ function drawChart(figure, width) {
   figure.querySelector(".drawing").replaceChildren(drawn, key(chart));
 }
 
-function drawingOf(chart, width) {
-  const shown = chart.series.filter(isShown);
+// The chart without its hidden methods: their series, their points in a sweep, and their names down the side.
+function inView(chart) {
+  const isAName = series => chart.y.names && !series.name && series.methods.length === 1 && series.y.length === 1;
+  const gone = chart.series.filter(series => isAName(series) && !isShown(series)).map(series => series.y[0]);
+  const series = chart.series.filter(isShown).map(one => {
+    const isKept = (_, at) => one.methods.length !== one.x.length || !hidden.has(one.methods[at]);
+    const kept = Object.fromEntries(["x", "y", "x_spans", "y_spans", "sizes", "rings", "says"].map(name => [name, one[name].filter(isKept)]));
+    // The last end of a bar moves up, and not down, if its own name is gone.
+    const y = kept.y.map((place, at) => place === null ? null : place - gone.filter(other => other < place + (at ? 0.5 : 0)).length);
+    return { ...one, ...kept, y: gone.length ? y : kept.y };
+  });
+  const names = chart.y.names?.filter((_, at) => !gone.includes(at));
+  return names?.length === 0 ? { ...chart, series: [], y: { ...chart.y, names: [""] } } : { ...chart, series, y: { ...chart.y, names } };
+}
+
+function drawingOf(whole, width) {
+  const chart = inView(whole), shown = chart.series;
   const names = (chart.y.names ?? []).map(name => inLines(name, Math.floor(0.45 * width / LETTER)));
   const left = names.length ? 10 + LETTER * Math.max(...names.flat().map(line => line.length)) : 62;
   const sideBySide = shown.filter(series => series.x_spans.length).length;
@@ -55,7 +70,6 @@ function strokes(series, x, y) {
   return [
     series.x_spans.map((span, at) => path(span.map(end => [end, series.y[at]]), { opacity: 0.4 })),
     series.y_spans.map((span, at) => path(span.map(end => [series.x[at], end]), { opacity: 0.4 })),
-    series.moved.map((place, at) => path([points[at], place], { stroke: "#333", "stroke-width": 0.6 })),
     series.line ? path(points.filter(point => !point.includes(null)), { ...lineStyle(series), "data-says": series.name }) : null,
   ];
 }
@@ -67,11 +81,11 @@ function lineStyle(series) {
 
 function markers(series, x, y) {
   return series.x.map((value, at) => {
-    const [a, b] = series.moved[at] ?? [value, series.y[at]], size = series.sizes[at] ?? 1;
+    const [a, b] = [value, series.y[at]], size = series.sizes[at] ?? 1;
     if (a === null || b === null || !size || !series.marker) return null;
     const says = series.says[at] ?? `${series.name}: ${+b.toPrecision(3)} after ${a.toLocaleString("en")}`;
     return svg("g", { transform: `translate(${x.at(a)} ${y.at(b)})`, tabindex: 0, role: "img", "aria-label": says, "data-says": says },
-      svg("circle", { r: MARKER, fill: "transparent", stroke: series.rings[at] ? GREY : null }), marker(series, size));
+      svg("circle", { r: MARKER, fill: "white", "fill-opacity": 0, stroke: series.rings[at] ? GREY : null }), marker(series, size));
   });
 }
 
@@ -84,12 +98,16 @@ function marker(series, size = 1) {
 // A method's entry is a button, which hides it everywhere or shows it again.
 function key(chart) {
   return html("div", { class: "key" }, chart.series.filter(series => series.name).map(series => {
-    const swatch = svg("svg", { width: 30, height: 20, viewBox: "-15 -10 30 20" },
-      series.line ? svg("line", { x1: -15, x2: 15, stroke: series.colour, ...lineStyle(series) }) : null,
-      series.marker ? marker(series) : series.rings.length ? svg("circle", { r: MARKER - 1, fill: "none", stroke: GREY }) : null);
-    if (!series.methods.length) return html("span", {}, swatch, series.name);
-    return html("button", { "aria-pressed": isShown(series), "data-methods": JSON.stringify(series.methods) }, swatch, series.name);
+    if (!series.methods.length) return html("span", {}, swatch(series), series.name);
+    const state = { "aria-pressed": isShown(series), "data-methods": JSON.stringify(series.methods) };
+    return html("button", state, swatch(series), html("span", {}, breakable(series.name)));
   }));
+}
+
+function swatch(series) {
+  return svg("svg", { width: 30, height: 20, viewBox: "-15 -10 30 20" },
+    series.line ? svg("line", { x1: -15, x2: 15, stroke: series.colour, ...lineStyle(series) }) : null,
+    series.marker ? marker(series) : series.rings.length ? svg("circle", { r: MARKER - 1, fill: "none", stroke: GREY }) : null);
 }
 
 function scale(axis, values, from, to) {
@@ -103,7 +121,7 @@ function scale(axis, values, from, to) {
   const room = 0.04 * (most - least) || 0.01;
   const [low, high] = axis.limits?.map(warp) ?? [least - room, most + room];
   const at = value => +(from + (warp(value) - low) / (high - low) * (to - from)).toFixed(1);
-  const ticks = axis.log ? logTicks(low, high) : evenTicks(low, high, Math.abs(to - from) / 55);
+  const ticks = axis.log ? logTicks(low, high) : evenTicks(low, high, Math.max(Math.abs(to - from) / 55, FEWEST_STEPS));
   const label = value => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 });
   return { at, ticks, label };
 }
@@ -122,7 +140,7 @@ function logTicks(low, high) {
 
 function inLines(label, width) {
   const lines = [""];
-  for (const piece of label.split(/(?<=[ +(])/).flatMap(piece => piece.match(new RegExp(`.{1,${width}}`, "gsu")) ?? [])) {
+  for (const piece of label.split(/(?<=[ +(=_:/-])/).flatMap(piece => piece.match(new RegExp(`.{1,${width}}`, "gsu")) ?? [])) {
     if (lines.at(-1) && (lines.at(-1) + piece).trimEnd().length > width) lines.push("");
     lines[lines.length - 1] += piece;
   }

@@ -15,5 +15,8 @@ const html = (tag, attributes = {}, ...children) => filled(document.createElemen
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// The methods that the reader has put aside, by label.
+// A label, with places at which a narrow column may wrap it.
+const breakable = label => label.split(/(?<=[+(=_:/])/).flatMap(piece => [piece, html("wbr")]);
+
+// The methods that the address hides, by label.
 const hidden = new Set();

@@ -1,9 +1,9 @@
-// The leaderboard's page. What is shown follows from its address alone, so Back works and a view can be sent as a link.
+// The leaderboard's page.
 
 const WIDEST_PANEL = 380;
 
 function currentView() {
-  const asked = { ...data.opening, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
+  const asked = { ...data.opening, ...Object.fromEntries(address()) };
   const boardOf = ({ track, gap }) => data.boards.find(board => board.track === track && board.gap === gap);
   const board = boardOf(asked) ?? boardOf(data.opening), blind = asked.blind === "yes" ? "yes" : "no";
   const entries = board.entries.filter(entry => entry.blind || blind === "no");
@@ -13,15 +13,9 @@ function currentView() {
   return { board, entries, first, second, choices: { track: board.track, gap: board.gap, blind, first: first.label, second: second.label } };
 }
 
-function choose(name, value) {
-  const address = new URLSearchParams(location.hash.slice(1));
-  address.set(name, value);
-  history.pushState(null, "", `#${address}`);
-  show();
-}
-
 function show() {
   const { board, entries, first, second, choices } = currentView();
+  sortTables();
   for (const section of all("section")) {
     section.hidden = Object.entries(section.dataset).some(([name, value]) => choices[name] !== value);
   }
@@ -80,15 +74,15 @@ function panel(task, pair, width) {
 const says = (name, gap, accuracy) => `${name}: accuracy ${accuracy.toFixed(3)}, gap ${gap.toFixed(3)}`;
 
 function seriesOf(points, look) {
-  const none = { methods: [], x_spans: [], y_spans: [], band: [], moved: [], sizes: [], rings: [], says: [], dash: [], line: 0 };
+  const none = { methods: [], x_spans: [], y_spans: [], band: [], sizes: [], rings: [], says: [], dash: [], line: 0 };
   return { ...none, x: points.map(point => point[0]), y: points.map(point => point[1]), ...look };
 }
 
-addEventListener("change", ({ target }) => choose(target.name, target.value));
+addEventListener("change", ({ target }) => choose({ [target.name]: target.value }));
 addEventListener("click", ({ target }) => {
   if (!target.matches("button.method")) return;
-  choose("first", target.textContent);
+  choose({ first: target.textContent });
   document.getElementById("comparison").scrollIntoView();
 });
-for (const event of ["popstate", "pageshow", "resize"]) addEventListener(event, show);
+addEventListener("resize", show);
 show();

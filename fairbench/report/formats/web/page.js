@@ -1,41 +1,92 @@
-// Filtering, the tip that explains a number, and printing.
+// The report's page: its controls, the tip that explains a number, and printing.
 
-const NARROWEST_CHART = 280, WIDEST_CHART = 620;
+const NARROWEST_CHART = 280, WIDEST_CHART = 620, CHART_ON_PAPER = 480;
 
-// A label may hold a comma, so the whole text is tried first.
-function filterBy(text) {
-  const matching = words => data.methods.filter(method => words.some(word => method.toLowerCase().includes(word)));
-  const whole = matching([text.trim().toLowerCase()]);
-  const kept = whole.length ? whole : matching(text.toLowerCase().split(",").map(word => word.trim()).filter(Boolean));
+function currentView() {
+  const asked = address(), one = (name, allowed) => allowed.includes(asked.get(name)) ? asked.get(name) : data.opening[name];
+  return {
+    gap: one("gap", data.gaps), limit: asked.get("limit") ?? data.opening.limit, intervals: asked.has("intervals"),
+    first: one("first", data.methods), second: one("second", data.methods),
+  };
+}
+
+function show() {
+  const view = currentView(), asked = address().getAll("hide");
   hidden.clear();
-  for (const method of data.methods) if (!kept.includes(method)) hidden.add(method);
+  for (const method of data.methods) if (asked.includes(method)) hidden.add(method);
+  for (const control of all("main select[name], main input[type=number]")) {
+    if (control.value !== view[control.name]) control.value = view[control.name];
+  }
+  document.body.classList.toggle("with-intervals", field("intervals").checked = view.intervals);
   showChosenMethods();
-}
-
-function toggle(button) {
-  const figure = button.closest("figure"), wasShown = button.getAttribute("aria-pressed") === "true";
-  for (const method of JSON.parse(button.dataset.methods)) wasShown ? hidden.add(method) : hidden.delete(method);
-  showChosenMethods();
-  all("button", figure).find(other => other.dataset.methods === button.dataset.methods).focus();
-}
-
-function showChosenMethods() {
-  for (const row of all("[data-method]")) row.hidden = hidden.has(data.methods[row.dataset.method]);
-  field("show-all").hidden = !hidden.size;
-  field("show-all").textContent = `${hidden.size} hidden: show all`;
-  answerWithin();
+  showChosenFigures();
+  sortTables();
+  updateTableFiles();
+  answerQuestions(view);
   drawCharts();
 }
 
-function drawCharts(figures = all("figure").filter(figure => figure.matches(":not(.alternatives *), .chosen"))) {
-  const width = Math.max(NARROWEST_CHART, Math.min(field("answer").clientWidth, WIDEST_CHART));
-  for (const figure of figures) drawChart(figure, width);
+function showChosenMethods() {
+  for (const box of all("#picker input")) box.checked = !hidden.has(data.methods[box.value]);
+  for (const row of all("[data-method]")) row.hidden = hidden.has(data.methods[row.dataset.method]);
+  field("picked").textContent = hidden.size ? `${data.methods.length - hidden.size} of ${data.methods.length}` : "all";
+  field("hiding").hidden = !hidden.size;
+  field("hidden-names").replaceChildren(...[...hidden].flatMap((method, at) => [at ? ", " : "", ...breakable(method)]));
+  const quoted = label => `'${label.replaceAll("'", "'\\''")}'`, shown = data.methods.filter(method => !hidden.has(method));
+  field("narrowing").textContent = `fairbench report FOLDER ${shown.map(method => `--method ${quoted(method)}`).join(" ")}`;
 }
 
-function chooseFigure(select) {
-  const figures = all("figure", select.closest(".alternatives"));
-  figures.forEach((figure, at) => figure.classList.toggle("chosen", at === select.selectedIndex));
-  drawCharts([figures[select.selectedIndex]]);
+function showChosenFigures() {
+  all(".alternatives").forEach((group, number) => {
+    const figures = all("figure", group), asked = address().get(`figure-${number}`), chosen = figures[asked] ? +asked : 0;
+    group.querySelector("select").selectedIndex = chosen;
+    figures.forEach((figure, at) => figure.classList.toggle("chosen", at === chosen));
+  });
+}
+
+function drawCharts(isForPaper = false) {
+  const width = isForPaper ? CHART_ON_PAPER : Math.max(NARROWEST_CHART, Math.min(field("answer").clientWidth, WIDEST_CHART));
+  const state = JSON.stringify([width, ...hidden]);
+  for (const figure of all("figure")) {
+    if (figure.dataset.drawn === state || !(isForPaper || figure.matches(":not(.alternatives *), .chosen"))) continue;
+    drawChart(figure, width);
+    updateFigureFile(figure);
+    figure.dataset.drawn = state;
+  }
+}
+
+function setShown(methods, isWanted) {
+  choose({ hide: data.methods.filter(method => methods.includes(method) ? !isWanted : hidden.has(method)) });
+}
+
+function setUpControls() {
+  addEventListener("input", ({ target }) => {
+    if (target.closest("#picker")) setShown([data.methods[target.value]], target.checked);
+    else if (target.id === "intervals") choose({ intervals: target.checked ? "yes" : null });
+    else if (target.name) choose({ [target.name]: target.value }, target.type === "number" ? "replaceState" : "pushState");
+    else choose({ [`figure-${all(".alternatives").indexOf(target.closest(".alternatives"))}`]: target.selectedIndex });
+  });
+  addEventListener("click", event => {
+    const [entry, every, link] = ["[data-methods]", "[data-show]", "a[href^='#']"].map(selector => event.target.closest(selector));
+    if (!event.target.closest("#picker")) field("picker").open = false;
+    if (every) setShown(data.methods, every.dataset.show === "all");
+    if (entry) {
+      const figure = entry.closest("figure");
+      setShown(JSON.parse(entry.dataset.methods), entry.getAttribute("aria-pressed") !== "true");
+      all("button", figure).find(other => other.dataset.methods === entry.dataset.methods).focus();
+    }
+    if (link) {  // following it would replace the whole address
+      event.preventDefault();
+      choose({ at: link.hash.slice(1) });
+      scrollToTheAddress();
+    }
+  });
+  // A phone reports a resize whenever its address bar slides away. Charts are drawn again only if their width changes.
+  addEventListener("resize", () => matchMedia("print").matches || drawCharts());
+}
+
+function scrollToTheAddress() {
+  field(address().get("at"))?.scrollIntoView();
 }
 
 function explain(target) {
@@ -51,7 +102,7 @@ function explain(target) {
 
 function setUpTips() {
   for (const name of all("a[href^='#method-']")) {
-    name.dataset.says = all(".what", field(name.hash.slice(1))).map(part => part.textContent).join(" ");
+    name.dataset.says = [...new Set(all(".what", field(name.hash.slice(1))).map(part => part.textContent))].join(" ");
   }
   for (const cell of all("td[data-says]")) cell.setAttribute("aria-description", cell.dataset.says);
   for (const kind of ["focusin", "mouseover", "click"]) addEventListener(kind, event => explain(event.target));
@@ -62,9 +113,9 @@ function setUpTips() {
 function setUpPrinting() {
   let folded = [];
   addEventListener("beforeprint", () => {
-    folded = all("main details:not([open])");
+    folded = all("section details:not([open])");
     for (const details of folded) details.open = true;
-    for (const figure of all("figure")) drawChart(figure, 480);
+    drawCharts(true);
   });
   addEventListener("afterprint", () => {
     for (const details of folded) details.open = false;
@@ -72,21 +123,10 @@ function setUpPrinting() {
   });
 }
 
-addEventListener("click", ({ target }) => {
-  if (target.closest("[data-methods]")) toggle(target.closest("[data-methods]"));
-});
-field("filter").addEventListener("input", ({ target }) => filterBy(target.value));
-field("show-all").addEventListener("click", () => filterBy(field("filter").value = ""));
-field("intervals").addEventListener("input", ({ target }) => document.body.classList.toggle("with-intervals", target.checked));
-for (const select of all(".alternatives select")) {
-  select.addEventListener("input", () => chooseFigure(select));
-  chooseFigure(select);
-}
-// A phone reports a resize whenever its address bar slides away.
-let drawnAt = innerWidth;
-addEventListener("resize", () => drawnAt !== (drawnAt = innerWidth) && drawCharts());
 document.querySelector("nav details").open = matchMedia("(min-width: 60rem)").matches;
 setUpQuestions();
+setUpControls();
 setUpTips();
 setUpPrinting();
-showChosenMethods();
+show();
+scrollToTheAddress();

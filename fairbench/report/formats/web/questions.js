@@ -1,4 +1,4 @@
-// Answers the reader's two questions, from the numbers of questions.py.
+// Answers the reader's questions, from the numbers of page/script_data.py.
 
 const ALPHA = 0.05;
 const field = id => document.getElementById(id);
@@ -7,36 +7,44 @@ const note = content => html("p", { class: "note" }, content);
 const valueCell = value => html("td", { class: "number", tabindex: 0, "data-says": value.says }, value.text);
 
 function grid(headings, rows) {
-  const top = html("tr", {}, headings.map(([name, kind]) => html("th", { scope: "col", class: kind }, name)));
+  const top = html("tr", {}, headings.map(([name, kind]) => html("th", { scope: "col", class: kind }, breakable(name))));
   const body = rows.map(([name, ...cells]) => html("tr", {}, html("th", { scope: "row" }, name), cells));
   return html("div", { class: "scroll" }, html("table", {}, html("thead", {}, top), html("tbody", {}, body)));
 }
 
-function answerWithin() {
-  const gap = field("gap-metric").value, limit = field("gap-limit").valueAsNumber;
+function answerQuestions(view) {
+  all("#answer .findings").forEach((list, at) => {
+    list.replaceChildren(...findingsOf(data.families[at], view).map(finding => html("li", {}, finding)));
+  });
+  answerWithin(view.gap, view.limit === "" ? NaN : +view.limit);
+  answerComparison(view.first, view.second);
+}
+
+function answerWithin(gap, limit) {
   if (!gap) return answer("within", "No gap was measured.");
   if (!(limit >= 0)) return answer("within", "Give a limit of 0 or more.");
-  const performance = data.headline.find(name => !data.metrics[name].gap);
-  const rows = data.tasks.filter(task => gap in task.metrics).map(task => {
-    const gaps = task.metrics[gap].values, scores = task.metrics[performance]?.values ?? {};
-    const isSound = at => !gaps[at].constant && gaps[at].complete && !hidden.has(data.methods[at]);
-    const left = Object.keys(gaps).filter(at => isSound(at) && gaps[at].distance <= limit);
+  const tasks = data.tasks.filter(task => gap in task.metrics);
+  const rows = tasks.map(task => {
+    const gaps = task.metrics[gap].values, scores = task.metrics[task.performance]?.values ?? {};
+    const within = Object.keys(gaps).filter(at => isSound(gaps[at]) && gaps[at].distance <= limit);
+    const left = within.filter(at => !hidden.has(data.methods[at])), inHiding = within.length - left.length;
     left.sort((a, b) => (scores[a] ?? gaps[a]).distance - (scores[b] ?? gaps[b]).distance);
     const named = left.map(at => html("div", { "data-left": at },
-      data.methods[at] + (gaps[at].high !== null && gaps[at].high <= limit ? "" : " ?"),
+      breakable(data.methods[at]), gaps[at].high !== null && gaps[at].high <= limit ? "" : " ?",
       html("span", { class: "note" }, ` (${[scores[at]?.text, gaps[at].text].filter(Boolean).join(", ")})`)));
-    return [task.title, html("td", {}, left.length ? named : "none")];
+    const hiding = inHiding ? note(`${left.length ? "and" : "only"} ${inHiding} hidden method${inHiding > 1 ? "s" : ""}`) : null;
+    return [task.title, html("td", {}, named, hiding, within.length ? null : "none")];
   });
-  const figures = [performance, gap].filter(Boolean).map(name => data.metrics[name].heading).join(", ");
-  answer("within", grid([["task"], [`methods left, best first (${figures})`]], rows),
-    note("? has its mean within the limit, but not all of its 95% interval. Methods that give everyone the same answer, " +
-      "or lack runs, are left out. Picking the best of many by these same test rows flatters it a little."),
+  const figures = [...new Set(tasks.map(task => task.performance)), gap].filter(Boolean).map(name => data.metrics[name].heading);
+  answer("within", grid([["task"], [`methods within the limit, best first (${figures.join(", ")})`]], rows),
+    note("? has its mean within the limit, but not all of its 95% interval. A method is left out if it predicts the same for " +
+      "everyone, is less accurate than a constant answer, or lacks runs. Picking the best of many by these same test rows " +
+      "flatters it a little."),
     note(data.metrics[gap].definition));
 }
 
-function answerComparison() {
-  const [first, second] = [field("first-method").value, field("second-method").value];
-  const [ours, theirs] = [data.methods[first], data.methods[second]];
+function answerComparison(ours, theirs) {
+  const [first, second] = [ours, theirs].map(method => data.methods.indexOf(method));
   if (first === second) return answer("compare", "Choose two different methods.");
   const tests = data.tasks.flatMap(task => Object.entries(task.metrics).flatMap(([name, { values, tests }]) => {
     const [forward, backward] = [tests[`${first} ${second}`], tests[`${second} ${first}`]];
@@ -75,14 +83,6 @@ function adjustByHolm(tests) {
 }
 
 function setUpQuestions() {
-  const gaps = Object.keys(data.metrics).filter(name => data.metrics[name].gap);
-  field("gap-metric").append(...gaps.map(name => html("option", { value: name }, data.metrics[name].heading)));
-  field("gap-metric").value = data.headline.find(name => gaps.includes(name)) ?? "";
-  ["first-method", "second-method"].forEach((id, side) => {
-    field(id).append(...data.methods.map((method, at) => html("option", { value: at }, method)));
-    field(id).value = data.opening[side];
-  });
-  field("within").addEventListener("input", answerWithin);
-  field("compare").addEventListener("input", answerComparison);
-  answerComparison();
+  for (const select of all("select[name=gap]")) select.append(...data.gaps.map(name => html("option", { value: name }, data.metrics[name].name)));
+  for (const select of all("#compare select")) select.append(...data.methods.map(method => html("option", { value: method }, method)));
 }

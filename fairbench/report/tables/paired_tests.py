@@ -1,0 +1,91 @@
+"""Tables of the tests of each method against a baseline."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from fairbench.analysis.runs import MEANINGS
+from fairbench.report.tables.footnotes import advice, caveats
+from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.significance import BETTER, WORSE
+from fairbench.report.tables.table import Entry, Remark, Table
+from fairbench.report.words import text
+from fairbench.report.words.metrics import MetricDisplay, metric_displays
+from fairbench.results.folder import Results
+
+_CONTEST = ["dataset", "protocol", "attribute"]
+_MARKS = {"better": BETTER, "worse": WORSE}
+Layout = tuple[list[str], list[list[Entry]]]
+"""A table's headings and rows."""
+
+
+def tables_of_tests(results: Results, tests: pd.DataFrame, baseline: str, details: bool) -> Iterator[Table]:
+    """Yield a table for each dataset, protocol and attribute. Several metrics stand side by side, but for `details`."""
+    displays, board = metric_displays(results), results.leaderboard
+    of_contests, advised = caveats(results, shared_runs_only=False), advice(results)
+    is_wide = tests.metric.nunique() > 1 and not details
+    how_to_read = [
+        Remark("A difference is the method's figure less the baseline's. ± gives its 95% interval, unadjusted."),
+        Remark(
+            (f"{BETTER} is better and {WORSE} is worse, " if is_wide else "Verdicts are ")
+            + f"at 5%, Holm-adjusted over all {tests.p_value.count()} comparisons. "
+            + ("No mark" if is_wide else "Inconclusive")
+            + " does not mean equal."
+        ),
+    ]
+    for contest, rows in tests.groupby(_CONTEST, sort=False):
+        shown = [displays[metric] for metric in rows.metric.unique()]
+        notes = [*how_to_read, *_reasons(rows), *(Remark(note) for one in shown for note in one.notes)]
+        own = list(board[(board[_CONTEST] == list(contest)).all(axis=1)].itertuples())
+        terms = [f"The test is paired: {MEANINGS[name]}." for name in rows.design.dropna().unique()]
+        yield Table(
+            f"{title_of(contest)} · against {baseline}",
+            *(_side_by_side if is_wide else _one_under_another)(rows, displays),
+            [*notes, *of_contests[contest[:2]]],
+            terms=[*terms, *(one.among(own).definition for one in shown)],
+            advice=advised[contest[:2]],
+            spread_name="margin",
+        )
+
+
+def _reasons(rows: pd.DataFrame) -> list[Remark]:
+    return [
+        Remark(f"{note}.", tuple(method for method in own.method if not note.startswith(f"{method} ")), is_local=True)
+        for note, own in rows.groupby("note", sort=False)
+    ]
+
+
+def _difference(row: Any, display: MetricDisplay) -> Entry:
+    value, margin = display.difference(row), (row.ci_high - row.ci_low) / 2
+    return Entry(text.number(value), value, "" if math.isnan(margin) else text.number(margin))
+
+
+def _side_by_side(rows: pd.DataFrame, displays: Mapping[str, MetricDisplay]) -> Layout:
+    entries = {
+        (row.method, row.metric): replace(_difference(row, displays[row.metric]), mark=_MARKS.get(row.verdict, ""))
+        for row in rows.itertuples()
+    }
+    metrics, missing = rows.metric.unique(), Entry(text.MISSING, math.nan)
+    body = [
+        [Entry(method), *(entries.get((method, metric), missing) for metric in metrics)]
+        for method in rows.method.unique()
+    ]
+    return ["method", *(displays[metric].heading for metric in metrics)], body
+
+
+def _one_under_another(rows: pd.DataFrame, displays: Mapping[str, MetricDisplay]) -> Layout:
+    body = [
+        [
+            Entry(row.method),
+            Entry(displays[row.metric].heading),
+            _difference(row, displays[row.metric]),
+            Entry(f"{row.n:,}", row.n),
+            Entry(text.p_value(row.p_adjusted), row.p_adjusted),
+            Entry(row.verdict if isinstance(row.verdict, str) else text.MISSING),
+        ]
+        for row in rows.itertuples()
+    ]
+    return ["method", "metric", "difference", "runs", "p adjusted", "verdict"], body
