@@ -6,7 +6,7 @@ PIP := $(BIN)/pip install --quiet --prefer-binary
 INSTALL := $(PIP) --constraint $(PINS) --editable
 COMPILED := llvmlite,matplotlib,numba,numpy,pandas,pyarrow,pydantic-core,scikit-learn,scipy
 
-.PHONY: run test test-slow test-colab test-newest lint torch bench standard
+.PHONY: run test test-slow test-colab test-newest lint docs torch bench standard
 
 run: $(VENV)/.run
 	$(BIN)/fairbench run suites/streaming.toml
@@ -32,6 +32,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir build/doctrees . build/docs
 
 # The peers get an environment of their own, since one of them installs a package called `tests`.
 bench:
