@@ -244,7 +244,8 @@ def too_few_runs(tests: pd.DataFrame) -> Iterator[str]:
     if len(tested):
         needed = stdtrit(tested.n - 1, 1 - ALPHA / 2 / len(tested)) * np.sqrt(tested.factor)
         if needed.max() > UNREACHABLE_EFFECT:
+            comparisons = f"{len(tested)} comparisons" if len(tested) > 1 else "one comparison"
             yield (
-                f"too few runs: with {tested.n.min()} runs and {len(tested)} comparisons, a difference may need "
+                f"too few runs: with {tested.n.min()} runs and {comparisons}, a difference may need "
                 f"{needed.max():.1f} times its own standard deviation to be significant; add seeds"
             )

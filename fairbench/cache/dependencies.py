@@ -21,7 +21,7 @@ from fairbench.isolation.imports import LOG, is_in_library
 from fairbench.isolation.reads import READS
 from fairbench.methods.outside import Live, Private
 from fairbench.methods.specs import Spec, contents, modules_of
-from fairbench.results.identity import Provenance, digest
+from fairbench.results.identity import FILES_READ, Provenance, digest
 
 _ALWAYS = ("numpy", "pandas")
 
@@ -78,7 +78,7 @@ def _code(
     # Who wrote it decides what a difference means, so a third party's own code is told apart from what it builds on.
     theirs = _transitive_imports([name for name in modules if _top(name) != BUILT_IN_PACKAGE], with_parents=False)
     files = [found for _, found in sorted(inputs.files.items()) if found]  # without their names, which may be private
-    sources = {"the files that it reads": digest(files, length=16)} if files else {}
+    sources = {FILES_READ: digest(files, length=16)} if files else {}
     provenance = Provenance(
         sources=sources | {name: _digest(path, stamp(path)) for name, path in _files(theirs)} | dict(given),
         libraries=dict(filter(None, map(_version, {_top(name) for name in theirs if _is_library(name)}))),

@@ -68,7 +68,7 @@ class Run:
             for state in ready:
                 state.row.outcome = None if fresh else self.store.find(state.key)
             if tables_are_current(self.state, self.store):
-                log.info("%s: all %d cells are stored and scored", self.plan.name, len(self.state.cells))
+                log.info("%s: every cell is already stored and scored", self.plan.name)
                 return replace(read_folder(self.folder), suite=self.plan.source)
             self.pool.fork()  # now, before a timer or a cluster's client starts a thread
             waiting = self._resume(ready)

@@ -19,8 +19,11 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
+from fairbench.isolation.imports import LOG
+from fairbench.isolation.reads import READS
 from fairbench.isolation.settings import FIXED, MARK, NO_WORKER_YET
 
 _SHOW_WARNING = warnings.showwarning  # the command imports this module before it replaces that
@@ -96,6 +99,7 @@ def _run_and_exit(
         _keep_only(output, descriptors)
         _set_variables(variables)
         _undo_the_commands_settings()
+        _forget_the_commands_script()
         work()
         os._exit(0)
     except BaseException:
@@ -133,3 +137,10 @@ def _undo_the_commands_settings() -> None:
     gc.set_threshold(700)
     logging.getLogger("fairbench").handlers.clear()
     warnings.showwarning = _SHOW_WARNING
+
+
+def _forget_the_commands_script() -> None:
+    """Leave `__main__` empty, as in a new worker. Otherwise a library that imports it would depend on our fork."""
+    sys.modules["__main__"] = ModuleType("__main__")
+    for by_module in (LOG.imported, LOG.ran, READS.files, READS.variables, READS.programs):
+        by_module.pop("__main__", None)

@@ -16,6 +16,8 @@ import numpy as np
 
 Defaults = Mapping[str, Mapping[str, Any]]
 """By `use`: the default of each parameter."""
+FILES_READ = "the files that it reads"
+"""Among a method's sources, the name for all the files that are not code."""
 
 
 def digest(*values: Any, length: int = 32) -> str:

@@ -17,7 +17,7 @@ from fairbench.core.status import Status
 from fairbench.counts import Array
 from fairbench.results.folder import Results
 from fairbench.standard.editions import Track
-from fairbench.standard.runs import as_runs, cells_on, reference_runs, require_frozen
+from fairbench.standard.runs import as_runs, cells_on, reference_runs, require_frozen, require_one_version
 from fairbench.standard.scores import OnTask, Point, on_task, points_on
 from fairbench.standard.sweeps import settings_of
 
@@ -81,6 +81,7 @@ def _accepted(track: Track, results: Results) -> pd.DataFrame:
     if runs.empty:
         raise InputError(f"it has no run of {track}; `fairbench show` says why")
     require_frozen(track, runs)
+    require_one_version(runs, results)
     refused = runs[[bool(notes_in(text, Refusal)) for text in runs.notes]].drop_duplicates("entry")
     reasons = [f"{run.method}, on {run.task}, is {run.message}" for run in refused.itertuples()]
     accepted = runs[~runs.entry.isin(refused.entry)]

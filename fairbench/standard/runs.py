@@ -5,6 +5,7 @@ A row's `counts` are flattened from the axes stretch, group, label and predictio
 
 import json
 import warnings
+from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -20,7 +21,7 @@ from fairbench.counts import Array, Counts
 from fairbench.metrics.outcome import Outcome
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell
-from fairbench.results.identity import array_digest
+from fairbench.results.identity import FILES_READ, array_digest
 from fairbench.standard.editions import Track, tracks
 
 RUN = ["task", "seed", "fold"]
@@ -60,7 +61,7 @@ def as_runs(track: Track, cells: pd.DataFrame, results: Results) -> pd.DataFrame
             rows.append(row)
     if edited:
         warnings.warn(f"the tables in {results.folder} disagree with its outcomes, so the outcomes count", stacklevel=1)
-    return pd.DataFrame(rows, columns=[*STORED, "sweep", "notes", "verified"]).astype({"status": str})
+    return pd.DataFrame(rows, columns=[*STORED, "sweep", "notes", "verified", "code"]).astype({"status": str})
 
 
 def _from_the_outcome(track: Track, outcome: Outcome) -> dict[str, Any]:
@@ -114,6 +115,17 @@ def require_frozen(track: Track, runs: pd.DataFrame) -> None:
         parts, learner = json.loads(own.definition.iloc[0]), track.rules.get("learner")
         if learner and (parts["learner"] != {"use": f"{DISTRIBUTION}/{learner}"} or "mitigation" in parts):
             raise InputError(f"{method} does not end in plain {learner}, as {track} asks")
+
+
+def require_one_version(runs: pd.DataFrame, results: Results) -> None:
+    """Refuse an entry whose own code was edited between its tasks or its settings, as a merge could hide."""
+    for entry, own in runs[runs.status == Status.OK].groupby("entry"):
+        versions = {item for code in own.code.dropna() for item in results.record["code"][code]["sources"].items()}
+        names = Counter(name for name, _ in versions if name != FILES_READ)
+        if edited := sorted(name for name, n_versions in names.items() if n_versions > 1):
+            raise InputError(
+                f"the runs of {entry} come from several versions of {listing(edited)}; run them all with one version"
+            )
 
 
 @cache

@@ -38,6 +38,11 @@ class Reports(toys.Cut):
         print("said by a method")
 
 
+class LooksAtTheScript(toys.Cut):
+    def act(self, X, y):
+        import __main__  # as some libraries do
+
+
 class LeavesADaemon(toys.Cut):
     def act(self, X, y):
         if not os.fork():
@@ -94,3 +99,9 @@ def test_a_built_ins_code_is_on_record_although_the_command_imported_it(tmp_path
     records = [json.loads(path.read_text()) for path in (tmp_path / "out/.fairbench-code").iterdir()]
     [record] = [one for one in records if "fairbench_plugins/baselines/logistic.py" in one["modules"]]
     assert "fairbench_plugins/baselines/newton.py" in record["modules"] and "scikit-learn" in record["versions"]
+
+
+def test_a_method_that_imports_the_main_script_is_reused_by_the_command(tmp_path):
+    suite = suite_of(tmp_path, "probes:LooksAtTheScript")
+    assert "every time" not in command("run", suite, "--out", "out", cwd=tmp_path).stdout
+    assert "already stored" in command("run", suite, "--out", "out", cwd=tmp_path).stderr

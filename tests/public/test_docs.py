@@ -1,59 +1,40 @@
-"""The examples in the docs work, and their links lead somewhere."""
+"""The examples in the docs work and print what is shown, and the links lead somewhere."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-import fairbench
-from fairbench.api import plan
 from helpers import ROOT
+from manual import Reader, blocks, first_difference
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"^```(python|toml|sh|text)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def install(folder, module):
-    """What pip would record for a package with this plugin module."""
-    (info := folder / f"{module}-0.1.dist-info").mkdir()
-    (info / "METADATA").write_text(f"Name: {module}\nVersion: 0.1\n")
-    (info / "entry_points.txt").write_text(f"[fairbench]\n{module} = {module}\n")
+NEEDS = {"README.md": ["publishers_files", "compas_file"], "pytorch.md": ["torch"]}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch, request):
-    if page.name == "tutorial.md":  # it runs the whole batch track
-        request.getfixturevalue("publishers_files")
-        request.getfixturevalue("compas_file")
-    if page.name == "pytorch.md":
-        request.getfixturevalue("torch")
+    monkeypatch.delenv("FAIRBENCH_DATA", raising=False)
+    for fixture in NEEDS.get(page.name, []):
+        request.getfixturevalue(fixture)
     monkeypatch.syspath_prepend(tmp_path)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    here = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "PYTHONPATH": str(tmp_path), "MPLBACKEND": "Agg"}}
-    program = ""
-    for language, code in blocks(page):
-        named = re.match(r"# (\w+\.\w+)\n", code)
-        file = tmp_path / (named[1] if named else f"example.{language}")
-        file.write_text(code[named.end() :] if named else code)
-        if "@fairbench.hookimpl" in code:
-            install(tmp_path, file.stem)
-        if language == "toml":
-            assert plan(file).cells
-        elif language == "sh":
-            subprocess.run(["sh", "-e", file], check=True, **here)
-        elif language == "python" and not named:
-            program += code
-    subprocess.run([sys.executable, "-c", program], check=True, **here)
-    if page.name == "tutorial.md":
-        assert fairbench.rank(tmp_path / "results/standard").set_index("method")["rank"].notna()["ours"]
-        assert "Ours" in (tmp_path / "main-table.tex").read_text()
+    Reader(tmp_path).follow(page)
+
+
+@pytest.mark.parametrize(
+    ("shown", "difference"),
+    [
+        ("a .500\nb\nc", None),
+        ("a   .501\n...\nc", None),
+        ("...\nb\n...", None),
+        ("a .510\n...", "not printed: a .510"),
+        ("a .500\nc", "not printed: c"),
+        ("a .500\nb", "not shown: c"),
+        ("", "not shown: a .500"),
+    ],
+)
+def test_output_that_a_page_shows_is_compared_line_by_line(shown, difference):
+    assert first_difference(shown, "a .500\n\nb\nc\n") == difference
 
 
 def test_the_readme_shows_todays_leaderboard(cli):

@@ -9,7 +9,7 @@ import pytest
 
 import fairbench
 from fairbench.api import plan
-from helpers import write_suite
+from helpers import command, write_suite
 
 BATCH, OURS = "standard-2/batch", "ours <b>&_1+logistic"
 
@@ -64,6 +64,21 @@ def test_two_sweeps_cannot_be_merged_into_a_longer_one(partial, tmp_path):
         partial.folder, fairbench.run(suite, tmp_path / "more", jobs=1).folder, out=tmp_path / "merged"
     )
     with pytest.raises(fairbench.InputError, match="has 7 settings"):
+        fairbench.rank(merged)
+
+
+@pytest.mark.slow
+def test_two_methods_cannot_be_merged_as_the_settings_of_one(tmp_path):
+    for version in (1, 2):
+        (folder := tmp_path / str(version)).mkdir()
+        (folder / "edited.py").write_text(
+            f"from sklearn.linear_model import LogisticRegression\nclass Mine(LogisticRegression): version = {version}"
+        )
+        entry = f'{{ use = "edited:Mine", grid = {{ tol = [0.{version}, 0.0{version}] }} }}'
+        (folder / "suite.toml").write_text(f'benchmark = "{BATCH}"\ndatasets = ["yrbss-2013"]\nlearners = [{entry}]')
+        assert command("run", folder / "suite.toml", "--out", folder / "out", "--jobs", 1).returncode == 0
+    merged = fairbench.merge(*tmp_path.glob("*/out"), out=tmp_path / "merged")
+    with pytest.raises(fairbench.InputError, match="runs of Mine come from several versions of 'edited'"):
         fairbench.rank(merged)
 
 

@@ -27,11 +27,12 @@ def tables_of_tests(results: Results, tests: pd.DataFrame, baseline: str, detail
     displays, board = metric_displays(results), results.leaderboard
     of_contests, advised = caveats(results, shared_runs_only=False), advice(results)
     is_wide = tests.metric.nunique() > 1 and not details
+    n_tests = tests.p_value.count()
     how_to_read = [
         Remark("A difference is the method's figure less the baseline's. ± gives its 95% interval, unadjusted."),
         Remark(
             (f"{BETTER} is better and {WORSE} is worse, " if is_wide else "Verdicts are ")
-            + f"at 5%, Holm-adjusted over all {tests.p_value.count()} comparisons. "
+            + (f"at 5%, Holm-adjusted over all {n_tests} comparisons. " if n_tests > 1 else "at 5%. ")
             + ("No mark" if is_wide else "Inconclusive")
             + " does not mean equal."
         ),

@@ -13,6 +13,7 @@ from fairbench.report.words import text
 WIDTH = 100
 WIDEST_NAME, WIDEST_TEXT = 56, 38
 GUTTER = 2
+_UNBROKEN_COUNT = "(n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -147,4 +148,5 @@ def wrapped(content: str, width: int, indent: str = "") -> list[str]:
     if cell_len(shown) <= width:
         return [shown]
     narrow = width * len(shown) // cell_len(shown)  # some scripts take two cells for a character
-    return textwrap.wrap(shown, max(narrow, 1), subsequent_indent=indent)
+    lines = textwrap.wrap(shown.replace("(n = ", _UNBROKEN_COUNT), max(narrow, 1), subsequent_indent=indent)
+    return [line.replace(_UNBROKEN_COUNT, "(n = ") for line in lines]
