@@ -17,6 +17,7 @@ autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 html_theme = "furo"
 html_extra_path = ["redirect"]
+html_static_path, html_css_files = ["static"], ["wide.css"]
 html_title = f"fairbench {release}"
 html_show_sourcelink = html_copy_source = False
 

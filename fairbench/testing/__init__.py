@@ -1,10 +1,6 @@
 """Conformance checks for plugins: what `fairbench check` runs, for use in a test suite.
 
-```python
-@pytest.mark.parametrize("check", fairbench.testing.checks("my-learner"), ids=str)
-def test_conformance(check):
-    check()
-```
+With pytest, give `checks("my-learner")` to `pytest.mark.parametrize`, and call each check in the test.
 """
 
 from collections.abc import Callable
