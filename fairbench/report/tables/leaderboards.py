@@ -33,6 +33,7 @@ _TRANSFER = (
     "worse it is in the target; ‡ marks a loss whose 95% interval leaves out 0. Every run uses the same rows, so the "
     "intervals allow for the sampling of the test rows, but not of the training rows."
 )
+_EFFECTIVE_ROWS = "Rows count for fewer where they share a unit, such as a person or a school, or have unequal weights."
 MOST_GROUPS_NAMED = 8
 
 
@@ -85,11 +86,20 @@ def leaderboard_tables(
         )
         for contest, standings in contests.items()
     }
+    for contest in _small_only_in_effect(results) & tables.keys():
+        tables[contest] = replace(tables[contest], notes=[*tables[contest].notes, Remark(_EFFECTIVE_ROWS)])
     advised = advice(results)
     return {
         contest: replace(table, notes=[*table.notes, *of_contests[contest[:2]]], advice=advised[contest[:2]])
         for contest, table in tables.items()
     }
+
+
+def _small_only_in_effect(results: Results) -> set[Contest]:
+    """Find the contests in which a group is called too small, by a count that is not simply that of its rows."""
+    groups, board, keys = results.groups, results.leaderboard, ["dataset", "protocol", "attribute"]
+    reduced, small = groups[groups.effective_rows < groups.rows - 1], board[board.small_groups.notna()]
+    return set(reduced[keys].itertuples(index=False, name=None)) & set(small[keys].itertuples(index=False, name=None))
 
 
 def _leaderboard(
@@ -111,6 +121,7 @@ def _leaderboard(
     order = {method: standings[method] for method in sorted(standings, key=place)}
     columns = [("method", [Entry(method, mark=standing.marks) for method, standing in order.items()])]
     together: list[int] = []
+    rates: dict[str, list[Entry]] = {}
     beside = next((gap for gap in (defaults.GAP_OF[kind], *gaps) if gap in gaps), None)  # it gets the rates beside it
     has_rates, flaws = kind == "binary", [standing.marks for standing in order.values()]
     for metric in metrics:
@@ -123,12 +134,13 @@ def _leaderboard(
             columns += _beside_home(shown[metric], rows).items()
         elif metric == beside and has_rates:
             rates = rate_columns([standing.counts for standing in order.values()], rows)
-            together += range(len(columns), len(columns) + len(rates))
+            names_groups = len(rates) > 2  # such columns are wide, and would pull the gap away from the accuracy
+            together += range(len(columns) + names_groups, len(columns) + len(rates))
             columns += rates.items()
     columns += _worst_of_rest(list(order.values()), gaps).items()
     every = [row for standing in order.values() for row in standing.rows.values()]
     notes = [*(Remark(note) for metric in metrics for note in shown[metric].notes), *_notes(order, every, beside)]
-    if beside and has_rates:
+    if rates:
         notes.insert(0, Remark("A rate is the share of a group that gets a positive prediction."))
     if any(map(_has_home, every)):
         notes.append(Remark(_TRANSFER))
