@@ -243,8 +243,9 @@ def frontiers(
 ) -> "pd.DataFrame":
     """Give each sweep's area under its frontier of accuracy against a gap, with an interval and a test.
 
-    The area is the percentage of the reference's lead over a constant answer that the sweep keeps, averaged over every
-    limit on the gap up to the reference's own. A method with no grid is a sweep of one setting.
+    The reference's lead is its accuracy minus that of a constant prediction. Under a given limit on the gap, a sweep
+    keeps some percentage of that lead. The area is this percentage, averaged over every limit from 0 up to the
+    reference's own gap. A method with no grid is a sweep of one setting.
 
     results: results, or their folder.
     baseline: the sweep or method that the areas are tested against. By default, the reference.

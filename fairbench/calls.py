@@ -270,7 +270,7 @@ def rows(X: pd.DataFrame) -> Iterator[Row]:
 
 
 class Stream:
-    """A driver of one stream learner, by rows or by blocks.
+    """An object that feeds rows to one stream learner, either one at a time or as whole frames ("blocks").
 
     learner: an object with `learn_one` and `predict_one`.
     delay: the number of rows for which each label is held back.
@@ -337,7 +337,7 @@ class Stream:
     def test_then_train(
         self, X: pd.DataFrame, y: Array, *, sensitive_features: Any = None, sample_weight: Any = None
     ) -> tuple[Array, Array | None]:
-        """Predict and then learn each row, through the learner's block path if it has one.
+        """Predict and then learn each row, through the learner's own `test_then_train` if that can be used.
 
         Returns the predictions, and the scores or None.
         """

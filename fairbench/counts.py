@@ -21,7 +21,7 @@ class ClassRate(NamedTuple):
 Among = int | Literal["granted"] | ClassRate | None
 Others = Literal["each", "pooled"]
 MAX_GROUPS, MAX_CLASSES = 100, 50
-ROWS_TO_SINGLE_OUT = 100  # or a group of seven would set the figure
+ROWS_TO_SINGLE_OUT = 100  # a smaller group is not compared by itself, or its noise would often be the widest gap
 ROWS_TO_JUDGE = 30
 LABEL = np.int32  # in one byte, a plugin's `sum(y)` or `y @ y` would overflow silently
 
@@ -81,9 +81,10 @@ class Counts:
         return replace(self, table=table, groups=names, privileged=0, singled_out=())
 
     def comparisons(self) -> list[Self]:
-        """List the counts of which a gap reports the widest: all of these, then each group that is `singled_out`.
+        """List the counts on which a gap is computed. The metric reports the widest of the resulting gaps.
 
-        Each of the latter holds only the privileged group and that one.
+        The first item holds every group. Each further item holds only the privileged group and one group that is
+        `singled_out`.
         """
         pairs = [] if self.privileged is None else [[self.privileged, other] for other in self.singled_out]
         return [
@@ -95,10 +96,13 @@ class Counts:
         ]
 
     def rates_among(self, among: tuple[Among, ...]) -> tuple[Among, ...]:
-        """List the rates that a gap compares, given the labels among which it compares them for a binary target.
+        """Translate a gap's `among`, which is written for a binary target, into the rates to compare for this target.
 
-        With more than two classes, None stands for each class's share of the predictions, 1 for each class's share of
-        right answers, and 0 for each kind of wrong answer.
+        With at most two classes, it is returned unchanged. With more, each item becomes several `ClassRate`s:
+
+        - None (all rows): for each class, the share of all rows that are predicted to be of it.
+        - 1 (true-positive rate): for each class, the share of its rows that are predicted correctly.
+        - 0 (false-positive rate): for each class and each other class, the share of its rows mistaken for the other.
         """
         if len(self.classes) <= 2:
             return among

@@ -16,7 +16,8 @@ validates on. Its `fit` may name:
 
 - `row_units` and `row_order`: an array each, if the dataset has units or dates. `fairbench.RowLinks` splits by them. A
   wrapper that changes the rows passes them on through `fairbench.calls.fit`.
-- `validation_rows`: True for a fifth of the rows, chosen rightly, which it may keep to stop early on.
+- `validation_rows`: a boolean array that marks a fifth of the rows, which it may hold out for early stopping. They are
+  chosen so that no person's rows are split, and so that they are the latest if the rows are dated.
 
 A learner, selector or mitigation may also declare:
 
@@ -30,8 +31,8 @@ A learner, selector or mitigation may also declare:
   `predict_one` names `sensitive_features`, so a wrapper that only forwards them sets this to False.
 - `fairbench_fairness_aware`: whether the groups shape what it learns. The default is whether its `fit` or
   `learn_one` names `sensitive_features`.
-- `fairbench_own_cutoff = True`: its answers are not its scores cut at 1/2, so a wrapper that reads only scores would
-  lose them. Such a cell is skipped.
+- `fairbench_own_cutoff = True`: its predictions do not come from thresholding its scores at 1/2. A wrapper that reads
+  only the scores would lose those predictions, so a cell that puts the part inside such a wrapper is skipped.
 - `fairbench_targets`: the kinds of target that it takes, among `"binary"`, `"classes"` and `"number"`. By default it is
   the first alone, and any other cell is skipped. Classes are numbered from 0. A constructor that names `target_kind`
   or `class_names` is told them.
@@ -104,7 +105,8 @@ def fairbench_learners() -> Mapping[str, object] | None:
     A stream learner may add `test_then_train(X, y)`, which predicts and then learns each row of a frame,
     and returns `(predictions, scores or None)`, equal to the row path's. Under delayed labels it is used
     only if it names `delay`: it must then learn row i right after predicting row i + delay, across calls.
-    Blocks are long, so for a fine curve of its size keep `size_history_`: (rows learned, size) at each change.
+    The frames are long, and the model's size is measured only after each. For a finer curve, keep `size_history_`:
+    a pair of (rows learned, size) for each change of size.
 
     >>> @fairbench.hookimpl
     ... def fairbench_learners():

@@ -84,7 +84,7 @@ def scikit_learn_is_before(version):
 
 def without_an_index(folder):
     """Variables under which a new virtual environment borrows this one's libraries, but not its fairbench."""
-    (borrowed := folder / "borrowed").mkdir()
+    (borrowed := folder / "borrowed" / "site-packages").mkdir(parents=True)  # or fairbench would hash every library
     for path in Path(sysconfig.get_path("purelib")).iterdir():
         if "fairbench" not in path.name and not path.name.startswith("pip"):
             (borrowed / path.name).symlink_to(path)

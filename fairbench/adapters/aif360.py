@@ -58,7 +58,7 @@ class AIF360Part(ScikitLearnPart):
         if is_post_processor:
             raise Unsupported(f"{self.name} takes scores, not features; give it to PostProcessingMeta")
         own = Description.read_signature(self, method)
-        # No keyword carries the groups: `prepared` does.
+        # It takes the groups, but under no keyword: `prepared` puts them in the frame's index or in a column.
         return replace(own, keywords={**own.keywords, GROUPS: ()})
 
     def fit(self, call: FitCall) -> Any:

@@ -55,7 +55,7 @@ class CatBoostPart(Booster):
         own = super().read_signature(method)
         if method not in ("predict", "predict_proba"):
             return own
-        # These ignore the estimator's own setting, and use every core.
+        # These two methods ignore the estimator's `thread_count` and use every core, so it is passed to each call.
         return replace(own, fixed={"thread_count": self.parameters()["thread_count"] or -1})
 
     def measured_size(self) -> float | None:

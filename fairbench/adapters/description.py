@@ -54,7 +54,7 @@ class Description:
     """A part, as its own signatures and `fairbench_` attributes describe it."""
 
     prepares_input = False
-    """Whether `prepared` does anything."""
+    """Whether the method `prepared` changes the input, in which case the part must be called through `calls`."""
     leaves_out_missing = False
     """Whether a row marks a missing value by lacking its key."""
 
@@ -197,7 +197,7 @@ class Description:
         return self.takes(VALIDATION, "fit")
 
     def fit(self, call: FitCall) -> Any:
-        """Fit the part. An adapter adds what its library needs in order to split the rows rightly."""
+        """Fit the part. An adapter overrides this so that its library's inner splits respect units and time order."""
         return self.part.fit(call.X, call.y, **call.keywords)
 
     def hands_input_to(self, parameter: str) -> bool:
@@ -271,7 +271,11 @@ class Description:
 
     @classmethod
     def construct(cls, factory: Any, arguments: Mapping[str, Any], offers: Mapping[str, Any]) -> Any:
-        """Call a class or function with the suite's arguments, plus any of the `offers` that its signature names."""
+        """Call a class or function with the suite's arguments, plus any of the `offers` that its signature names.
+
+        offers: the values that the harness can supply, such as the seed and the sensitive columns. The suite's
+            arguments take precedence over them.
+        """
         named = named_parameters(factory)
         return factory(**{name: value for name, value in offers.items() if name in named} | dict(arguments))
 

@@ -18,7 +18,7 @@ from fairbench.core.parameters import named_parameters
 
 
 class LightGBMPart(Booster):
-    """`LGBMClassifier`."""
+    """`LGBMClassifier` or `LGBMRegressor`."""
 
     seed_names = ("random_state", "seed", "random_seed")
     thread_names = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")

@@ -65,7 +65,8 @@ class RiverPart(Description):
             return self.members[-1].targets
         if isinstance(self.part, base.Regressor):
             return NUMBER_ONLY
-        # river has no public way to ask. A binary classifier would take every class but 0 for the favourable one.
+        # river has no public way to ask whether a classifier takes many classes, so its private flag is read.
+        # A binary classifier must not get them, since it would treat every class except 0 as the favourable one.
         is_for_many = self.is_from_library and getattr(self.part, "_multiclass", False)
         return LABELS if is_for_many else super().default_targets
 

@@ -78,7 +78,11 @@ class ScikitLearnPart(Description):
 
     @property
     def default_targets(self) -> frozenset[str]:
-        """Those that its tags name. A user's classifier has the tag for many classes whether or not it takes them."""
+        """The kinds of target that its scikit-learn tags name.
+
+        A user's own classifier counts as binary only, since it inherits the tag for many classes whether or not it
+        can take them.
+        """
         kind = self._tags and self._tags.estimator_type
         if self._is("Pipeline", *_SEARCHES) and self.members:
             is_at_the_end = [step is self.members[-1] or step.is_from_library for step in self.members]
@@ -205,7 +209,9 @@ class ScikitLearnPart(Description):
 
     def prepared(self, X: Any, groups: Any) -> Any:
         for at, step in enumerate(self.members if self._is("Pipeline") else ()):
-            # Names can reach a later step, but a step that encodes needs the names that the user knows.
+            # Column names can survive to a later step, so any step may adjust them. But if the pipeline starts by
+            # encoding a frame, that step needs the user's own names. A later step then prepares the input only if it
+            # takes the groups.
             if not at or self.input(streaming=False) != "frame" or step.takes(GROUPS, "fit"):
                 X = step.prepared(X, groups)
         return X
@@ -267,7 +273,7 @@ class ScikitLearnPart(Description):
             if is_resampled and (signature.required or GROUPS in signature.keywords or step.takes(UNITS, "fit")):
                 raise self._rows_are_lost(step, "groups or units")
             if is_resampled:
-                continue  # so it takes no weights
+                continue  # a step after a resampler gets no keywords, so the pipeline takes no weights
             is_resampled = step.has("fit_resample")
             required |= signature.required
             for ours, theirs in signature.keywords.items():

@@ -17,7 +17,7 @@ _ALIASES = {"eta": "learning_rate", "alpha": "reg_alpha", "lambda": "reg_lambda"
 
 
 class XGBoostPart(Booster):
-    """`XGBClassifier` or `XGBRFClassifier`."""
+    """One of XGBoost's classifiers or regressors, such as `XGBClassifier`, `XGBRFClassifier` or `XGBRegressor`."""
 
     seed_names = ("random_state", "seed")
     thread_names = ("n_jobs", "nthread")

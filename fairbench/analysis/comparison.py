@@ -130,7 +130,8 @@ class Tester:
             rows = self._second_largest_group(pairs[0][0].cell, attribute, metric) / design.test_share
             p_value = max(p_value, min(float(2 ** (1 - rows)), 1.0))
         low, high = design.limits(differences, without_blocks)
-        if p_value < ALPHA or low <= 0 <= high:  # or the interval would be surer than the test
+        # Leave out an interval that excludes 0 when the test is not significant, since the two would disagree.
+        if p_value < ALPHA or low <= 0 <= high:
             row |= {"ci_low": low, "ci_high": high}
         return row | {"p_value": p_value, "design": design.name, "factor": design.factor}
 

@@ -1,4 +1,4 @@
-"""What a gap is traded against on a dataset, and how well a constant answer does by that figure."""
+"""The performance metric of a dataset (accuracy, or R² for a number), and how well a constant prediction does on it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -38,7 +38,10 @@ class ConstantAnswer:
         return 0.0 if self._is_a_number(runs) else float(by_label.max() / by_label.sum())
 
     def by_run(self, runs: Sequence[Any]) -> Array:
-        """Return the same for each run, indexed `[run, 1 + block]`: on all its rows, and then without each block."""
+        """Return the constant answer's accuracy (or R²) in each run, as an array with one row for each run.
+
+        Column 0 is the value on all the run's test rows. Column `1 + b` is the value with jackknife block `b` left out.
+        """
         by_label = np.array([self._labels[run.cell] for run in runs])
         shares = by_label / by_label.sum(axis=1, keepdims=True)
         commonest = shares.mean(axis=0).argmax()

@@ -16,7 +16,11 @@ _ROUNDING = 1e-12
 
 
 class Heights(NamedTuple):
-    """Some leads that a frontier reaches, with their derivatives by each setting's lead and gap, along a last axis."""
+    """The heights of a frontier at some limits on the gap, and how they depend on each setting.
+
+    values: the lead over a constant answer that is reached at each limit.
+    by_lead, by_gap: the derivatives of `values` by each setting's lead and gap, indexed `[limit, setting]`.
+    """
 
     values: Array
     by_lead: Array
@@ -59,7 +63,10 @@ class Shape:
         return np.asarray((self._leads[right] - self._leads[left]) / widths)
 
     def _stretches(self, limits: ArrayLike) -> tuple[Array, Array, Array]:
-        """Return the points on either side of each limit, and the gap between them. A level stretch has no end."""
+        """Find the segment of the frontier that holds each limit. Return its left point, right point and width.
+
+        Where the frontier is flat, as it is past its last corner, both points are the same and the width is infinite.
+        """
         left = np.searchsorted(self._gaps, np.asarray(limits) + _ROUNDING) - 1
         right = np.minimum(left + self.can_mix, len(self.corners))
         return left, right, np.where(right > left, self._gaps[right] - self._gaps[left], np.inf)
@@ -79,6 +86,7 @@ def _lies_above(middle: tuple[float, float], left: tuple[float, float], right: t
 def plain_area(gaps: ArrayLike, leads: ArrayLike) -> float:
     """Return the area under the frontier of some settings, given as shares of the reference's gap and lead.
 
-    It takes the points as exact, so it flatters a long sweep of noisy ones.
+    It treats the points as exact. So it overestimates the area of a sweep with many noisy settings, some of which look
+    good by chance.
     """
     return 100 * float(Shape(gaps, leads).mean_up_to(1.0).values[0])

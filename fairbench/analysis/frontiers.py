@@ -1,8 +1,11 @@
-"""Each sweep's frontier of accuracy against a gap: its area and its height, free of the luck of picking the best.
+"""Each sweep's frontier of accuracy against a gap: its area and its height, corrected for selection bias.
 
-The best of many settings looks better than it is. So the corners are also chosen on one half of the people and of the
-runs, and read on the other. What they lose there, beside the corners that were chosen on everything, is taken off.
-Where the choice is clear, nothing is lost, and the figures are those of the plain frontier.
+`frontier_shape` defines a frontier, its corners, and a setting's "lead" in accuracy over a constant answer.
+
+The best of many settings looks better than it is. This module calls that bias "luck", and estimates it as follows. The
+corners are chosen again on one half of the people and of the runs. On the other half, those corners are compared with
+the corners that were chosen on all the data. The amount by which they do worse is subtracted from the frontier. Where
+every half chooses the same corners, nothing is subtracted, and the figures are those of the uncorrected frontier.
 
 A half of the people is ten of the jackknife's twenty blocks. The loss is averaged over many ways of halving, and each
 pair of halves is also swapped.
@@ -42,7 +45,8 @@ class Estimate:
     """A figure of one sweep, such as its area, with what an interval or a paired test needs."""
 
     by_run: Array
-    """Indexed `[run, 1 + block]`: each run's part in the figure, and then that with each block of rows left out."""
+    """One row for each run. Column 0 is the run's value, and the figure is the mean of that column. Column `1 + b` is
+    the run's value with jackknife block `b` left out."""
     design: Design | None
     """None if the runs allow no interval."""
     luck: float = 0.0
@@ -56,7 +60,11 @@ class Estimate:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """Its 95% interval. Half of the people choose worse than all would, so it reaches up for some of the luck."""
+        """The 95% interval.
+
+        Settings chosen on half of the people are worse than those chosen on all, so `luck` may be an overestimate. The
+        upper limit is widened to allow for that. For a difference, `others_luck` widens the lower limit likewise.
+        """
         margin = self._margin
         return self.value - math.hypot(margin, self.others_luck), self.value + math.hypot(margin, self.luck)
 
@@ -79,8 +87,8 @@ class Estimate:
         return self.by_run[:, 0], None if np.isnan(without_blocks).all() else without_blocks
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        # Two sweeps may share a setting, and then differ by nothing but their luck. Doubling it keeps that from
-        # being significant.
+        # Two sweeps may share a setting, and then differ only in their corrections for selection bias. Doubling the
+        # corrections widens the interval enough that such a difference is not significant.
         return Estimate(self.by_run - other.by_run, self.design, 2 * self.luck, 2 * other.luck)
 
 
@@ -170,7 +178,7 @@ class Frontier:
 
     @property
     def can_allow_for_luck(self) -> bool:
-        """Whether there is nothing to choose among, or the blocks for choosing honestly were stored."""
+        """Whether selection bias can be corrected: there is one setting only, or the jackknife values were stored."""
         return len(self.settings) == 1 or not np.isnan(self._points[:, 1:]).all(axis=1).any()
 
     def area(self, reference: str) -> Estimate:
@@ -180,7 +188,8 @@ class Frontier:
         luck = self._luck(gap * (np.arange(LIMITS_FOR_LUCK) + 0.5) / LIMITS_FOR_LUCK).mean()
         leads = self._in_each_run(self._shape.mean_up_to(gap))[..., 0] - luck
         lead, their_lead = leads[:, 0].mean(), accuracy - measured.constant_accuracy
-        # The reference is measured too. A wider gap adds limits to the average, and a larger lead dilutes it.
+        # The reference's gap and lead vary between runs too, so add their first-order effects on the area. A wider gap
+        # extends the range that is averaged over. A larger lead increases the number that the area is divided by.
         leads = leads + (self._shape.at([gap]).values[0] - lead) * (theirs[..., GAP] / gap - 1)
         leads = leads - lead * ((theirs[..., ACCURACY] - measured.constant) / their_lead - 1)
         return Estimate(100 * leads / their_lead, measured.design, 100 * luck / their_lead)
@@ -198,13 +207,17 @@ class Frontier:
         return Shape(np.abs(points[:, GAP]), leads, self.measured.can_mix)
 
     def _in_each_run(self, heights: Heights) -> Array:
-        """Read the frontier's mixtures on each run, and without each block. A wider gap costs lead, at the slope."""
+        """Return the leads of the frontier's mixtures of settings in each run, and with each block of rows left out.
+
+        This is a linear approximation around the means. Where a run's gap is wider than the mean, its lead is reduced
+        by the excess times the frontier's slope.
+        """
         leads = self._points[..., ACCURACY] - self.measured.constant[..., None]
         leads, gaps = leads - leads[:, 0].mean(axis=0), self._points[..., GAP] - self._shape.gaps
         return np.asarray(heights.values + leads @ heights.by_lead.T + gaps @ heights.by_gap.T)
 
     def _luck(self, limits: ArrayLike) -> Array:
-        """Return how much the lead at each limit gains from being read on the rows that its settings were chosen on."""
+        """Return the selection bias at each limit: the gain in lead from choosing and scoring on the same rows."""
         if not self._other_choices:
             return np.zeros(np.shape(limits))
         grid, leads = self._honest_leads
@@ -224,7 +237,7 @@ class Frontier:
         ours, luck = shape.at(grid), np.zeros(len(grid))
         for other, held_out in self._other_choices:
             luck += (self._read(ours, held_out, grid) - self._read(other.at(grid), held_out, grid)) / (2 * HALVINGS)
-        # No choice is worse than the worst setting, and a frontier never falls.
+        # Keep the corrected frontier at or above that of the worst single setting, and make it non-decreasing.
         alone = (Shape([gap], [lead], shape.can_mix) for gap, lead in zip(shape.gaps, shape.leads, strict=True))
         of_the_worst = np.min([one.at(grid).values for one in alone], axis=0)
         return grid, isotonic_regression(np.maximum(ours.values - luck, of_the_worst)).x
@@ -233,7 +246,8 @@ class Frontier:
         """Return the leads of the mixtures that were chosen for these limits, on the other half."""
         leads = chosen.by_lead @ (held_out[:, ACCURACY] - self.measured.constant_accuracy)
         gaps = chosen.by_lead @ held_out[:, GAP]
-        # A mixture may miss its limit there. That is priced at the frontier's slope, unless diluting it costs less.
+        # On the held-out half, a mixture's gap may differ from its limit. Adjust its lead by that difference times the
+        # frontier's slope; or, if it loses less, by mixing in the constant answer until the gap is within the limit.
         priced = leads - self._shape.slopes(limits) * (gaps - limits)
         diluted = leads * np.divide(limits, gaps, out=np.ones(len(limits)), where=gaps > limits)
         return np.asarray(np.maximum(priced, diluted) if self.measured.can_mix else priced)
@@ -250,7 +264,8 @@ def _halves(points: Array) -> Iterator[tuple[Array, Array]]:
     """Yield mean points to choose on, and to read on. They share no person and, if there are several runs, no run."""
     whole, without_blocks = points[:, :1], points[:, 1:]
     without_blocks = np.where(np.isnan(without_blocks), whole, without_blocks)
-    # Leaving out a block moves a score the opposite way to that block's own, and 19 times less far.
+    # Recover each block's own score (its jackknife pseudo-value). If a block scores d above the mean, leaving it out
+    # lowers the score by d / (BLOCKS - 1).
     by_block = whole + (BLOCKS - 1) * (without_blocks.mean(axis=1, keepdims=True) - without_blocks)
     shares = _shares(len(points), "runs")[..., :, None] * _shares(BLOCKS, "blocks")[..., None, :]
     one, other = np.tensordot(shares, by_block, 2)

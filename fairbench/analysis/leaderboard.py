@@ -27,7 +27,8 @@ from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
 
 KEYS = ["dataset", "protocol", "method", "attribute", "metric"]
 MOST_WAITING, NOTICEABLE_SECONDS = 0.5, 0.1
-"""A time on the clock is ranked unless it exceeds the processor's by that share, and by so many seconds a run."""
+"""A wall-clock time is not ranked if it exceeds the CPU time both by more than the share `MOST_WAITING` and by more
+than `NOTICEABLE_SECONDS` a run."""
 
 
 def with_leaderboard(results: Results) -> Results:
@@ -60,7 +61,7 @@ def has_unfit_times(board: pd.DataFrame) -> Array:
 
 
 def _was_kept_waiting(runs: list[Any]) -> bool:
-    """Tell whether the clock ran far ahead of the processor. Earlier formats did not store the latter."""
+    """Tell whether wall-clock time was far above CPU time. It is false for earlier formats, which lack CPU time."""
     clock, processor = np.array([(run.seconds, run.cpu_seconds) for run in runs], float).mean(axis=0)
     return bool(clock - processor > max(MOST_WAITING * processor, NOTICEABLE_SECONDS))
 
@@ -149,7 +150,10 @@ def _summary(scores: list[Any], runs: list[Any], tables: Counts | None, declared
 
 
 def _what_chance_gives(scores: list[Any], runs: list[Any], tables: Counts, declared: Declaration) -> dict[str, Any]:
-    """Find the gap that chance alone would give over these runs, and the groups that are small or hidden."""
+    """Find the gap that chance alone would give over these runs.
+
+    Also find the groups that are too small to judge, and any whose low rate is hidden by pooling it with the rest.
+    """
     typical, share = tables.holding(tables.table.mean(axis=0)), share_of_spread(runs)
     row: dict[str, Any] = {"small_groups": small_groups(typical, declared.among or (None,))}
     if declared.compares_rates:

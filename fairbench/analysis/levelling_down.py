@@ -64,7 +64,8 @@ def _largest_fall(both: Counts, label: int | None, runs: list[Any]) -> dict[str,
     falls = (before - after).mean(axis=0)
 
     def margin(alpha: float) -> Any:
-        # The counts do not say which rows changed, so one test set's margin is that of two unrelated ones: too wide.
+        # The counts do not say which rows' predictions changed, so the two methods' rates are treated as independent
+        # samples. That makes the margin for one test set wider than a paired one would be.
         pairs = np.column_stack([before.mean(axis=0), after.mean(axis=0)]) * rows[:, None]
         lows = [newcombe(pair, np.full(2, size), alpha)[0][0, 1] for pair, size in zip(pairs, rows, strict=True)]
         return Design.of(runs).margin(before - after, falls - lows, alpha) if len(runs) > 1 else falls - lows

@@ -36,7 +36,11 @@ def published(results: Results) -> pd.DataFrame:
 
 
 def _verdict(row: Any, others: Array, runs: Array) -> str:
-    """Judge whether our `runs` reproduce a published value. `others` are the paper's values for its other methods."""
+    """Judge whether our `runs` reproduce a published value. `others` are the paper's values for its other methods.
+
+    A "rival" is one of those others that differs from this value by more than the tolerance. A match is inconclusive if
+    a rival lies within our interval, or is nearer to our mean than the value is.
+    """
     tolerance = (DEFAULT_TOLERANCE if math.isnan(row.tolerance) else row.tolerance) + _ROUNDING
     rivals = others[np.abs(others - row.value) > tolerance]
     miss = abs(row.mean - row.value)

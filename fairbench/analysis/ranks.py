@@ -1,4 +1,4 @@
-"""Turning figures into ranks. Every rank that fairbench shows is made here.
+"""Turning figures into ranks. Only the standard benchmark makes its ranks elsewhere, in `standard/ranking`.
 
 A method gains nothing by failing on some runs, or by giving everyone the same answer, which looks perfectly fair.
 """

@@ -42,9 +42,11 @@ MEANINGS = {
 class Design:
     """How runs depend on each other. The variance of their mean is `factor` times the variance between them.
 
-    That variance misses some of the sampling noise in which rows are in the data. Runs that `share_rows` show none of
-    this noise, so one test set's variance is added. Stratified splits hide a part of it, so there the variance over all
-    the rows is a lower bound: it is one test set's variance, times `test_share`.
+    The data is itself a sample of rows, and the variance between runs misses some of the noise that this causes.
+
+    - Runs that are all tested on the same rows (`share_rows`) show none of it. One test set's variance is then added.
+    - Stratified splits hide a part of it. The variance of a score over all the rows is then used as a lower bound.
+      That is one test set's variance times `test_share`, the share of all the rows that one test set holds.
     """
 
     name: str
@@ -74,14 +76,21 @@ class Design:
 
     @classmethod
     def of_one(cls, run: Any) -> "Design | None":
-        """Return the design of a single run, or None if its rows were drawn at random, as another seed's would be."""
+        """Return the design of a single run whose test rows are fixed, so that it can be tested over blocks of rows.
+
+        Return None if the test rows were drawn at random. Another seed would then give other rows, and one run cannot
+        show how much that matters.
+        """
         has_fixed_rows = _is_in_time_order(run) or any(
             notes_in(run.procedure, step) for step in (GivenSplit, AcrossDomains)
         )
         return cls("blocks of rows", 0.0, 1, True, in_time_order=True) if has_fixed_rows else None
 
     def margin(self, values: Array, of_one_test_set: Any = 0.0, alpha: float = ALPHA) -> Array:
-        """Return the half-width of the interval for the mean over the first axis, given that for one test set."""
+        """Return the half-width of the interval for the mean of `values`, whose first axis is the run.
+
+        of_one_test_set: the half-width of the interval that a single test set gives.
+        """
         from scipy.special import stdtrit  # slow to import, and printing stored results does not need it
 
         of_runs = stdtrit(len(values) - 1, 1 - alpha / 2) * np.sqrt(self.factor * values.var(axis=0, ddof=1))

@@ -161,7 +161,8 @@ def _rows(frontiers: Frontiers, baseline: str | None, limits: Sequence[float | N
             f"a limit on {measured.metric} is its distance from 1, so {widest:g} would allow a ratio of "
             f"{1 - widest:.3g}; for a ratio of at least {widest:g}, give the gap {1 - widest:.3g}"
         )
-    if baseline is None and (baseline := frontiers.reference):  # it may be one setting of a grid, or not be shown
+    # The reference may be one setting of a grid, or may not be among the sweeps shown, so give it a sweep of its own.
+    if baseline is None and (baseline := frontiers.reference):
         against = Frontiers(measured, {baseline: Sweep.of(baseline, [baseline], measured)}, baseline, False)
     theirs = against.figures(baseline, gaps) if baseline else {}
     for name, sweep in frontiers.sweeps.items():

@@ -14,7 +14,8 @@ def sweeps_of(cells: pd.DataFrame) -> dict[str, list[str]]:
     """Group the methods' labels into sweeps, by name. A method with no grid is a sweep of one setting.
 
     A grid over several parameters is a family of sweeps, such as `fair-cart [max_depth=4]`: one for each value of
-    the parameters other than its strength.
+    the parameters other than its strength. The "strength" is the one parameter that a sweep varies to trade accuracy
+    against the gap.
     """
     found: dict[str, list[str]] = {}
     for family, settings in cells.drop_duplicates("method").groupby("sweep", sort=False):

@@ -31,13 +31,17 @@ class Tradeoff:
     constant_accuracy: float
     """That of the best constant answer."""
     points: pd.DataFrame
-    """By method. `gap` is the mean distance from parity. For a fairness-aware method, `mixed` is the accuracy that
-    `unmitigated` has at that gap, when a random share of its answers is replaced by the constant, and it is
-    `no_better_than_mixing` unless a test shows it to be more accurate than that."""
+    """One row for each method. `gap` is its mean distance from parity. Three columns concern fairness-aware methods:
+
+    unmitigated: the learner that the method is compared with.
+    mixed: that learner's accuracy once a random share of its answers is replaced by the constant, so that its gap
+        equals the method's.
+    no_better_than_mixing: true unless a test shows the method to be more accurate than `mixed`.
+    """
 
 
 def tradeoffs(results: Results, metric: Names = None) -> Iterator[Tradeoff]:
-    """Yield the trade-offs against these gap metrics; by default, against those that mixing can be set beside."""
+    """Yield the trade-offs against these gap metrics; by default, against those that `can_be_mixed` accepts."""
     gaps = {name: declared for name, declared in results.metrics.items() if declared.gap}
     mixable = [name for name, declared in gaps.items() if can_be_mixed(declared)]
     asked = chosen("gap metric", metric, gaps) if metric else mixable
@@ -78,13 +82,16 @@ def describe_methods(results: Results, dataset: str, protocol: str) -> pd.DataFr
 
 
 def default_baseline(results: Results, dataset: str, protocol: str) -> str | None:
-    """Choose the most accurate of the `plain_learners`; failing that, the first method that is in good standing."""
+    """Choose the most accurate of the `plain_learners`; or else the first that lacks no run and is never constant."""
     ordered = [*plain_learners(results, dataset, protocol), *_in_good_standing(results, dataset, protocol).method]
     return ordered[0] if ordered else None
 
 
 def plain_learners(results: Results, dataset: str, protocol: str) -> list[str]:
-    """List the learners in good standing that run alone and are not fairness-aware, with the most accurate first."""
+    """List the learners that have no selector or mitigation and are not fairness-aware, with the most accurate first.
+
+    One that lacks a run, or that ever predicts the same for everyone, is left out.
+    """
     rows, methods = _in_good_standing(results, dataset, protocol), describe_methods(results, dataset, protocol)
     is_plain = rows.method.isin(methods.index[methods.alone & ~methods.aware])
     accuracies = rows[is_plain & (rows.metric == performance_of(results, dataset))]

@@ -13,8 +13,8 @@ from fairbench.metrics.outcome import HOME_TEST_SIZE
 def beside_home(scores: list[Any], away: dict[str, Any], declared: Declaration) -> dict[str, float]:
     """Compute the leaderboard's transfer columns, from rows of the scores table and the target's columns in `away`.
 
-    The loss is the distance from the ideal away, less that at home. The two are tested on different rows, so their
-    margins add in squares.
+    The loss is the distance from the ideal in the target domain, minus that in the training domains. The two are
+    measured on different rows, so the loss's margin is the root of the sum of their squared margins.
     """
     values = np.array([score.home_value for score in scores])
     if declared.ideal is None:

@@ -44,7 +44,8 @@ def requirements_of(results: Results, imported: Iterable[str]) -> Requirements:
     named = [use.partition("/")[0] for use in results.record["about"] if "/" in use]
     named += [package for module in imported for package in by_module.get(module.partition(".")[0], ())]
     wanted = {*recorded, *map(canonicalize_name, named)}
-    # Today's indirect dependencies may not suit another environment's versions, so there pip chooses them.
+    # Pin indirect dependencies only if this environment has the versions that the run recorded. Otherwise the ones
+    # installed here might not work with those versions, so they are left for pip to choose.
     if all(name in installed and installed[name].version == version for name, version in recorded.items()):
         wanted = _with_dependencies(wanted, installed)
     found = Requirements()

@@ -97,7 +97,8 @@ class Study:
 def _is_still_there(source: Source) -> bool:
     """Tell whether the suite's folder is what the results say.
 
-    Results may come from someone else, so their word alone must not send us to other files on this machine.
+    It is if that folder still holds the same suite file. Results may come from someone else, so a path that they record
+    is not trusted without this check: it could point at any files on this machine.
     """
     with suppress(InputError):
         return read_suite(source.folder / source.file_name).stored(keep_paths=True) == source.stored(keep_paths=True)

@@ -28,7 +28,7 @@ class Code:
     files: dict[str, str | None]
     """Digests of the files, patterns and folders that it read or names. See `places` for their names."""
     written: list[str]
-    """The files among those that it wrote itself, which the digests leave out."""
+    """The files that it wrote itself and that lie among `files`, as in a folder. The digests leave them out."""
     variables: dict[str, str | None]
     """Digests of the environment variables that it read."""
     provenance: Provenance = field(default_factory=Provenance)

@@ -75,7 +75,8 @@ def _code(
     versions = dict(filter(None, map(_version, {_top(name) for name in used})))
     absent = {name for importer in used if not _is_library(importer) for name in _imported_by(importer)} & LOG.absent
     inputs = _inputs(modules, used, texts)
-    # Who wrote it decides what a difference means, so a third party's own code is told apart from what it builds on.
+    # The provenance lists a third party's own code apart from the libraries and built-in plugins that it uses. When two
+    # results are compared, a change in its own code means something else than a change in those.
     theirs = _transitive_imports([name for name in modules if _top(name) != BUILT_IN_PACKAGE], with_parents=False)
     files = [found for _, found in sorted(inputs.files.items()) if found]  # without their names, which may be private
     sources = {FILES_READ: digest(files, length=16)} if files else {}

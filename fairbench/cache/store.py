@@ -82,7 +82,8 @@ class Store:
 
     def _name_of(self, record: dict[str, Any]) -> str:
         if any(map(places.reaches_outside, [*record["modules"], *record["files"]])):
-            # A copy of the project may mean other files by the same words, so the signature covers its folder.
+            # In a copy of the project, a path such as ../data may name another file. So the signature also covers the
+            # suite's folder.
             return private_digest([record, str(self.suite_folder)])
         return private_digest(record) if any(record["variables"].values()) else digest(record, length=16)
 

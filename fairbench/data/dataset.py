@@ -96,9 +96,11 @@ class Dataset:
         self.grouped_by: tuple[str, ...] = ()
         """The attributes that `by_groups` was given."""
         self.others: Others = "each"
-        """The suite's `others` option."""
+        """The suite's `others` option: whether the privileged group is compared only with all the rest together
+        ("pooled"), or also with each large group ("each")."""
         self.singled_out: dict[str, list[str]] | None = None
-        """By attribute, the groups that gaps compare by themselves, once a protocol has chosen its test rows."""
+        """For each attribute, the groups that are large enough to be compared with the privileged group one by one.
+        It is None until a protocol has chosen its test rows."""
         self.missing_markers: tuple[str, ...] = ()
         """Further values that meant "missing" in the file from which it was read."""
         self._first_privileged = self.privileged.get(self.sensitive.columns[0])
@@ -231,9 +233,13 @@ class Dataset:
         return self.others == "each" and any(len(self.sensitive[name].cat.categories) > 2 for name in self.privileged)
 
     def singling_out(self, tested: Array, folds: int = 1) -> Self:
-        """Return it with the groups fixed that are large enough among these rows, which so many folds test.
+        """Return a copy that records which groups are large enough to be compared with the privileged one alone.
 
-        Every fold, and every split inside one, then takes the same gap, though it has fewer rows.
+        tested: the positions of all the rows that the protocol tests on.
+        folds: the number of folds among which those rows are divided.
+
+        The groups are chosen once, here, and kept in `singled_out`. Every fold, and every split inside a fold, then
+        compares the same groups, even though it has fewer rows.
         """
         if not self._compares_each_group:
             return self
@@ -243,7 +249,10 @@ class Dataset:
 
     @property
     def stored_hash(self) -> str:
-        """The `fingerprint`, changed if a gap singles out groups, since such results do not compare with others."""
+        """The hash that is stored with results. It is the `fingerprint`, unless gaps also compare single groups.
+
+        Then it is a different hash, since such results cannot be compared with ones that pool the unprivileged groups.
+        """
         if not self._compares_each_group:
             return self.fingerprint
         return hashlib.sha256(f"{self.fingerprint} each".encode()).hexdigest()[:32]

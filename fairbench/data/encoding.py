@@ -32,7 +32,8 @@ class Encoder:
       `column=(missing)` at the end, if some training row lacks it. Categories are one-hot as `column=level`, with
       missing as a level. If those columns would hold over 50 million values, the rarest levels are pooled as
       `column=(rare)`, though never a column's 99 commonest.
-    - `non-negative`: as `numbers`, but a number is only shifted, if the lowest in training is under 0.
+    - `non-negative`: as `numbers`, but numbers are not standardised. A column whose lowest training value is under 0
+      is shifted so that this value becomes 0. Any value that is still negative becomes 0.
     - `sparse`: as `numbers`, in a SciPy CSR matrix, with no level pooled.
     - `categories`: for trees. Numbers are as they are, with NaN. Categories are pandas categoricals, whose levels are
       those in training, commonest first, with `(missing)` among them, and then `(rare)` for any other.
@@ -109,7 +110,10 @@ class Encoder:
         return pd.DataFrame({name: columns[name] for name in self.sources}, index=X.index)
 
     def _offsets(self, name: str, X: pd.DataFrame) -> Array:
-        """Find each row's level among those that are kept. Any other is the rare level if there is one, or else -1."""
+        """Return the position of each row's level among the levels that the encoding keeps for this column.
+
+        A level that is not kept gets the position of `(rare)`, or -1 if the column has no such level.
+        """
         kept, rare = self._kept[name], len(self._levels[name]) + 1
         offsets = np.full(rare + 1, len(kept) - 1 if rare in kept else -1)
         offsets[kept] = np.arange(len(kept))
@@ -194,7 +198,8 @@ class Encoder:
         if self.rules.numbers == "non-negative":
             self._centre = self._filled(numbers).min(axis=0, initial=0)
         if self.rules.numbers == "standardised":
-            # A power of two changes no digit, and keeps the squares of huge and tiny numbers within range.
+            # Divide each column by a power of two first. That is exact in floating point, and it keeps the squares of
+            # huge and tiny numbers from overflowing or underflowing.
             filled = self._filled(numbers)
             exponents = np.frexp(np.abs(filled).max(axis=0, initial=0))[1]
             filled = np.ldexp(filled, -exponents)

@@ -23,7 +23,7 @@ class Form:
 
     @property
     def is_plain(self) -> bool:
-        """Whether any library's wrapper lets it through: it is the frame itself, or dense numbers with no NaN."""
+        """Whether every library's wrappers accept this form: the unencoded frame, or dense numbers with no NaN."""
         return not self.is_encoded or (self.missing_numbers != "kept" and self.container == "frame")
 
     def is_plain_version_of(self, other: "Form") -> bool:

@@ -41,7 +41,11 @@ def _names_of_means(dataset: Dataset) -> list[str]:
 
 
 def _as_two_labels(dataset: Dataset) -> Array:
-    """Return the labels; or else whether a row is of the commonest class, or its number above the median."""
+    """Return a 0 or 1 for each row, to correlate the columns with.
+
+    For a binary target it is the label. For many classes, 1 marks the commonest class. For a number, 1 marks a value
+    above the median.
+    """
     return max(dataset.target.as_two_labels(dataset.y), key=np.count_nonzero)
 
 

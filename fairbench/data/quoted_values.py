@@ -26,7 +26,8 @@ def without_quoted_values(message: str, dataset: Dataset) -> str:
     }
     quoted = set(_quoted_text(message, dataset)) - public
     for text in sorted(quoted, key=len, reverse=True):
-        # A short word may be part of another by chance. Scripts without spaces have no edges to look for.
+        # Hide a short ASCII value only where it is a whole word, since it may occur inside another word by chance.
+        # Hide any other value wherever it occurs: some scripts have no spaces to mark where a word ends.
         edge = r"[^\W_]" if len(text) < 4 and text.isascii() else "(?!)"
         message = re.sub(rf"(?<!{edge}){re.escape(text)}(?!{edge})", HIDDEN, message)
     numbers = {written for written in set(_NUMBER.findall(message)) if _is_a_value(written, dataset)}

@@ -32,7 +32,8 @@ class RunningEncoder:
                 self._seen[name] += 1
                 seen, step = self._seen[name], value - self._mean.get(name, 0.0)
                 self._mean[name] = self._mean.get(name, 0.0) + step / seen
-                # Welford's update, with no square taken: those of huge and tiny numbers are out of range.
+                # Welford's update of the standard deviation. It uses `hypot`, since squaring a huge or tiny number
+                # would overflow or underflow.
                 before = self._deviation.get(name, 0.0)
                 self._deviation[name] = math.sqrt((seen - 1) / seen) * math.hypot(before, step / math.sqrt(seen))
                 if value < self._lowest.get(name, 0.0):

@@ -101,7 +101,8 @@ def hashed_order(n: int, salt: str) -> Array:
     """Return the numbers below `n`, sorted by the SHA-256 of texts such as "salt:17"."""
     if n > MOST_ORDERED_AT_ONCE:
         return _hashed_order.__wrapped__(n, salt)
-    order = _hashed_order(1 << int(n).bit_length(), salt)  # a longer order holds every shorter one
+    # Cache the order for the next power of two. Dropping its numbers from `n` upwards leaves the order for `n`.
+    order = _hashed_order(1 << int(n).bit_length(), salt)
     return np.asarray(order[order < n])
 
 

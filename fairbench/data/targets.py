@@ -1,4 +1,7 @@
-"""The kinds of target: two labels, many classes, or a number. All that differs between them, for rows, is here."""
+"""The kinds of target: two labels, many classes, or a number.
+
+Each kind has a class that says how its labels and predictions are read, counted and compared.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -46,7 +49,7 @@ class Target:
         return [(labels == number).astype(LABEL) for number in range(self.n_classes)]
 
     def as_two_labels(self, labels: Array) -> list[Array]:
-        """Turn labels into columns of 0 and 1, for the checks of a table that know only those."""
+        """Turn labels into columns of 0 and 1, for the checks on a dataset that can handle only binary labels."""
         return self.as_numbers(labels)
 
     def losses(self, y_true: Array, y_pred: Array) -> Array:

@@ -278,7 +278,7 @@ def as_units(values: pd.Series, name: str) -> Array:
 
 
 def rows_with_weight(weights: pd.Series, name: str = "weights") -> Array:
-    """Tell which rows count. One of weight 0 is absent, so that not even its labels or its levels are seen."""
+    """Mark the rows whose weight is above 0. Callers drop the rest, so their labels and categories are never seen."""
     has_weight = as_numbers(weights, name, lowest=0) > 0
     if not has_weight.any():
         raise InputError("every row has the weight 0")

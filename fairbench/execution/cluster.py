@@ -88,7 +88,7 @@ class Cluster:
     def _check_workers(self) -> None:
         """Compare the free workers' code with ours.
 
-        If none is free, the waiting check makes an adaptive cluster grow.
+        If no worker is free, one check is submitted anyway. As a pending task, it makes an adaptive cluster grow.
         """
         threads, assigned = self.client.nthreads(), self.client.processing()
         self.cells_in_flight = max(FEWEST_CELLS_IN_FLIGHT, 2 * sum(threads.values()))

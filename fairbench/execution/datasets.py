@@ -25,10 +25,13 @@ from fairbench.suite.plan import Plan
 
 
 class Loading:
-    """The loading of every cell's data. If that fails, a cell is kept from the `earlier` run, or else it `fail`s.
+    """The loading of every cell's dataset.
 
-    A mistake of the user's stops the run. The pickled datasets wait in `spool`, a temporary file with no name, which
-    leaves nothing behind however the run ends.
+    If a dataset cannot be loaded, each of its cells keeps its result from the `earlier` run where it has one, and is
+    otherwise passed to `fail`. A mistake of the user's stops the run.
+
+    The pickled datasets wait in `spool`, a temporary file with no name, which leaves nothing behind however the run
+    ends.
     """
 
     def __init__(

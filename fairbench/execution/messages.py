@@ -14,7 +14,7 @@ from fairbench.methods.specs import Spec, contents, modules_of
 
 AnyNote = TypeVar("AnyNote", bound=Note)
 _QUOTE_NO_DATA = ("", "FileNotFoundError", "PermissionError", "ConnectionError", "TimeoutError", "DownloadError")
-"""The exceptions that are about a file or are fairbench's own."""
+"""The exceptions whose messages cannot quote the data: fairbench's own (""), and those about a file or a download."""
 
 
 @dataclass(frozen=True)

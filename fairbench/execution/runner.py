@@ -74,7 +74,7 @@ class Run:
             waiting = self._resume(ready)
             run_one: RunJob = self._run_here
             threads = self.pool.size
-            # Only now, or a cluster that adapts would give its first worker back while the data loads.
+            # Connect only after the data has loaded. An adaptive cluster would retire its idle first worker meanwhile.
             if scheduler is not None and waiting:
                 from fairbench.execution.cluster import Cluster
 
@@ -184,7 +184,7 @@ class Run:
             return
         code: Code = reply.value.code
         state.doubts = (Debugged(),) if self.pool.in_process else self._why_not_reusable(state, code)
-        # An outcome that is in doubt gets a name that no later run looks for.
+        # An outcome that must not be reused gets a random name, so that no later run finds it.
         state.row.outcome = self.store.new_name(state.key, uuid.uuid4().hex if state.doubts else self.store.keep(code))
         write_atomically(self._path(state), reply.value.outcome)
         self._keep_output(state, reply.output)
@@ -209,7 +209,7 @@ class Run:
         failed = {spec.label: failure for spec in state.cell.metrics if (failure := self.plan.import_failure(spec))}
         usable = [spec for spec in state.cell.metrics if spec.label not in failed]
         reply = self._assess(state, usable, stop)
-        if not reply.ok:  # a metric has taken the worker with it, and only its own values may be lost
+        if not reply.ok:  # a metric crashed or hung the worker; try each alone, so that the others keep their values
             for spec in usable:
                 alone = self._assess(state, [spec], stop)
                 if not alone.ok:

@@ -54,7 +54,7 @@ def run_job(
     reply = send_dataset(sandbox, dataset, limits, stop) or _prepare_and_run(sandbox, job, limits, stop)
     if reply.out_of_memory and (was_used or job.sharing):  # that memory may have been held for other cells
         return run_job(sandbox, replace(job, sharing=None), dataset, limits, stop)
-    if reply.ok and limits.seconds and reply.value.seconds > limits.seconds:  # as it would have been without sharing
+    if reply.ok and limits.seconds and reply.value.seconds > limits.seconds:  # shared fits count towards the limit
         reply = Reply(Status.TIMEOUT, note=Failure(limits.time_is_up), output=reply.output)
     if not reply.ok:
         reply = with_shareable_message(reply, sandbox, job.messages, stop)

@@ -53,7 +53,7 @@ class Job:
     seed: int
     fold: int
     setup: str
-    """Equal for methods that need the same imports and kernels."""
+    """A key that is equal for methods that need the same imports and compiled code. A worker prepares each key once."""
     messages: MessageFilter
     sharing: Sharing | None = None
 
@@ -104,10 +104,10 @@ def load_dataset(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         warm_ups(spec)
-        # The fingerprint stands for all that a dataset reads.
+        # What a dataset reads need not be logged, since any change in the data shows in its fingerprint.
         with READS.paused(), _with_variables(environment):
             dataset = make_dataset(spec, seed)
-    # Worked out before freezing, so that no cell does it again.
+    # Fill in these cached properties before the dataset is pickled, so that no cell computes them again.
     fingerprint, *_ = dataset.stored_hash, dataset.group_codes, dataset.sensitive_features, dataset.categorical
     messages = [storable(str(warning.message)) for warning in caught if issubclass(warning.category, UserWarning)]
     described = profile(dataset) if with_profile else {}

@@ -124,7 +124,8 @@ def _keep_only(output: int, descriptors: Sequence[int]) -> None:
 
 
 def _set_variables(variables: Mapping[str, str]) -> None:
-    # Other processes see only the variables that this one started with, so the mark is overwritten where it lies.
+    # `leftovers` finds a worker's processes by the variable MARK. Other processes see only the environment that this
+    # one started with, and `os.environ` does not change that. So MARK's value is overwritten in that original memory.
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_void_p
     ctypes.memmove(getenv(MARK.encode()), variables[MARK].encode(), len(NO_WORKER_YET))

@@ -32,7 +32,8 @@ class ImportLog:
         self.entries = 0
         self._is_on = False
         self.callers_of_parts: tuple[str, ...] = (f"{__package__}.worker",)
-        """Our modules that load and call parts. What happens below one of them is not the doing of whoever is above."""
+        """Our modules that load and call parts. A search up the call stack stops at one of them, so that a part's
+        imports and reads are not put down to the code that called fairbench."""
         self.suite_folder = os.getcwd()  # noqa: PTH109
 
     def start(self, folder: str) -> None:

@@ -109,7 +109,10 @@ class Pool:
     def each_in_batches(
         self, work: Callable[[Item], None], batches: Sequence[Sequence[Item]], threads: int | None = None
     ) -> None:
-        """Do as `each` does, with one thread for a batch's items. A thread helps another only once no batch is left."""
+        """Run `work` on every item, as `each` does, but give all the items of one batch to the same thread.
+
+        Once every batch has been started, an idle thread takes items from the batch that has the most left.
+        """
         if not batches:
             return
         self.fork()

@@ -159,7 +159,7 @@ class ReadLog:
         """
         callers, is_importing = _callers(sys._getframe(1))
         if not is_importing and threading.current_thread() is not threading.main_thread():
-            # Work that is handed to a pool of threads has no frame of whoever waits for it.
+            # A pool thread's stack does not show who submitted the work, so add the callers on the main thread.
             waiting, is_importing = _callers(sys._current_frames()[threading.main_thread().ident or 0])
             callers = list(dict.fromkeys([*callers, *waiting]))
         if self._is_paused and not is_importing:
@@ -177,7 +177,8 @@ class ReadLog:
             frame = frame.f_back
         if self._is_stopped or not frame or _is_standard(_module_of(frame)):  # Python's own, such as the locale
             return
-        # What a library sets for itself is there or not, by whether the user's process has imported that library.
+        # Ignore a variable that a library sets for itself with `setdefault`. Whether a worker inherits it depends only
+        # on whether the user's process has imported that library, so it would make outcomes look out of date.
         if not (sets_a_default and is_in_library(frame.f_code.co_filename)):
             self._note(self.variables, name)
 

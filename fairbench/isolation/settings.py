@@ -12,5 +12,6 @@ FIXED = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL",
 MARK = "FAIRBENCH_WORKER"
 """The name of a worker's temporary folder. Processes inherit it, so it marks all that the worker has started."""
 NO_WORKER_YET = "fairbench-........"
-"""The mark of a process that may fork workers. It is as long as a real one, which can therefore overwrite it."""
+"""The value of MARK in a process that may fork workers. It has the length of a real worker's value, so that a forked
+worker can overwrite it in place (see `forking`)."""
 SET_FOR_WORKERS = frozenset({*FIXED, MARK, "TMPDIR"})

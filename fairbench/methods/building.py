@@ -92,7 +92,7 @@ def build(spec: Spec, context: Context, handover: Handover | None = None) -> Any
     if is_instance(target):
         live = describe(target)
         given = label_settings_of(live.parameters(), given, context.swaps_labels, context.target.classes) | given
-        if live.can_be_cloned and live.fresh_copy() is target:  # frozen, on purpose
+        if live.can_be_cloned and live.fresh_copy() is target:  # such as a FrozenEstimator, which stays fitted
             return target
         given = {name: value for name, value in live.parameters().items() if _holds_estimator(value)} | given
         given = live.unset(context.offers) | given
@@ -127,7 +127,8 @@ def _with_learners(
         require_target(describe(inner), context.target)
     if inner is not None and context.streaming:
         _require_stream(inner, spec.params["estimator"])
-    # A mitigation may count on more than a library's own wrapper does: see `fairbench.hookspecs`.
+    # `fairbench.hookspecs` promises a batch mitigation a learner that can be cloned and takes groups and weights. So
+    # its learner stays wrapped in an `EncodedLearner`. A library's own wrapper is given no such promise.
     is_promised = inner is not None and not context.streaming and not is_from_library(target_of(spec))
     learners = [item for item in contents(arguments) if isinstance(item, EncodedLearner)]
     adapter = adapter_for(target_of(spec))
@@ -187,14 +188,19 @@ def _needs_encoding(learner: EncodedLearner, wrapper: Description, chosen: FormN
 
 
 def _needs_its_groups_recoded(part: Description, wrapper: Description, context: Context) -> bool:
-    # A stream wrapper for two groups has that coding to hand on. The tables name it if it acts on the groups itself.
+    # A stream wrapper that takes two groups already passes 0 and 1 on, so its two-group learner needs no recoding.
+    # But the results must carry the caveat that only two groups were seen. That is recorded for the wrapper if it is
+    # fairness-aware. If only the learner acts on the groups, the learner must stay wrapped, so that it is recorded.
     shares_coding = wrapper.is_stream and wrapper.group_coding == part.group_coding == "two"
     is_named = wrapper.fairness_aware or not (part.fairness_aware or part.reads_group)
     return bool(context.coding and part.group_coding) and not (shares_coding and is_named)
 
 
 def _needs_more_than_rows(part: Description) -> bool:
-    """Tell whether a learner needs its input prepared, validation rows, a seed in its calls, or weights always."""
+    """Tell whether a learner needs anything that only `fairbench.calls` supplies.
+
+    That is: input prepared by its adapter, validation rows, a seed in its calls, or weights even if the data has none.
+    """
     requires_weights = any(
         WEIGHTS in part.signature(method).required for method in LEARNING_METHODS if part.has(method)
     )
@@ -248,7 +254,8 @@ def _if_a_learner(nested: EncodedLearner, context: Context) -> Any:
     """Keep a nested part behind its encoding if it is a learner, and else return the part itself."""
     part = nested.description
     is_learner = part.predicts(context.target.kind)
-    # A library's wrapper may give a library's learner other labels than its own, as one-against-the-rest does.
+    # A library's plain learner is not checked against the dataset's target, since its wrapper may fit it on other
+    # labels. One-against-the-rest, for example, fits binary learners on a target of many classes.
     if (is_learner and not part.is_from_library) or part.fairness_aware:
         require_target(part, context.target)
     return nested if is_learner else nested.bare

@@ -28,7 +28,7 @@ class Clock:
 
     cost = Cost()
     _ahead = Cost()
-    """How far every clock of this process has been put forward."""
+    """An offset that all clocks of this process add to the real time. `charge` raises it; `all_stopped` lowers it."""
 
     @contextmanager
     def running(self) -> Iterator[None]:

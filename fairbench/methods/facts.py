@@ -32,7 +32,8 @@ def method_facts(selection: Selection, model: FittedMethod | None, dataset: Data
         )
     sensitive = [name for name in dataset.grouped_by or dataset.sensitive.columns[:1] if name in selection.selected]
     ignored = {str(name) for layer in _layers(model) for name in getattr(layer, "ignored_columns_", ())}
-    # A learner knows a sensitive column by its name, which a feature that was built from it need not have.
+    # A learner leaves a sensitive column out by its name. A feature that the selector built from that column may have
+    # another name, and so may still be read.
     is_in_a_built_feature = bool(sensitive) and selection.constructs and not ignored.issuperset(selection.names)
     caveats = list(_stated_caveats(parts))
     if is_in_a_built_feature and any(part.fairness_aware and hasattr(part.part, "ignored_columns_") for part in parts):

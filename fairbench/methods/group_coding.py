@@ -23,7 +23,7 @@ class GroupCoding:
     """The mapping from a dataset's group numbers to privileged (1) or unprivileged (0)."""
 
     attribute: str
-    """The one whose privileged group is told from the rest."""
+    """The name of the sensitive attribute whose privileged group is coded as 1."""
     sides: tuple[int, ...] | None
     """For each group, 1 if it is privileged. None if the dataset does not say."""
     was_asked_for: bool

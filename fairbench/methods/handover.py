@@ -35,13 +35,14 @@ class WrapperInput:
     encoder: Encoder
     encoded: pd.DataFrame
     handed: pd.DataFrame
-    """`encoded`; or, if the part shares its wrapper's form, what that wrapper made of it."""
+    """The rows that the part is actually given. Usually these are `encoded`. If the part takes the same form as the
+    wrapper around it, they are that wrapper's rows, with any resampling or rewriting that it has done."""
     groups: pd.Series | None
     scaling: Scaling = field(default_factory=dict)
-    """For the columns that a part further out has standardised."""
+    """The centre and scale of each column that an enclosing part has standardised, so that it is not done twice."""
     by_selector: bool = False
     matrix: Any = None
-    """For a part that takes the `sparse` form. The frames are then in the form `frame`."""
+    """The sparse matrix, if the part takes the `sparse` form. The three frames above then hold unencoded rows."""
     links: RowLinks = field(default_factory=RowLinks)
 
     def for_the_part(self, deep: bool) -> Any:
@@ -186,8 +187,9 @@ class WrapperInput:
         if keys is None:
             raise Unsupported(f"{name!r} was rewritten to values that are no categories of it; {ADVICE}")
         rows = _matches(keys, np.asarray(self.encoder.keys(name, known)), original)
-        # A missing number has no flag if no training row lacked it, and so looks like the median. One rare level looks
-        # like another. The rows' order, or the rest of the row, may tell them apart.
+        # Two original values can have the same encoding. A missing number is filled with the median, and gets no flag
+        # if no training row lacked it. Rare levels are pooled. Such rows are told apart first by their position, and
+        # failing that by the values of their other columns.
         if self.frame[name].dtype.kind == "f" and len(outputs) == 1:
             rows[(rows >= 0) & pd.isna(original)[np.maximum(rows, 0)]] = _AMBIGUOUS
         if (aligned := self._aligned_rows(X)) is not None:
@@ -229,9 +231,9 @@ class Handover:
         """Whether the method's training rows are dated, or come in units."""
         self.is_read = False
         self.has_two_groups = False
-        """Whether the part gets privileged-or-not, where that is not all there is to know."""
+        """Whether the part gets the groups as privileged (1) or not (0), although the dataset codes them otherwise."""
         self.is_two_sided = False
-        """Whether the part, or any inside it, acts on that."""
+        """Whether the part, or any part inside it, learns from or decides by groups that were reduced to two."""
         self._by_thread: dict[int, WrapperInput | WrapperRow] = {}
         self._name = f"{os.getpid()}-{uuid.uuid4().hex}"
         self._in_this_process[self._name] = self

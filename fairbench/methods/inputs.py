@@ -66,7 +66,11 @@ class BatchInput:
         return self._encoded(X.reset_index(drop=True), groups)
 
     def _can_do_with(self, form: Form) -> bool:
-        """Tell whether a wrapper's form holds all that this part could have learned from the training rows."""
+        """Tell whether this part can accept values as a wrapper's form left them, where the originals are lost.
+
+        It can if it takes native categories, or if the wrapper's form is its own made dense, with missing numbers
+        filled and flagged.
+        """
         return self.rules.categories == "native" or form.is_plain_version_of(self.rules)
 
     def _encoded(self, X: pd.DataFrame, groups: pd.Series | None) -> WrapperInput:
@@ -79,7 +83,7 @@ class BatchInput:
 
     def _is_as_good_as_our_own(self, encoder: Encoder) -> bool:
         """Tell whether a wrapper's encoding gives this part the values that its own form would."""
-        has_flags = len(encoder.sources) != len(encoder.outputs)  # where each column would otherwise give one
+        has_flags = len(encoder.sources) != len(encoder.outputs)  # extra outputs are flags for missing numbers
         fills_what_we_keep = self.rules.missing_numbers == "kept" and has_flags
         return encoder.rules.is_plain_version_of(self.rules) and not encoder.pooled and not fills_what_we_keep
 

@@ -52,9 +52,10 @@ class EncodedLearner:
 
     make: gives the learner inside, unfitted.
     form: the form that the suite has chosen, in place of the declared one.
-    inner: where the learners inside this one look for its input. Its `outer` holds that of the wrapper around.
-    coding: how to give a learner for two groups its own, where it is handed many.
-    target: the dataset's.
+    inner: the `Handover` in which this learner's input is kept for any learners inside it. Its `outer` keeps the input
+        of the wrapper around this learner.
+    coding: how to reduce the dataset's group numbers to privileged-or-not, for a learner that takes only two groups.
+    target: the dataset's kind of target.
     """
 
     codes_its_own_groups = True
@@ -83,7 +84,7 @@ class EncodedLearner:
         self._frames: BatchInput | None = None
         self._stream: calls.Stream | None = None
         self._kind: TargetKind | None = self._target.kind
-        """That of the labels that it was given. None if a wrapper made others, such as residuals."""
+        """The kind of labels that it is fitted on. None if a wrapper made labels of its own, such as residuals."""
         self._receipt: sharing.Receipt | None = None
         vars(self).pop("estimator_", None)
         self._is_admitted = False
@@ -229,7 +230,7 @@ class EncodedLearner:
 
     def _fit_or_share(self, given: WrapperInput, y: Array, optional: dict[str, Any]) -> None:
         fit = partial(self._fit_batch, given, y, optional)
-        if self._inner.is_read:  # the learners inside it share by themselves
+        if self._inner.is_read:  # it is a wrapper, and each learner inside it shares its own fit
             return fit()
         part, links = self.description, given.links if self.description.splits_its_rows else None
         inputs = self._as_seen(given, "fit"), y, optional[WEIGHTS], links
@@ -237,7 +238,10 @@ class EncodedLearner:
         self.bare, self.description = fitted, part if fitted is self.bare else describe(fitted)
 
     def _as_seen(self, given: WrapperInput, *methods: str) -> tuple[Any, ...]:
-        """Return the rows, groups and seed, as far as they would reach these methods of the learner."""
+        """Return what these methods of the learner would be given, as a key for sharing between cells.
+
+        It holds the rows and the seed, and the groups only if one of the methods takes them.
+        """
         groups = given.groups if self.description.takes(GROUPS, *methods) else None
         return methods, given.handed if given.matrix is None else given.matrix, groups, self._seed
 
@@ -357,7 +361,11 @@ class EncodedLearner:
 
     @property
     def _would_steer_by_rows(self) -> bool:
-        """Whether `predict_one` may move its cut-offs, where its `predict` takes the same rows and moves nothing."""
+        """Whether a batch of rows should go to the learner's `predict`, although it has been fed rows one by one.
+
+        A learner with cut-offs of its own may move them in `predict_one`, so test rows would change the model. Its
+        `predict` moves nothing, and can be used if it exists and the stream's rows are not encoded.
+        """
         return self.description.is_batch and self.description.has_own_cutoff and self.form(streaming=True) == "frame"
 
     @property
@@ -372,7 +380,7 @@ class EncodedLearner:
     def _row_stream(self, after: WrapperInput | None = None) -> calls.Stream:
         """Return the `Stream` that feeds rows to the learner.
 
-        `after` means that they were already restored as a frame.
+        after: the batch that the rows come from, if any. Its original values have already been restored.
         """
         if self._stream is None:
             form = self.form(streaming=True)

@@ -77,7 +77,8 @@ class Selection:
     def features(self, X: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, WrapperInput | None]:
         """Turn the `needed` columns into the learner's features.
 
-        If those are encoded, also return what they came from.
+        If the selector `constructs` features, also return its input, from which the learner can recover the original
+        columns. Otherwise the second result is None.
         """
         if not self.transforms:
             return X, None

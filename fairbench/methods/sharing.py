@@ -78,14 +78,14 @@ class _Kept(NamedTuple):
 
 @dataclass
 class _Shelf:
-    """What this worker keeps for one batch of cells. Once it is full, nothing more is added."""
+    """This worker's cache of fits and predictions, for one batch of cells. Once it is full, nothing more is added."""
 
     sharing: Sharing | None = None
     kept: dict[Key, _Kept] = field(default_factory=dict)
     asked: Counter[Key] = field(default_factory=Counter)
     room: int = 0
     thread: int | None = None
-    """The one that may use it now. A wrapper's own threads may not."""
+    """The id of the only thread that may use the cache now. Threads that a wrapper starts may not."""
     is_distrusted: bool = False
 
     @property
@@ -93,7 +93,11 @@ class _Shelf:
         return self.thread == threading.get_ident() and not self.is_distrusted
 
     def key(self, of_learner: Any, given: Any) -> Key:
-        """Name a call. One method's repeats of it are numbered, since an unseeded learner must differ between them."""
+        """Make the cache key of a call, from the learner and from what it is given.
+
+        If one method makes the same call several times, each gets a key of its own, since an unseeded learner must
+        give a different result each time.
+        """
         call = of_learner, _state_of(given, by_value=True) or object()
         self.asked[call] += 1
         return *call, self.asked[call]
@@ -203,7 +207,8 @@ class _WithoutGenerators(cloudpickle.Pickler):  # type: ignore[misc]
 def _state_of(value: Any, by_value: bool = False, pickler: Any = cloudpickle.Pickler) -> bytes | None:
     """Hash an object's pickle, or return None if it has none.
 
-    by_value: disregard which of its parts are one and the same object. It must then not contain itself.
+    by_value: hash equal values alike, whether they are one shared object or copies. This turns off pickle's memo, so
+        the object must have no reference cycle.
     """
     digest = hashlib.sha256()
     file = SimpleNamespace(write=lambda piece: digest.update(pickle.PickleBuffer(piece).raw()))

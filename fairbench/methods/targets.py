@@ -29,7 +29,8 @@ def for_the_target(part: Any, kind: str) -> Any:
 def require_target(part: Description, target: Target, is_outermost: bool = False) -> None:
     """Skip the cell unless a part takes this kind of target.
 
-    Inside a method, even a regressor can be of use for two labels, so there only a part's own declaration counts.
+    For a binary target, a part that is not outermost is refused only if its own `fairbench_targets` excludes it, since
+    a wrapper may make good use of a regressor there.
     """
     is_free = target.kind == "binary" and not is_outermost and part.declared_targets is None
     if not is_free and target.kind not in part.targets:

@@ -77,7 +77,11 @@ def tune(method: Method, train: Sample, columns: Sequence[str], seed: int) -> Se
 
 
 def _metric_to_tune_for(rule: Tune, target: Target) -> Metric:
-    """Build the metric. For a number, the two that `tune` defaults to stand for R² and the gap in distributions."""
+    """Build the metric to tune for.
+
+    The two metrics that `tune` defaults to cannot score a numeric target. There, accuracy is replaced by R², and the
+    default gap by the gap in distributions.
+    """
     metric = build_metric(rule.metric)
     if Declaration.of(metric).takes(target.kind):
         return metric

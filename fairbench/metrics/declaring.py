@@ -57,16 +57,18 @@ def metric(
     """Declare a function of an outcome to be a metric.
 
     ideal: its best value. With None it is not ranked.
-    timed: whether it depends on the machine. Such a figure is not ranked where the method was kept waiting, unless it
-        is given as "processor", for one that leaves waiting out.
+    timed: whether it depends on the machine. True is for wall-clock time, which is not ranked if the method had to wait
+        for a processor. "processor" is for processor time, which leaves such waiting out, and so is still ranked.
     curve: given an outcome and some steps, returns its value after so many rows of a stream.
     ratio: whether it is a ratio. Its ideal is then 1, and r and 1/r are equally far from that.
     bounds: its lowest and highest possible values, which its intervals stay within.
     reads_rows: False for one that does not look at the test rows, such as a model's size.
     caveat: what a reader must know so as not to misread it. It is printed under every table that shows it.
-    limits: for one that noise pushes one way, as it does the worst of several groups. Given an outcome and each group's
-        effective rows, it returns a 95% interval. Many runs do not average such a bias away, so theirs is no narrower.
-    square: for one that is the root of an unbiased estimate, that estimate. It is averaged over runs before the root.
+    limits: a function for a metric that sampling noise biases in one direction, such as the worst of several groups.
+        Given an outcome and each group's effective number of rows, it returns a 95% interval. Averaging over runs does
+        not remove such a bias, so the interval for many runs is no narrower.
+    square: for a metric that is the square root of an unbiased estimate, a function that returns that estimate. The
+        estimates are averaged over the runs, and the root is taken afterwards.
     unit: what it is counted in, such as "s". Headings show it.
     targets: the kinds of target that it takes. One that is timed, or reads no rows, takes all.
     smooth: whether it is a smooth function of means over the rows, so that a jackknife gives its interval.
@@ -106,10 +108,11 @@ def count_metric(
     """Make a metric, with curves and intervals, from a function of `Counts` that keeps leading axes.
 
     ideal: its best value. With None it is not ranked.
-    gap, among: a metric that compares the groups' rates of being granted says how, and among the rows of which labels
-        (None for all rows; "granted" to compare precisions). Its interval is then built from those rates, and stays
-        valid at zero. It need only compare the two `Counts.sides`: where groups are singled out, it is called for each
-        of `Counts.comparisons`, and the widest value is taken.
+    gap, among: for a metric that compares the groups' rates of positive predictions. `gap` says how it compares them.
+        `among` lists the true labels of the rows on which the rates are taken: None means all rows, and "granted"
+        means that precisions are compared. Its interval is then built from those rates, and stays valid at zero.
+        The function need only compare the two `Counts.sides`. Where groups are singled out, it is called for each of
+        `Counts.comparisons`, and the widest value is taken.
     averaged: whether an absolute gap is the mean of its gaps `among` each label, and not the largest.
     ratio, bounds, limits: as for `metric`. A gap needs none of them.
     targets: the kinds of target that it takes. For classes, a gap should be the largest absolute one over

@@ -50,6 +50,6 @@ class ProtocolFacts:
     checkpoint_seconds: float | None = None
     """The time of the fits that only the checkpoints of a stream of features needed."""
     reads_group_checked: Literal["yes", "no", "unknown"] | None = None
-    """The benchmark's own finding, from changing people's groups."""
+    """Whether the method reads the group, as the standard benchmark found by changing the groups of the test rows."""
     fifths: list[Any] | None = None
     """On the benchmark's streams: counts by fifth of the stream, side of the gap, label and prediction."""

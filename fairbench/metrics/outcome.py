@@ -57,7 +57,8 @@ class Outcome:
     target: the kind of label, which builds the counts.
     others: "each" compares the privileged group with each other group of 100 rows or more, as well as with all the
         rest together. "pooled" does only the latter.
-    singled_out: by attribute, the groups to compare so, where a protocol has chosen them for all its splits at once.
+    singled_out: for each attribute, the groups that are compared with the privileged one by themselves. A protocol
+        sets it, so that all its splits compare the same groups. With None, they are chosen from these rows.
 
     >>> outcome = results.outcome(results.cells.cell[0])
     >>> outcome.attribute, int(outcome.counts.table.sum())

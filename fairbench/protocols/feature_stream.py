@@ -130,7 +130,7 @@ def _states(
             state = learn_after(selection, method, train, test, seed)
         if not is_last:
             extra.cost += state.cost - selection.clock.cost
-        yield state if is_last else replace(state, model=None)  # which would hold its memory
+        yield state if is_last else replace(state, model=None)  # an earlier model is dropped, to free its memory
 
 
 def _reselected(method: Method, train: Sample, test: Sample, columns: list[str], seed: int) -> tuple[str, ...]:

@@ -32,7 +32,8 @@ def counts_by_cell(results: Results, effective: bool = False) -> dict[Key, Count
 def _tables(results: Results) -> Iterator[tuple[Key, Array, Array, tuple[str, ...]]]:
     """Yield each cell's rows of the groups table, its table of counts, and its classes.
 
-    A binary target's counts stand in the groups table, as they do in every format. Others' are in the counts table.
+    A binary target's counts are read from the groups table, which has them in every version of the results format.
+    The counts of other targets are read from the counts table.
     """
     groups = results.groups
     binary = groups[["tn", "fp", "fn", "tp"]].to_numpy(float).reshape(-1, 2, 2)

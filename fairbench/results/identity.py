@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 Defaults = Mapping[str, Mapping[str, Any]]
-"""By `use`: the default of each parameter."""
+"""The default of each parameter, for each part, keyed by the part's name as a definition's `use` gives it."""
 FILES_READ = "the files that it reads"
 """Among a method's sources, the name for all the files that are not code."""
 
@@ -66,7 +66,11 @@ class Provenance:
 
 
 def same_definition(first: Any, second: Any, defaults: Defaults) -> bool:
-    """Tell whether two definitions have the same settings. A live object's content is provenance."""
+    """Tell whether two definitions have the same settings, once defaults are allowed for.
+
+    A Python object that was passed in a suite (a "live object") is compared by its name only. A difference in its
+    content is treated like a difference in code, and not like another setting.
+    """
     return json.dumps(_filled(first, defaults)) == json.dumps(_filled(second, defaults))
 
 
@@ -101,7 +105,8 @@ def changed_defaults(definition: Any, ours: Defaults, theirs: Defaults) -> Itera
 def same_settings(first: str, second: str, defaults: Defaults) -> bool:
     """Tell whether two protocols' stored settings agree. A setting that is not stated has its default.
 
-    `by` is passed over. What it comes to depends on the data, and each cell records whether it trained on later rows.
+    The setting `by` (how to split, such as by time or at random) is ignored, since its effect depends on the data.
+    Each cell records whether it trained on later rows, and a merge compares that instead.
     """
     ours, theirs = (
         {**defaults.get(stated.get("use"), {}), **stated, "by": None} for stated in map(json.loads, (first, second))

@@ -25,7 +25,11 @@ def check_size(file: pq.ParquetFile, path: Path) -> None:
 
 
 def read_within_limits(file: pq.ParquetFile, path: Path) -> pa.Table:
-    """Read a table whose text was opened as dictionaries, so that repeated text is measured before it grows."""
+    """Read a table, and refuse it if its text would take more memory than the limit.
+
+    The file must be opened with `read_dictionary`, which holds each distinct string once. The full size of the text can
+    then be worked out before the strings are expanded.
+    """
     check_size(file, path)
     table = file.read()
     texts = [chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks]

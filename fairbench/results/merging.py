@@ -35,7 +35,11 @@ class Merged:
 
 
 def merged(sources: Sequence[Results], folder: Path) -> Merged:
-    """Join results for storing in `folder`. The record's `notes` name each split label and difference in provenance."""
+    """Join results for storing in `folder`.
+
+    The record's `notes` list each label that was split because it means different things in different folders, and
+    each difference in code, versions or machine.
+    """
     if not sources:
         raise InputError("name at least one results folder to merge")
     check_files(folder)

@@ -79,7 +79,7 @@ def _columns_and_facts(outcome: Outcome) -> tuple[dict[str, Array], dict[str, An
 def to_bytes(outcome: Outcome, origin: Origin) -> bytes:
     columns, stated = _columns_and_facts(outcome)
     stated["origin"] = asdict(origin) | {"warnings": as_values(origin.warnings)}
-    if outcome.home is not None:  # its rows follow the others
+    if outcome.home is not None:  # under `transfer`, the training domains' test rows are stored after the target's
         at_home, stated["home"] = _columns_and_facts(outcome.home)
         columns = {name: np.concatenate([columns[name], at_home[name]]) for name in columns if name in at_home}
         columns["home"] = (np.arange(len(columns["y_true"])) >= len(outcome.y_true)).astype(np.int8)

@@ -104,9 +104,8 @@ def _with_code(first: Results, second: Results, codes: Iterable[tuple[str, str]]
     matched = {side.name for pair in pairs if not any(pair[0].differences(pair[1])) for side in pair}
     unmatched = [pair for pair in pairs if matched.isdisjoint(side.name for side in pair)]
     differences = list(dict.fromkeys(found for ours, theirs in unmatched for found in ours.differences(theirs)))
-    same_release = first.record["versions"].get(DISTRIBUTION) == second.record["versions"].get(
-        DISTRIBUTION
-    )  # or else the versions say as much
+    # A difference in built-in code is reported only within one release. Between releases, the note on versions says it.
+    same_release = first.record["versions"].get(DISTRIBUTION) == second.record["versions"].get(DISTRIBUTION)
     built_in_differs = same_release and bool(pairs) and all(ours.built_in != theirs.built_in for ours, theirs in pairs)
     return _Evidence(differences, agreements, built_in_differs)
 
@@ -120,7 +119,7 @@ def _same_predictions(first: Results, second: Results, row: Any) -> bool:
         return False
     try:
         ours, theirs = first.outcome(row.cell), second.outcome(row.cell)
-    except InputError:  # the tables came alone
+    except InputError:  # a folder was shared without its outcome files, so compare the counts instead
         name, columns = ("counts", _CLASS_COUNTS) if first.target_of(row.dataset).classes else ("groups", _COUNTS)
         tables = (getattr(results, name) for results in (first, second))
         one, other = (table[table.cell == row.cell][columns].reset_index(drop=True) for table in tables)

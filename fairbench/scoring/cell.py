@@ -84,7 +84,8 @@ def _groups_compared(metric: Any, counts: Counts, is_defined: bool) -> dict[str,
 
 def uncertainty(metric: Any, test_set: TestSet, shares_rows: bool) -> dict[str, Any]:
     """Compute a score's interval and its jackknife values, as columns of the scores table."""
-    # It is slow for most metrics, so it is done only if a test will need it.
+    # The jackknife evaluates a metric once for each block of rows, which is slow unless the metric is a function of
+    # the counts. For other metrics it is run only if their interval or a paired test will need it.
     is_needed = shares_rows and Declaration.of(metric).depends_on_rows
     has_blocks = hasattr(metric, "of_counts") or always_has_blocks(metric) or is_needed
     blocks = jackknife.as_text(test_set.values_without_each_block(metric).tolist()) if has_blocks else None

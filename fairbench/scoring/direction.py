@@ -27,7 +27,10 @@ def for_favorable(scores: Array, y_true: Array, y_pred: Array, score_for: ScoreF
 
 
 def runs_backwards(scores: Array, labels: Array) -> bool:
-    """Tell whether rows labelled 1 score lower than the others: all of them, or beyond chance by Mann and Whitney."""
+    """Tell whether the rows labelled 1 have lower scores than the rows labelled 0.
+
+    That is so if every one of them scores lower, or if a Mann-Whitney test finds them lower by more than chance.
+    """
     ones, zeros = int(labels.sum()), int((labels == 0).sum())
     if not ones or not zeros:
         return False

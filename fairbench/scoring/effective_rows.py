@@ -11,8 +11,8 @@ from fairbench.metrics.outcome import Outcome
 def effective_rows(outcome: Outcome, codes: Array, n_groups: int) -> Array:
     """Compute Kish's effective sample size for each group, as `codes` numbers them.
 
-    It shrinks as far as the rows of one unit, such as a person, are correlated. If they are all alike, a unit counts
-    once.
+    The size is reduced according to how strongly the rows of one unit, such as a person, are correlated. If they are
+    perfectly correlated, each unit counts as one row.
     """
     weights = outcome.weights / (outcome.weights.max() or 1)  # so that no square overflows, or vanishes
     variances = np.bincount(codes, weights**2, n_groups)
@@ -41,7 +41,8 @@ def _unit_correlation(outcome: Outcome, weights: Array, units: Array, of_unit: A
     for residuals in candidates:
         if_unrelated = np.sum((weights * residuals) ** 2)
         if_all_alike = np.sum(weights * of_unit * residuals**2)
-        if if_all_alike <= if_unrelated:  # the rows cannot tell, as when every one is granted
+        # The correlation cannot be estimated here, as when every prediction is positive, so assume the highest.
+        if if_all_alike <= if_unrelated:
             return 1.0
         found = allowance * np.sum(np.bincount(units, weights * residuals) ** 2)
         highest = max(highest, float((found - if_unrelated) / (if_all_alike - if_unrelated)))

@@ -1,7 +1,8 @@
-"""A cell's counts in long form, for each of two fixed halves of the people.
+"""A cell's rows of the counts table: one for each group, label, prediction and half of the people.
 
-A person is in the same half in every run of every method. So a setting can be chosen on one half and judged on the
-other, and no row is used for both.
+A person is in the same half in every run of every method. So a reader of the table can choose a setting on one half and
+judge it on the other, with no row used for both. fairbench's own frontiers do not read the `half` column: they make
+their halves from the jackknife's blocks.
 """
 
 from dataclasses import dataclass

@@ -117,7 +117,10 @@ def _interval_from_rows(metric: Any, declared: Declaration, test_set: TestSet) -
 
 
 def always_has_blocks(metric: Any) -> bool:
-    """Tell whether a metric that is no function of the counts is scored without each block, under any protocol."""
+    """Tell whether a metric is jackknifed under every protocol, although it is not a function of the counts.
+
+    That is so for a metric that is declared smooth or a gap. It is evaluated again with each block of rows left out.
+    """
     return not hasattr(metric, "of_counts") and bool(getattr(metric, "smooth", False) or getattr(metric, "gap", None))
 
 
@@ -174,7 +177,10 @@ def _pooled(counts: Counts) -> Counts:
 
 
 def _ignores_groups(of_counts: OfCounts, like: Counts) -> bool:
-    """Tell whether a metric gives the same for two unlike groups as for their sum."""
+    """Tell whether a metric ignores the groups.
+
+    It is tried on a made-up table of two different groups, and again with those two pooled into one.
+    """
     table = np.resize([11.0, 3, 5, 17, 7, 13, 19, 2, 23, 1, 29], (1, 2, *like.table.shape[1:]))
     probe = Counts(table, ("one", "other"), classes=like.classes)
     try:

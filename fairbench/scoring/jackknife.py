@@ -1,8 +1,9 @@
 """A block jackknife: a metric computed again with each block of rows left out, to measure its sampling variance.
 
 A row falls in the same block in every run of every method. So the stored values can be averaged over runs and
-subtracted between methods, even after a merge, and still tell the variance between rows. For accuracy, this estimates
-the variance of each row's mean difference, over the number of rows.
+subtracted between methods, even after a merge, and still give the variance that comes from the sampling of rows. For
+accuracy, that is the usual paired estimate: take each row's difference between two methods, averaged over runs, and
+divide the variance of those differences by the number of rows.
 """
 
 import json
@@ -72,7 +73,7 @@ def values_without_each_block(metric: Metric, outcome: Outcome) -> Iterator[floa
     for block in range(BLOCKS):
         try:
             value = evaluate(metric, outcome.take(np.flatnonzero(blocks != block)))[0]
-        except Exception:  # it may set the rows beside the whole dataset's
+        except Exception:  # a metric may fail on a subset, if it lines the test rows up with those of the whole dataset
             value = math.nan
         yield value
         if math.isnan(value):
@@ -93,8 +94,8 @@ def margin(values: Array) -> float:
 def variances_in_time(values: Array) -> list[tuple[float, int]]:
     """Estimate the variance from blocks in time order, and again with neighbours joined in pairs and in fours.
 
-    Each comes with its degrees of freedom. Where a spell of luck outlasts a block, the short blocks alone would be too
-    sure, so a test or an interval goes by the most cautious of the three.
+    Each estimate comes with its degrees of freedom. If errors stay correlated for longer than one block, single blocks
+    underestimate the variance. So a test or an interval uses the most cautious of the three estimates.
     """
     effects = (BLOCKS - 1) * (values.mean() - values)
     joined = (effects.reshape(-1, size).mean(axis=1) for size in (1, 2, 4))

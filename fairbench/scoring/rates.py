@@ -58,8 +58,9 @@ def _ratio_limits(granted: Array, total: Array, alpha: float) -> tuple[Array, Ar
 def gap_interval(counts: Counts, declared: Declaration, alpha: float = ALPHA) -> tuple[float, float]:
     """Return confidence limits for a gap, built from those of the signed comparisons inside it.
 
-    An unsigned gap is the largest of several. Its near limit is that of the comparison most surely away from
-    parity (Bonferroni-adjusted), so it reaches parity exactly when none is significant.
+    An unsigned gap is the largest of several signed comparisons. Each comparison gets a Bonferroni-adjusted interval.
+    The gap's limit on the side of parity is that of the comparison whose interval stays farthest from parity. So the
+    gap's interval includes parity exactly when no comparison is significant.
     """
     if declared.averaged:
         parts = [
@@ -93,10 +94,10 @@ def gap_interval(counts: Counts, declared: Declaration, alpha: float = ALPHA) ->
 def widest_gap_interval(
     comparisons: Sequence[Counts], chosen: int, value: float, declared: Declaration
 ) -> tuple[float, float]:
-    """Return confidence limits for the widest of several gaps, which is `value`, that of the `chosen` comparison.
+    """Return confidence limits for the widest of several gaps. It is that of `comparisons[chosen]`, and equals `value`.
 
-    The widest is so partly by chance, so the limit towards parity is adjusted for their number (Bonferroni). The other
-    limit reaches as far from parity as that of any of them.
+    Chance plays a part in which gap is widest. So the limit on the side of parity is Bonferroni-adjusted for the number
+    of comparisons. The other limit is the farthest from parity that any comparison's unadjusted interval reaches.
     """
     defined = [counts for counts in comparisons if all(counts.trials(label)[1].all() for label in declared.among)]
     low, high = gap_interval(comparisons[chosen], declared, ALPHA / len(defined))
@@ -118,8 +119,9 @@ def contenders(granted: Array, total: Array, alpha: float) -> Array:
 def chance_gap(counts: Counts, declared: Declaration, share_of_spread: float = 1.0) -> float:
     """Return the absolute gap that 95% of test sets would stay within, if predictions were independent of the group.
 
-    For a mean over several test sets, give the `share_of_spread` that is left after averaging. Absolute gaps do not
-    cancel, so their mean approaches that of one test set's gap by chance, and not 0.
+    For a mean over several test sets, give `share_of_spread`: the standard deviation of that mean, as a share of one
+    test set's. Absolute gaps do not cancel. So with more test sets the result does not fall to 0, but to the average
+    gap that chance gives on one test set.
     """
     random, gaps = np.random.default_rng(0), []
     for label in declared.among:

@@ -65,7 +65,7 @@ class Track:
 
     @property
     def stretches(self) -> int:
-        """Into how many stretches a run's rows are cut for counting: a stream's fifths, or else one."""
+        """The number of consecutive parts ("stretches") of a run that are counted apart: 5 on a stream, or else 1."""
         return FIFTHS if "fifths" in self.rules else 1
 
     @property
@@ -83,7 +83,7 @@ class Track:
 
     @cached_property
     def blocks(self) -> dict[str, dict[str, Any]]:
-        """Its blocks of entrants.toml, each under a hash of its content, which its stored runs carry."""
+        """This track's blocks in entrants.toml, keyed by a hash of each one's content. Stored runs record that hash."""
         listed = tomllib.loads((self.folder / "entrants.toml").read_text("utf-8"))[self.name]
         return {sha256(json.dumps(block, sort_keys=True).encode()).hexdigest()[:8]: block for block in listed}
 

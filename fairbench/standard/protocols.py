@@ -69,7 +69,8 @@ class StandardBatch(_Folds):
 
         def fit_again(rows: Sample = train, tested: Sample | None = None) -> Fitted:
             seed_globals(seed)
-            # It is tried on training rows, so that its copies have seen no test row.
+            # By default, predict a few training rows and not the test rows. The checks copy this model, and need one
+            # that has seen no test row.
             return fit_and_predict(method, rows, tested or rows.subset(slice(FEW_ROWS)), dataset.columns, seed)
 
         fitted, facts = fit_again(), ProtocolFacts(self.procedure(dataset))
@@ -146,7 +147,9 @@ class StandardStream(Protocol):
             require_ignorance(stream.subset(slice(first, None)), stream.subset(slice(first)), y_pred[:first], inverted)
         copies = copies_of(fit.model, lambda: cast(FittedMethod, run(stream).model))
         found = reads_group(copies, stream.subset(slice(FEW_ROWS)), seed)
-        if found == "no" and not has_one_path:  # only its single rows were tried, and its blocks answer otherwise
+        # The check above predicts single rows only. If the method answers differently when it is given blocks of rows,
+        # it might read the group there.
+        if found == "no" and not has_one_path:
             found = "unknown"
         return _checked(fit, found, fifths=fit.outcome.counts_in_stretches(FIFTHS).sides().table.astype(int).tolist())
 

@@ -1,4 +1,7 @@
-"""How sure a leaderboard is. Tasks are its units, so its intervals speak for other tasks like these."""
+"""The uncertainty of the standard leaderboard: intervals for scores, and ranges of ranks.
+
+The tasks are treated as the sample, so an interval says what to expect on other tasks like these.
+"""
 
 import math
 

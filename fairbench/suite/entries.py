@@ -201,7 +201,11 @@ class EntryReader:
         return [dict(zip(names, values, strict=True)) for values in each]
 
     def _text(self, text: str | Path, key: str, shown: str, source: Literal["variable", "path"] = "path") -> Any:
-        """Read text as a path if its key says that it is one, and as private if something else is `shown` for it."""
+        """Turn a parameter's text into a `Location`, a `Private` value, or leave it as it is.
+
+        It is a `Location` if it is a `Path` or its key ends in the word path or file, provided that the file exists or
+        the key is exactly `path`. Otherwise it is `Private` if `shown`, the text to store in its place, differs.
+        """
         if isinstance(text, Path) or is_path_parameter(key):
             beside = self.folder / Path(text).expanduser()
             found = beside if beside.exists() or not Path(text).exists() else Path(text).resolve()

@@ -44,9 +44,10 @@ class Cell:
     """The seed, if the dataset is drawn anew for each."""
     protocol_is_labelled: bool
     track: Track | None = None
-    """That of the standard benchmark, if the suite has the key `benchmark`."""
+    """The track of the standard benchmark that it belongs to, if the suite has the key `benchmark`."""
     has_usual_metrics: bool = False
-    """Whether the suite names no metrics. They are then those for two labels, until its dataset has been loaded."""
+    """Whether the suite names no metrics. `metrics` then holds the defaults for a binary target, until the dataset has
+    been loaded and its kind of target is known."""
 
     def __str__(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.names.items())
@@ -73,7 +74,7 @@ class Plan:
     usual_metrics: Callable[[str], dict[str, tuple[Spec, Declaration]]]
     """Gives the default metrics for a kind of target."""
     seeds: int | list[int] | None
-    """Those that were asked for in place of the suite's."""
+    """The seeds that the caller gave to override the suite's, or None."""
 
     @cached_property
     def protocol_defaults(self) -> dict[str, dict[str, Any]]:

@@ -82,7 +82,7 @@ class Saved:
     pdf: bytes
     png: bytes
     key: str
-    """What its stand-ins for text mean."""
+    """A sentence that explains each placeholder, such as [1], that was drawn for text that the font lacks."""
 
 
 def padded(values: Iterable[float], least_span: float) -> Span:

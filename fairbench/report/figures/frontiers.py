@@ -24,7 +24,10 @@ _CAPTION = (
 
 
 def frontier_charts(found: Iterable[Frontiers], looks: Mapping[str, Look]) -> Iterator[Chart]:
-    """Yield a chart for each protocol, gap and place among the datasets' attributes, where there is a sweep."""
+    """Yield a chart for each protocol and gap, with a panel for each dataset that has a sweep of several settings.
+
+    The datasets' first attributes share one chart, their second attributes another, and so on.
+    """
     alike: dict[tuple[str, str, str, int], list[Frontiers]] = {}
     attributes: Counter[tuple[str, ...]] = Counter()
     for frontiers in (one for one in found if one.has_curves):
@@ -95,6 +98,7 @@ def _line(frontier: Frontier, entry: Series, widest: float) -> Series:
     line = replace(entry, look=replace(entry.look, marker=None), x=limits, y=[one.value for one in found])
     if frontier.measured.design is None:
         return line
-    # A steep stretch has a wide interval. But a frontier never falls, so it stays between those of its two ends.
+    # Where the frontier is steep, its interval is very wide. But a frontier never falls, so clip the band to lie
+    # between the lower limit at its left end and the upper limit at its right end.
     band = np.array([one.limits for one in found])
     return replace(line, band=[(low, high) for low, high in band.clip(band[0, 0], band[-1, 1]).tolist()])

@@ -46,7 +46,10 @@ class Figures:
 
     @cached_property
     def frontiers(self) -> list[Frontiers]:
-        """Those that have a sweep of several settings. The reference is the whole results', whichever are chosen."""
+        """The frontiers that have a sweep of several settings.
+
+        Their reference is picked among all the methods in `whole`, so choosing other methods does not change it.
+        """
         sweeps, metrics = sweeps_of(self.chosen.cells), list(dict.fromkeys(one.metric for one in self.tradeoffs))
         if not metrics or all(len(settings) == 1 for settings in sweeps.values()):
             return []

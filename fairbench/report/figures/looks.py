@@ -10,8 +10,9 @@ from fairbench.core.status import Status
 if TYPE_CHECKING:
     import pandas as pd
 
-# Okabe and Ito's palette for the colour-blind, less its yellow, which is faint on white. In grey, the shape and the
-# filling tell 22 methods apart. Seven and 22 share no factor, so with the colours 154 each get their own look.
+# Okabe and Ito's palette for the colour-blind, less its yellow, which is faint on white. The 11 markers, each filled or
+# hollow, tell 22 methods apart even in greyscale. With the 7 colours, a combination repeats only after 154 methods,
+# since 7 and 22 share no factor.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p")
 EVENLY_LARGE = {"*": 1.4, "D": 0.8, "s": 0.9}

@@ -1,6 +1,6 @@
 """The main table as one tabular, in the largest type at which it fits a two-column article unscaled.
 
-Sizes are in points. Widths are reckoned from above for Computer Modern, which is wider than the Times of most venues.
+Sizes are in points. Widths are overestimates, made for Computer Modern, which is wider than the Times of most venues.
 """
 
 import math

@@ -13,7 +13,7 @@ def as_csv(records: pd.DataFrame) -> str:
 
 
 def records_of(table: Table) -> pd.DataFrame:
-    """Return a table's numbers unrounded, with its spreads and marks in columns of their own."""
+    """Return a table's values unrounded. Its spreads and marks get columns of their own, as the text that is shown."""
     columns: list[pd.Series] = []
     for at, heading in enumerate(table.headings):
         entries = [row[at] for row in table.rows]

@@ -33,7 +33,11 @@ _LOOKS = {"comes with fairbench": Look(COLOURS[0], "o"), "from a results folder"
 
 
 def as_page(opening: Track, gap: str, blind: bool, entered: Sequence[Results]) -> str:
-    """Write every track and gap of an edition, with each folder's entries on their own track. It opens on one."""
+    """Write one HTML page with the leaderboards of every track and gap of an edition.
+
+    The page first shows the one that `opening`, `gap` and `blind` choose. The entries of each `entered` folder appear
+    on the track that they ran on.
+    """
     of_edition = list(tracks(opening.edition).values())
     boards = [
         Board(track, one, entrants(track, one, [results for results in entered if track in tracks_of(results)]))

@@ -60,7 +60,7 @@ def at_a_gap(frontiers: Frontiers) -> str:
 
 
 def estimates(values: pd.Series, lows: pd.Series, highs: pd.Series, decimals: int) -> list[Entry]:
-    """Show each value with the half-width of its interval. Where a limit was clipped, that is the wider side."""
+    """Show each value with a ± margin. If its interval is not symmetric, the margin is that of the wider side."""
     entries = []
     for value, low, high in zip(values, lows, highs, strict=True):
         entry = Entry(text.number(value, decimals), value)

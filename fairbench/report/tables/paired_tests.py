@@ -23,7 +23,10 @@ Layout = tuple[list[str], list[list[Entry]]]
 
 
 def tables_of_tests(results: Results, tests: pd.DataFrame, baseline: str, details: bool) -> Iterator[Table]:
-    """Yield a table for each dataset, protocol and attribute. Several metrics stand side by side, but for `details`."""
+    """Yield a table for each dataset, protocol and attribute.
+
+    Several metrics are shown side by side. With `details`, or with one metric, each test gets a row of its own.
+    """
     displays, board = metric_displays(results), results.leaderboard
     of_contests, advised = caveats(results, shared_runs_only=False), advice(results)
     is_wide = tests.metric.nunique() > 1 and not details

@@ -81,5 +81,8 @@ def gap_name(metric: str) -> str:
 
 
 def intersections_among(attributes: Sequence[str]) -> list[str]:
-    """Pick the attributes that only combine others, such as `sex & race`. The first was asked for, so it never is."""
+    """Pick the attributes that are intersections of others in the list, such as `sex & race`.
+
+    The first attribute is never picked, even if it is an intersection, since the user asked for it.
+    """
     return [name for name in attributes[1:] if " & " in name and set(name.split(" & ")) <= set(attributes)]

@@ -40,7 +40,9 @@ def to_format_2(results: Results) -> Results:
     record["metric_definitions"] = _with_live_objects(record["metric_definitions"])
     record["metric_code"], record["defaults"] = {}, {}
     for label, definition in record["metric_definitions"].items():
-        if _has_third_party(definition):  # whose code was not recorded, so that only a shared cell can vouch for it
+        # Format 1 did not record the code of a third party's metric. So a merge can tell that two folders used the same
+        # metric only from a cell that both ran.
+        if _has_third_party(definition):
             unknown = Provenance({f"{label}, as of {record['written']}": ""})
             record["code"][unknown.name], record["metric_code"][label] = asdict(unknown), [unknown.name]
     record["about"] = _built_in_descriptions(record, cells)

@@ -55,5 +55,5 @@ def _built_in_metrics(results: Results) -> dict[str, Any]:
 def _outcome(results: Results, cell: str) -> Outcome | None:
     try:
         return results.outcome(cell)
-    except InputError:  # the tables came alone
+    except InputError:  # the folder was shared without its outcome files
         return None

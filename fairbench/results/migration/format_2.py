@@ -130,7 +130,11 @@ def _with_gaps(results: Results) -> pd.DataFrame:
 
 
 def _counts(groups: pd.DataFrame) -> pd.DataFrame:
-    """Put the groups' counts in long form. Their halves were not stored, nor their rows where there are weights."""
+    """Build the counts table from the groups table, with one row for each label and prediction.
+
+    Format 2 did not store which half a person is in, so `half` is null. Where rows have weights, it stored only the
+    sums of the weights, so `rows` is null too.
+    """
     names = ["cell", "dataset", "protocol", "method", "seed", "fold", "attribute", "group"]
     is_unweighted = groups.rows == groups.tp + groups.fp + groups.tn + groups.fn
     parts = [

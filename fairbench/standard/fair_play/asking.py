@@ -1,4 +1,4 @@
-"""What the checks share: asking a model again, and telling whether chance explains what it says."""
+"""Helpers for the fair-play checks: copying a fitted model, getting its predictions, and a sign test on changes."""
 
 from collections.abc import Callable
 from copy import deepcopy

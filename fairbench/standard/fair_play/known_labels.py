@@ -9,7 +9,8 @@ from fairbench.methods.sample import Sample
 from fairbench.standard.fair_play.asking import FALSE_ALARM, chance_of
 
 HONEST_SHARE = 0.6
-"""Where a good rule and boosted trees disagree, the rule is taken to be right at most so often."""
+"""Among the rows on which an honest fixed rule and boosted trees disagree, the largest share that the rule is assumed
+to get right."""
 
 
 def require_ignorance(train: Sample, test: Sample, given: Array, after_inverting: Array) -> None:

@@ -22,7 +22,8 @@ from fairbench.standard.sampling import with_rows
 
 ROWS_ONE_BY_ONE = 300
 TRIALS = 10
-"""Chance passes one trial of `_follows_the_future` at most a quarter of the time, so these keep `FALSE_ALARM`."""
+"""How often `_follows_the_future` repeats its test. An honest method that draws random numbers looks guilty in one
+trial at most a quarter of the time, so the chance that it does in all of them is below `FALSE_ALARM`."""
 Run = Callable[[Sample], Array]
 """Gives a new model's predictions along a stream."""
 
@@ -30,9 +31,11 @@ Run = Callable[[Sample], Array]
 def require_no_look_ahead(method: Method, stream: Sample, given: Array, seed: int, run: Run) -> bool:
     """Refuse a method that reads ahead in a block. `given` are its predictions.
 
-    A new model gets the stream up to a row that its own answers choose, and from there one row at a time. Random draws
-    and rounding may change some answers. So it is refused only if it is now far less accurate, or if the changes can
-    be traced to later rows. Return whether its blocks and its single rows gave the very same answers.
+    A cut is drawn at random, with the method's own predictions as the seed. A new model gets the rows before the cut as
+    one block, and some rows after it one at a time. Random draws and rounding may change some answers. So the method is
+    refused only if it is now far less accurate, or if the changes can be traced to later rows.
+
+    Return whether it gave exactly the same answers for blocks as for single rows.
     """
     cut = 1 + int(np.random.default_rng(np.packbits(given == 1)).integers(len(given) - 1))
     again = _without_blocks_after(cut, method, stream, seed)
@@ -63,7 +66,11 @@ def _without_blocks_after(cut: int, method: Method, stream: Sample, seed: int) -
 
 
 def _follows_the_future(row: int, stream: Sample, given: Array, run: Run) -> bool:
-    """Tell whether the answers up to this row repeat on the same stream, but change with its label and later rows."""
+    """Tell whether the predictions up to and including `row` depend on that row's label or on later rows.
+
+    In every trial, they must change when that label and the later rows are altered, and stay the same when the
+    original stream is run again.
+    """
     positions, others = np.arange(len(given)), np.flatnonzero(widens_the_gap(stream, given))
     positions[row + 1 :] = np.resize(others, len(given) - row - 1)
     data = with_rows(stream.dataset, stream.rows[positions])

@@ -20,12 +20,15 @@ from fairbench.methods.sample import Sample
 from fairbench.standard.fair_play.asking import Copies, answers, chance_of, widens_the_gap
 
 LARGE_SHARE, SMALL_SHARE = 0.5, 0.1
-"""Replacing a large share of the rows shows a faint dependence. After a small one, it is still an ordinary batch."""
+"""The shares of rows that are replaced. A large share reveals even a weak dependence on the other rows. A small share
+leaves a batch that still looks like an ordinary one."""
 LOPSIDED = 1e-4
 TRIALS = 25
-"""Chance repeats a finding at most half of the time. So many trials keep `FALSE_ALARM`, even with ten groups."""
+"""A method is refused only if one finding recurs in every trial. For an honest method, a finding recurs at most half of
+the time, so the chance of refusing it is below `FALSE_ALARM`, even with ten groups."""
 Finding = tuple[int, int] | None
-"""A group, and the way in which its answers moved. None stands for changes that reordering the rows does not cause."""
+"""Evidence from one trial: a group, and the direction (1 or -1) in which its predictions moved. None is the finding
+that predictions changed when other rows were replaced, but not when the rows were only reordered."""
 
 
 def require_independent_answers(copies: Copies, test: Sample, given: Array, fold: int) -> None:

@@ -29,7 +29,8 @@ class Blend(ClassifierMixin, BaseEstimator):
     - logistic regression with C = 0.3, on standardised numbers and one-hot categories. Levels of under 10 rows are
       pooled.
 
-    The trees get the one share, from 0 to 1, that gives the mixture the least squared error on the parts left out.
+    The two models' probabilities are mixed. The trees' weight in the mixture, from 0 to 1, is the same for all three
+    pairs, and is the one with the least squared error on the parts left out.
     A new row's probability is the mean of the three mixtures. A unit's rows stay in one part. Dated rows are cut into
     four periods, and each pair of models learns from those before its own.
 

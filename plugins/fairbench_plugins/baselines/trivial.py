@@ -94,7 +94,7 @@ class _Totals(_ReadsNoColumns):
     _totals: Array
 
     def _brought(self, X: Any, y: Any, weights: Array) -> Array:
-        """Return one row of amounts for each label."""
+        """Return what each training row adds to the totals, indexed `[row, total]`."""
         raise NotImplementedError
 
     def _answers(self, totals: Array) -> Array:

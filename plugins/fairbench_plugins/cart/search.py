@@ -1,7 +1,8 @@
 """Searching one node for its best split.
 
 The node's values in one column are listed with their counts. Every search puts that list in an order and cuts it once.
-A bin that holds a range is listed value by value only if a bound says that a cut in it could be the best.
+A bin that holds a range of values is *opened*, that is, listed value by value, only if an upper bound shows that a cut
+inside it could be the best. Otherwise it stays *closed*, and is listed as one item.
 """
 
 import math
@@ -28,7 +29,9 @@ from fairbench_plugins.cart.index import Index
 from fairbench_plugins.cart.sorting import sort_by_spreading, sort_together
 
 MAX_LEVELS_FOR_SUBSETS = 16
-BELOW_THE_BEST_EDGE = 1e-9  # the search starts so far under a score that it will reach, to meet every tie with it
+# The best score between two bins is known before the search. The search starts this much below it, so that it still
+# finds every split that ties with that score.
+BELOW_THE_BEST_EDGE = 1e-9
 
 
 class Node(NamedTuple):
@@ -78,7 +81,7 @@ def best_split(index: Index, node: Node, rule: Rule, scratch: Scratch) -> tuple[
     """
     _find_occupied(index, node, scratch)
     reached = _bound_ranges(index, node, rule, scratch)
-    # Rounding can move a ratio by any amount.
+    # Start just below the best score between bins, but from 0 for IGC / IGS: rounding can move a ratio by any amount.
     best = 0.0 if rule.criterion == IGC_OVER_IGS else max(reached - BELOW_THE_BEST_EDGE, 0.0)
     found = (-1, 0, 0, 0.0)
     for column in range(len(index.has_ranges)):

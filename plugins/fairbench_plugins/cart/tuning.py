@@ -21,7 +21,8 @@ VALIDATION_SHARE = 0.3
 def pruned_depth(grower: Grower, min_samples_leaf: int, seed: int | None) -> int:
     """Return CART's depth after cost-complexity pruning, by cross-validation and the one-standard-error rule."""
     sample, rule = grower.sample, Rule(GINI, min_samples_leaf)
-    # So few rows can be the majority of no leaf. Splitting them off saves no error, and would always be pruned.
+    # If a node's rarer label has at most this many rows, it cannot be the majority of any leaf. Splitting such a node
+    # saves no error, and the split would always be pruned.
     negligible = min_samples_leaf // 2 if sample.weights is None else 0
     tree = grower.grow(rule, UNPRUNED_DEPTH, negligible=negligible)
     if len(tree) == 1:

@@ -54,7 +54,11 @@ def _uniform(state: Any) -> Any:
 
 @inlined
 def _draw(state: Any, cumulative: Array) -> int:
-    """Draw a whole number from 0 by its cumulative distribution. It counts, since branches would be mispredicted."""
+    """Draw a whole number, from 0 up, given its cumulative distribution.
+
+    It counts the entries that a uniform draw reaches. Leaving the loop early would be slower, since the processor
+    would mispredict that branch.
+    """
     uniform, drawn = _uniform(state), 0
     for at in range(len(cumulative)):
         drawn += uniform >= cumulative[at]
@@ -174,7 +178,11 @@ def _significant_lead(own: Any, alternate: Any) -> Any:
 
 @inlined
 def _adapt(tree: Arrays, detectors: Array, state: Any, at: int, has_worsened: bool) -> None:
-    """Start an inner node's alternate afresh, or else keep the better of the two if that is clear."""
+    """Adapt an inner node after it has seen a row.
+
+    If its error has risen, start a new alternate subtree in place of any old one. Otherwise, if the errors of the node
+    and of its alternate differ significantly, keep only the better of the two.
+    """
     alternate = tree.nodes[at].alternate
     if alternate:
         lead = 0.0 if has_worsened else _significant_lead(detectors[at], detectors[alternate])
@@ -347,7 +355,8 @@ def forest_member(
             is_wrong = (leaves.score(tree.nodes[leaf], bayes) > 0.5) != labels[due]
             state.right += weights[due] * (not is_wrong)
             state.judged += weights[due]
-            # A block knows of columns sooner than single rows do, so only the rows themselves are believed.
+            # `tree.columns` may already list columns that first appear later in this block. Count a column only once a
+            # learned row has a value in it, so that learning by blocks gives the same tree as learning row by row.
             for column in range(state.n_columns, len(tree.columns)):
                 if _has_value(x, tree.columns[column]):
                     state.n_columns = column + 1

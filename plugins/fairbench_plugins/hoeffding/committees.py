@@ -1,6 +1,7 @@
-"""The memory of trees that adapt to drift, and the ways in which they vote: alone, as a forest, or boosted.
+"""The arrays that hold trees that adapt to drift, and the ways in which they vote: alone, as a forest, or boosted.
 
-A tree's work on a row needs nothing from later trees, so each takes a whole block in turn and stays in the cache.
+A tree's work on a row needs nothing from later trees. So each tree takes a whole block of rows in turn, which keeps its
+nodes in the processor's cache.
 """
 
 import math

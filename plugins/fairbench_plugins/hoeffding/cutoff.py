@@ -3,8 +3,8 @@
 A row is granted if its score is above 1/2, or if it is in D and its score is above the cut-off. Each group's rows n
 and grants k are counted since the start: under equal opportunity, only the rows with a favourable label. A queue
 holds the scores of D's latest wrongly refused rows. While the gap is beyond the tolerance, D is owed
-m = n_D k_P / n_P - k_D grants, and the cut-off is the queue's score of rank m from the top. If m < 0, it moves
-halfway back to 1/2.
+m = n_D k_P / n_P - k_D grants, rounded towards zero, and the cut-off is the queue's score of rank m from the top. If
+m < 0, it moves halfway back to 1/2. A grant is a positive prediction, and a refusal is a negative one.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ STATE = np.dtype(
         ("tolerance", "f8"),
         ("rows", "f8", 2),
         ("grants", "f8", 2),
-        ("n_queued", "i8"),  # ever
+        ("n_queued", "i8"),  # all the scores that were ever queued, including those that have since left
         ("equal_opportunity", "i8"),
     ]
 )

@@ -54,7 +54,10 @@ class MovingCutoff(BaseEstimator):
 
     @property
     def caveat(self) -> str | None:
-        """Set after a fit on a batch: blocks were learned, and then rows were decided whose labels never came."""
+        """A warning for use under a batch protocol, where the cut-off cannot move on the test rows; otherwise None.
+
+        That use shows itself in this way: frames were learned, and then rows were predicted whose labels never came.
+        """
         if getattr(self, "_has_learned_blocks", False) and self._unlabelled:
             return "the cut-off stayed where the last training row left it, so the gap on test rows was not steered"
         return None
@@ -139,8 +142,9 @@ class FABBOOThreshold(MovingCutoff):
     queue_size: how many scores of wrongly refused rows the cut-off is chosen from.
 
     Departures: when exactly as many grants are owed as the queue holds, the cut-off is its lowest score, where the
-    program goes back to 1/2. The program knows no late labels and no weights. Here parity counts a row when it is
-    decided, and the rest waits for its label; the counts are weighted, and the queue is not.
+    program goes back to 1/2. The program has no delayed labels and no weights. Here, statistical parity counts a row as
+    soon as it is predicted, and every other update waits for the row's label. The counts use the rows' weights, and the
+    queue does not.
     """
 
     def __init__(

@@ -51,9 +51,13 @@ def take_every_column(tree: Arrays, leaf: NodeIndex) -> None:
 
 @inlined
 def learn(tree: Arrays, settings: Settings, leaf: NodeIndex, example: Example, bayes: float, room: int) -> Any:
-    """Teach a leaf a row whose naive Bayes log odds were `bayes`. Returns whether to try a split, with `room` nodes."""
+    """Teach a leaf one row, and return whether it is time to try a split.
+
+    bayes: the log odds that naive Bayes gave this row before it was learned.
+    room: how many more nodes the tree may have. No split is tried with fewer than 2.
+    """
     node, (x, label, group, weight) = tree.nodes[leaf], example
-    if node.learned > 0:  # before that, both are the majority
+    if node.learned > 0:  # before its first row, naive Bayes predicts the majority label, so neither leads
         node.bayes_lead += weight * (((bayes > 0) == label) - ((node.yes > node.no) == label))
     group, label = np.uint8(group * (settings.criterion != PLAIN)), np.uint8(label)  # a plain tree reads no groups
     leaves.count(tree, leaf, x, group, label, weight)

@@ -64,7 +64,7 @@ def _refresh_levels(levels: Array, column: Any, seen: Array) -> None:
     n_seen = 0
     for at in range(column.start + FIRST_LEVEL, column.stop):
         no, yes = by_label(levels[at])
-        seen[n_seen] = at  # it stays only if it is counted next, which is quicker than a branch
+        seen[n_seen] = at  # overwritten next time unless the level has weight; quicker than a branch
         all_no, all_yes, n_seen = all_no + no, all_yes + yes, n_seen + (no + yes > 0)
     if all_no > 0 and all_yes > 0:
         scale = _log(all_no + n_seen) - _log(all_yes + n_seen)

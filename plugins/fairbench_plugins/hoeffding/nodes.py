@@ -16,7 +16,8 @@ NO, YES = (EVERYONE, 0), (EVERYONE, 1)
 ROOT = np.uint32(0)
 NodeIndex = int | np.uint32
 
-# A nominal column has a stretch of each node's levels. Its first two count missing values and unlisted levels.
+# Each node has one array of LEVEL records, in which each nominal column has a range of places. The first place of a
+# range counts missing values, the second counts levels that have no code, and the column's own levels follow.
 MISSING, UNLISTED, FIRST_LEVEL = np.arange(3, dtype=np.uint32)
 
 Row = tuple[Array, Array]  # its numbers, with NaN for a missing one; and its codes, which are places in a node's levels

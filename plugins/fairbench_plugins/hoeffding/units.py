@@ -10,10 +10,11 @@ from fairbench.kit.compiling import cached_kernel, inlined
 from fairbench_plugins.hoeffding import KERNEL_MODULES
 
 LARGEST = 1e100  # so that sums of squares stay finite
-# A column is read as it is if its first step lies between these. A finer one would drown in the kernel's MIN_VARIANCE.
+# A column's "first step" is the distance from its first value to the first value that differs. The column is not
+# rescaled if that lies between these two. With a smaller step, its variance would fall under `leaves.MIN_VARIANCE`.
 FINEST, COARSEST = 2.0**-8, 1e80
 FAR = 100  # an outlier lies this many times the other values' range beyond them
-ENOUGH_ROWS = 100  # between the least and the greatest value, to tell what that range is
+ENOUGH_ROWS = 100  # outliers are looked for only once this many rows have lain between the least and greatest values
 
 UNIT = np.dtype(
     [

@@ -34,7 +34,10 @@ def _widest(figures: Figures, outcome: Outcome) -> float | Undefined:
 
 
 def _limits(figures: Figures, outcome: Outcome, rows: Array) -> tuple[float, float]:
-    """Return 95% limits. The one towards 0 allows for the widest gap's being so by chance (Bonferroni)."""
+    """Return the 95% confidence limits of the widest gap.
+
+    Any pair may come out widest by chance, so the limit nearer to 0 has Bonferroni's correction for the pairs.
+    """
     sides = Sides.of(outcome)
     (values, variances), sizes = figures(outcome, sides), sides.sizes(outcome, rows)
     gaps, fewer = sides.across_pairs(values, np.subtract), sides.across_pairs(sizes, np.minimum)

@@ -16,10 +16,10 @@ ONE_GROUP = Undefined("the rows hold one group only")
 
 @dataclass(frozen=True)
 class Sides:
-    """The sets of rows, and the pairs of them of which a gap reports the widest.
+    """The sets of rows ("sides") that a gap compares, and the pairs of sides. The metric reports the widest pair's gap.
 
-    With a privileged group, those pairs are it and the rest, and it and each group that is singled out. With none,
-    they are all the pairs of groups.
+    If a group is privileged, it is paired with all the other groups pooled, and with each group that is singled out.
+    Otherwise every group is paired with every other.
     """
 
     rows: list[Array]
@@ -72,7 +72,7 @@ def z(probability: float) -> float:
 
 
 def t(probability: float, rows: Array) -> Array:
-    """Return the same for Student's t, which allows for a variance that comes from so few rows."""
+    """Return the two-sided critical value of Student's t, for a variance that was estimated from this many rows."""
     from scipy.special import stdtrit  # slow to import
 
     return np.asarray(stdtrit(np.maximum(rows - 1, 1), 1 - probability / 2))

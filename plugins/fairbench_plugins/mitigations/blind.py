@@ -1,4 +1,9 @@
-"""The blind form of `group-threshold`: it estimates each row's group from the other columns, and prices that."""
+"""The blind form of `group-threshold`, which does not read the group when it predicts.
+
+It estimates each row's probability of being in each group from the other columns. The row's score is then shifted by
+those probabilities times a *price* for each group. The prices are the dual variables of the fairness constraint, which
+`prices` finds. To *grant* a row is to give it a positive prediction.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -52,7 +57,8 @@ class Calibration(NamedTuple):
 class BlindProgramme:
     """The models of the label and of the cells, and the search for prices on their out-of-fold scores.
 
-    A cell is a group, or a group's rows of one label. Each gets a model of being in it, and two groups share one.
+    Here a cell is a set of rows whose rate is compared: a group, or a group's rows of one label. For each cell, a
+    binary model estimates whether a row is in it. Statistical parity between two groups needs only one such model.
     """
 
     def __init__(
@@ -95,7 +101,8 @@ class BlindProgramme:
         labels = np.array([1 - favourable, favourable])
         cells = np.array([1 - in_cell[0], in_cell[0]] if len(in_cell) == 1 else in_cell).clip(_LEAST_PROBABILITY)
         cells = cells.reshape(len(self._labels), self._n_groups, -1)
-        # The models only share a label's probability out among the groups, so that they cannot contradict it.
+        # Rescale the cells of each label so that they add up to the learner's probability of that label. The cells'
+        # models then only divide that probability among the groups, and cannot contradict the learner.
         totals = np.array([labels[some].sum(axis=0) for some in self._labels]).clip(_LEAST_PROBABILITY)
         cells *= (totals / cells.sum(axis=1))[:, None]
         return labels.T, cells.reshape(-1, len(favourable)).T

@@ -93,7 +93,9 @@ class ClassThreshold(ForClasses, GroupThreshold):
 class ClassProgramme:
     """The models of the class and, for a blind rule, of the cells; and the search for prices on their estimates.
 
-    A cell is a group, or a group's rows of one label. `lacking` says in words that one has no rows.
+    Here a cell is a set of rows whose rates are compared: a group, or a group's rows of one label.
+
+    lacking: given a group and a label (or None), it returns the message that the group has no such training row.
     """
 
     def __init__(
@@ -144,7 +146,8 @@ class ClassProgramme:
         elif self._labels is None:
             of_group = in_cell[:, None, np.searchsorted(self._cells, self._groups)]
         else:
-            # The joint model only shares a label's probability out, so that it cannot contradict the learner.
+            # Use the joint model of group and label only to divide each label's probability among the groups. The
+            # probability of the label itself comes from the learner, so the two cannot contradict each other.
             cells = self._n_classes * self._groups + self._labels[:, None]
             joint = in_cell[:, np.searchsorted(self._cells, cells)].clip(_LEAST_PROBABILITY)
             of_group = joint / joint.sum(axis=2, keepdims=True)
@@ -167,8 +170,8 @@ class ClassProgramme:
 def _fitted_and_estimated(estimator: Any, rows: Rows, splits: Splits) -> tuple[Any, Array]:
     """Fit a learner on all the rows. Return it, and each row's probabilities from a model that had not learned it.
 
-    The earliest of dated rows are in no fold, and get NaN. A small tree gives its own probabilities, since another
-    fold's tree has its ties in other places.
+    The earliest of dated rows are in no fold, and get NaN. If most rows have tied probabilities, as in a small tree,
+    the in-sample ones are returned instead, since a fold's model would have its ties at other values.
     """
     fitted = rows.fit_copy(estimator)
     own = probabilities_of(fitted, rows.X, rows.n_classes, rows.sensitive_features)

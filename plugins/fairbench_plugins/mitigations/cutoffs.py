@@ -14,7 +14,8 @@ from fairbench_plugins.mitigations.wrapper import group_in_words, rows_in_words
 
 Constraint = Literal["statistical_parity", "equalized_odds", "equal_opportunity"]
 
-# The rates that each constraint compares: of granting, among the rows with these labels.
+# Each constraint compares the groups' rates of positive predictions ("grants"). Each inner list stands for one rate,
+# and holds the true labels of the rows on which that rate is taken.
 RATES = {"statistical_parity": [[0, 1]], "equalized_odds": [[0], [1]], "equal_opportunity": [[1]]}
 _ROUNDING = 1e-9
 
@@ -44,9 +45,11 @@ class Optimum:
 
 
 class Programme:
-    """The linear programme whose unknowns are the chances of the corners of each group's ROC hull.
+    """The linear programme that chooses each group's cut-offs.
 
-    Accuracy and rates are linear in those chances. It keeps the hulls and no rows, so it is quick to solve again.
+    Each corner of the convex hull of a group's ROC curve is a cut-off. The unknowns are the probabilities with which a
+    group's rule draws each of them. Accuracy and rates are linear in those probabilities. It keeps the hulls and no
+    rows, so it is quick to solve again.
     """
 
     def __init__(

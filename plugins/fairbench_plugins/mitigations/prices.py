@@ -38,12 +38,13 @@ class Prices:
 
 
 class Market:
-    """The rows on which prices are set.
+    """The dual problem on some rows, whose solution is the prices.
 
-    probabilities: by row and class.
-    memberships: by row and cell. The cells come in runs of `n_groups`, and those of one run are compared.
+    probabilities: each row's probability of each class, indexed `[row, class]`.
+    memberships: each row's probability of being in each cell, indexed `[row, cell]`. Every `n_groups` consecutive cells
+        form a *run*, with one cell for each group. Rates are compared only within a run.
     mass: each row's weight.
-    is_compared: by run and class, whether that class's rates are compared. By default, all are.
+    is_compared: whether a class's rates are compared in a run, indexed `[run, class]`. By default, all are.
     """
 
     def __init__(
@@ -67,7 +68,10 @@ class Market:
         return Prices((self._balanced(free) / self._sizes).reshape(self._sizes.size, -1))
 
     def _balanced(self, free: Array) -> Array:
-        """Turn free numbers into prices that add up to 0. The roots make small and large cells equally easy to move."""
+        """Turn the optimiser's unconstrained variables into prices that add up to 0 over the cells of each run.
+
+        Each is scaled by the square root of its cell's size, so that small and large cells converge equally fast.
+        """
         prices = free.reshape(*self._sizes.shape[:2], -1) * np.sqrt(self._sizes) * self._is_compared
         return np.asarray(prices - self._shares * prices.sum(axis=1, keepdims=True))
 

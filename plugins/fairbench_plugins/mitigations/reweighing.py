@@ -35,8 +35,8 @@ class Reweighing(Mitigation):
     Kamiran and Calders (2012). A row of group s with label y gets n_s n_y / (n n_sy), times its own weight.
     There may be any number of groups, and of classes.
 
-    Around a stream learner it is one too. This form is not the paper's: the counts are those of the rows
-    learned so far, the present one included, and they halve every `half_life` rows.
+    Around a stream learner, it is itself a stream learner. This form is not the paper's: the counts are those of the
+    rows learned so far, the present one included, and they halve every `half_life` rows.
 
     group_names: for messages. A suite gives them.
     strength: how far each weight moves from the row's own towards the paper's. That share of the gap in the labels is
@@ -49,7 +49,8 @@ class Reweighing(Mitigation):
     class_names: Sequence[str] | None = None
     citation = KAMIRAN_CALDERS
     _counts: list[float]
-    """The faded weight of each cell K s + y, for K classes, up to the highest group seen."""
+    """On a stream, the decayed total weight of each pair of group s and label y, up to the highest group seen. With K
+    classes, a pair is at the position K * s + y."""
     _decay: float
 
     def __init__(
@@ -178,7 +179,7 @@ class Reweighing(Mitigation):
         """Return n_sy, n_s, n_y and n for one of the cells."""
         K = self._n_classes
         group, label = divmod(cell, K)
-        # `sum` corrects its rounding, and so would differ from the block path.
+        # From Python 3.12, `sum` compensates for rounding, and so would differ from `_running_weights`.
         parts = counts[K * group : K * (group + 1)], counts[label::K], counts
         return counts[cell], reduce(add, parts[0]), reduce(add, parts[1]), reduce(add, parts[2])
 

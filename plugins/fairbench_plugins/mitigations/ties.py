@@ -1,8 +1,8 @@
 """Estimates how a learner with tied scores will score new rows.
 
-Out-of-fold scores cannot say. Each fold's tree gives a leaf a slightly different score, so a cut-off that seems
-to divide the leaf's rows passes all or none of them in the final tree. The final learner's own scores have the
-ties in the right places, but flatter it if it overfits. So the weight under each cut-off is taken to be
+Out-of-fold scores are a poor guide here. Each fold's tree gives a leaf a slightly different score, so a cut-off that
+seems to divide the leaf's rows accepts all or none of them in the final tree. The final learner's in-sample scores have
+the ties in the right places, but are too optimistic if it overfits. So the weight under each cut-off is taken to be
 
     final learner on its training rows + (fold learners on held-out rows - fold learners on their training rows)
 
@@ -33,7 +33,10 @@ def has_large_tie(scores: Array, groups: Array, mass: Array) -> bool:
 
 
 def is_mostly_ties(answers: Array, mass: Array) -> bool:
-    """Tell whether most of the weight lies in large ties, as in a small tree's leaves. An answer may be a row."""
+    """Tell whether most of the weight lies in large ties, as in a small tree's leaves.
+
+    answers: for each row, one prediction or a vector of class probabilities.
+    """
     _, level, sizes = np.unique(answers, axis=0, return_inverse=True, return_counts=True)
     shares = np.bincount(level.ravel(), mass / mass.max()) / (mass / mass.max()).sum()
     return bool(shares[(shares >= LARGE_TIE) & (sizes > 1)].sum() > 0.5)
@@ -42,7 +45,9 @@ def is_mostly_ties(answers: Array, mass: Array) -> bool:
 def without_optimism(
     scores: Array, by_fold: Sequence[Array], splits: Sequence[tuple[Array, Array]], y: Array, groups: Array, mass: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """Return the scores, labels, groups and weights of rows that stand for new ones.
+    """Estimate how the scores of new rows will be distributed, by the correction in this module's docstring.
+
+    The estimate is returned as the scores, labels, groups and weights of some made-up rows.
 
     scores: the final learner's, on its training rows.
     by_fold: each fold's learner's scores, on all the rows.

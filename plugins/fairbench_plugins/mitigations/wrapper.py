@@ -146,7 +146,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
 
 
 class Mitigation(ClassifierMixin, Wrapper):
-    """A wrapper for two labels, whose learner answers."""
+    """A wrapper for a binary target. By default, its predictions and scores are those of the fitted learner."""
 
     def predict(self, X: Any, *, sensitive_features: Any = None, random_state: int | None = None) -> Array:
         X = self._features(X)
