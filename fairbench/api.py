@@ -150,14 +150,13 @@ def create(name: str, /, **params: Any) -> Any:
     from fairbench.core.parameters import check_arguments, learner_parameters
     from fairbench.core.registry import Registry
     from fairbench.methods.building import bind_metric
-    from fairbench.methods.targets import for_the_target, has_variant
+    from fairbench.methods.targets import for_the_target, takes_target_kind
 
     registry = Registry()
     entry = None if ":" in name else registry.find(name)
     target = entry.load() if entry else registry.load(name)
-    if "target_kind" in params and has_variant(target, kind := params["target_kind"]):
-        target = for_the_target(target, kind)
-        del params["target_kind"]
+    if "target_kind" in params and takes_target_kind(target, params["target_kind"]):
+        target = for_the_target(target, params.pop("target_kind"))
     is_metric = entry is not None and entry.kind == "metric"
     try:
         check_arguments(target, params, positional=int(is_metric and not inspect.isclass(target)))

@@ -422,6 +422,8 @@ def _checked_labels(estimator: Any, answer: Any, n_rows: int, kind: TargetKind) 
             wanted = "the classes' numbers"
             is_wrong |= (numbers < 0) | (numbers >= 2**31) | (numbers.round() != numbers)
     if is_wrong.any():
+        if kind == "binary" and labels.dtype.kind == "f":
+            wanted += '; if it is a regressor, give it fairbench_targets = ("number",)'
         raise ValueError(f"{describe(estimator).name} predicted {listing(labels[is_wrong][:3].tolist())}, not {wanted}")
     return numbers.astype(float if kind == "number" else LABEL)
 

@@ -43,6 +43,7 @@ A learner, selector or mitigation may also declare:
   promise that the object holds its whole model, which spares a check of each copy.
 - `fairbench_learner_parameters`: the parameters, beside `estimator`, for which a bare name stands for a learner.
 - `fairbench_column_parameters`: the parameters that name columns, which are then checked before any cell runs.
+  `sensitive_columns` always is.
 - `warm_up`: a static method that compiles or loads what it needs. It runs before any clock starts. It gets those of
   the part's parameters that it names; and, if it names `n_rows`, the size of the dataset or None.
 - `caveat`: what a reader must know so as not to misread its results. It is printed under every table that shows it.

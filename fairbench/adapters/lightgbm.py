@@ -82,4 +82,7 @@ def _switched_off(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield from ((name, 'which needs data_sample_strategy = "goss"') for name in ("top_rate", "other_rate"))
     if "dart" not in modes:
         yield from ((name, 'which needs boosting_type = "dart"') for name in ("drop_rate", "max_drop", "skip_drop"))
-    yield "alpha", "which is for regression; the L1 penalty is reg_alpha"
+    if not {"quantile", "huber"} & {
+        given.get(name) for name in ("objective", "objective_type", "app", "application", "loss")
+    }:
+        yield "alpha", "which is for quantile and Huber regression; the L1 penalty is reg_alpha"

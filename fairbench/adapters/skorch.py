@@ -28,6 +28,8 @@ class SkorchPart(ScikitLearnPart):
         return np.array(X, np.float32, order="C") if is_table or isinstance(X, np.ndarray) else X
 
     def prepared_labels(self, y: Any) -> Any:
+        if inherits(self.part, "skorch", "NeuralNetRegressor"):
+            return np.array(y, np.float32).reshape(-1, 1)
         return np.array(y, np.float32 if inherits(self.part, "skorch", "NeuralNetBinaryClassifier") else np.int64)
 
     @property

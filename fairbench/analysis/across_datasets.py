@@ -65,7 +65,9 @@ def rankings(results: Results, metric: Names = None) -> Iterator[Ranking]:
             continue
         left_out = {
             "Left out, for want of a value on every dataset": planned.method[~planned.method.isin(complete.columns)],
-            "Datasets left out, with no finished cell": planned.dataset[~planned.dataset.isin(complete.index)],
+            "Datasets left out, on which no method has this metric": planned.dataset[
+                ~planned.dataset.isin(complete.index)
+            ],
         }
         ranked = rows[rows.method.isin(complete.columns)]
         constant, short = ranked.method[ranked.constant > 0], ranked.method[~ranked.complete]

@@ -10,11 +10,6 @@ from fairbench.analysis.eligibility import CONTEST
 from fairbench.core import defaults
 
 
-def ranks_of(figures: pd.Series, *, highest_first: bool = False) -> pd.Series:
-    """Rank some figures from 1. Those that tie share the best of their places."""
-    return figures.rank(method="min", ascending=not highest_first)
-
-
 def ranks_within_contests(board: pd.DataFrame) -> pd.Series:
     """Rank the methods of a leaderboard within each contest: one dataset, protocol, attribute and metric."""
     return _distances_with_penalties(board).groupby([board[key] for key in CONTEST]).rank(method="min")

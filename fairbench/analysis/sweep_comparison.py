@@ -126,7 +126,8 @@ def _gaps(results: Results, metric: Names) -> dict[str, set[str]]:
 
 
 def checked_limits(gaps: float | Iterable[float] | None) -> list[float]:
-    limits = list(dict.fromkeys(np.atleast_1d(np.array([] if gaps is None else gaps, float)).tolist()))
+    given = [] if gaps is None else gaps if isinstance(gaps, Iterable) and not isinstance(gaps, str) else [gaps]
+    limits = list(dict.fromkeys(map(float, given)))
     for limit in limits:
         if not 0 <= limit <= 1:
             raise InputError(f"a limit on the gap should be from 0 to 1, not {limit:g}")

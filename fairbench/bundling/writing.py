@@ -48,6 +48,7 @@ class Bundle:
         name = posixpath.normpath(name)
         if name.startswith(("..", "/")):
             raise InputError(f"{content!s} lies more than one folder above the suite; move it nearer, and run again")
+        content = content.resolve() if isinstance(content, Path) else content
         if self.files.setdefault(name, content) != content:
             raise InputError(f"two files would have the name {name} in the bundle; rename one, and run again")
         if what:

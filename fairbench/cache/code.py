@@ -11,7 +11,7 @@ from fairbench.results.identity import Provenance, digest
 
 _SHAPES_OUTCOMES = (
     *("adapters", "data", "kit", "methods", "protocols", "calls.py", "metrics/outcome.py", "validation.py"),
-    *("standard/fair_play", "standard/protocols.py"),
+    *("counts.py", "metrics/declaring.py", "standard/fair_play", "standard/protocols.py"),
 )
 
 

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
+from fairbench.core.defaults import FILLED_BY_THE_HARNESS
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.registry import KINDS, Registry
 from fairbench.suite.source import shipped_suites
 
 if TYPE_CHECKING:
     from fairbench.suite.plan import Plan
-
-_FILLED_BY_THE_HARNESS = ("random_state", "seed", "dataset_columns")
 
 
 def describe(what: str | None) -> str:
@@ -45,7 +44,7 @@ def _entry(registry: Registry, name: str) -> str:
     rows = [
         [p.name, "required" if p.default is p.empty else repr(p.default), allowed_values(target, p.name)]
         for p in parameters
-        if p.name not in _FILLED_BY_THE_HARNESS and (entry.kind, p.name) != ("mitigation", "estimator")
+        if p.name not in FILLED_BY_THE_HARNESS and (entry.kind, p.name) != ("mitigation", "estimator")
     ]
     sweep = [f"`sweep = true` runs it at {name} = {values}." for name, values in declared_sweep(target).items()]
     kinds = [

@@ -63,8 +63,10 @@ def compare(
         raise InputError("--gap goes with --analysis frontiers, or tradeoffs")
     if reference and analysis != "frontiers":
         raise InputError("--reference goes with --analysis frontiers")
-    if plain and analysis == "frontiers":
-        raise InputError("frontiers have no plain test; leave out --plain")
+    if plain and analysis not in ("tests", "wins"):
+        raise InputError(f"--analysis {analysis} has no plain test; leave out --plain")
+    if metric and analysis in ("mcnemar", "correlations", "levelling-down", "groups"):
+        raise InputError(f"--analysis {analysis} has figures of its own; leave out --metric")
     if analysis == "frontiers":  # all the methods stay, so that choosing some does not change the reference
         results = narrowed(loaded(folder), None, datasets)
     else:

@@ -1,4 +1,7 @@
-"""The metric names that the harness falls back on. They are looked up among the plugins like any others."""
+"""The names that the harness falls back on. Its metrics are looked up among the plugins like any others."""
+
+FILLED_BY_THE_HARNESS = ("random_state", "seed", "dataset_columns", "sensitive_columns", "group_names")
+"""Parameters that a run supplies, so that lists of a part's settings leave them out."""
 
 PERFORMANCE, GAP = "accuracy", "statistical_parity"
 PERFORMANCE_OF = {"binary": PERFORMANCE, "classes": PERFORMANCE, "number": "r2"}

@@ -145,16 +145,20 @@ class Dataset:
     @cached_property
     def group_codes(self) -> pd.Series:
         """What a method for many groups is given: a number from 0 for each group that gaps compare."""
-        name, groups = next(iter(self.attributes.items()))
-        is_two_sided = name in self.privileged or (len(groups.categories) == 2 and len(self.grouped_by) == 1)
-        if is_two_sided and self.sensitive_features is not None:
+        if self._is_two_sided and self.sensitive_features is not None:
             return self.sensitive_features
+        name, groups = next(iter(self.attributes.items()))
         return pd.Series(groups.codes, name=name, dtype=LABEL)
+
+    @property
+    def _is_two_sided(self) -> bool:
+        name, groups = next(iter(self.attributes.items()))
+        return name in self.privileged or (len(groups.categories) == 2 and len(self.grouped_by) == 1)
 
     @property
     def group_names(self) -> tuple[str, ...]:
         """The name of the group behind each of the `group_codes`."""
-        if self.group_codes is self.sensitive_features:
+        if self._is_two_sided and self.sensitive_features is not None:
             others = [group for group in self.sensitive.iloc[:, 0].cat.categories if group != self._first_privileged]
             return others[0] if len(others) == 1 else f"not {self._first_privileged}", str(self._first_privileged)
         return tuple(next(iter(self.attributes.values())).categories)
@@ -225,7 +229,7 @@ class Dataset:
             elif isinstance(value, pd.Categorical):
                 setattr(other, name, value.copy())
             elif isinstance(value, list | dict):
-                setattr(other, name, deepcopy(value) if name in ("facts", "hints") else copy(value))
+                setattr(other, name, deepcopy(value) if name in ("facts", "hints", "attributes") else copy(value))
         return other
 
     @property

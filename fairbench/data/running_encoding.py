@@ -45,7 +45,7 @@ class RunningEncoder:
             if not is_category(value):
                 result[name] = self._number(name, value)
                 if self.rules.missing_numbers == "filled and flagged" and math.isnan(value):
-                    result[self.key(name, None)] = 1.0
+                    result[f"{name}={MISSING_LEVEL}"] = 1.0
             elif self.rules.categories == "codes":
                 levels = self._codes.get(name, {})
                 result[name] = float(levels.get(value, len(levels)))

@@ -69,7 +69,7 @@ def holdout_rows(strata: Array, test_size: float, seed: int | None, units: Array
 
     strata: an integer for each row. Every stratum is split in proportion.
     test_size: the share to test on.
-    seed: the same seed gives the same rows, in every release.
+    seed: the same seed gives the same rows in every release of fairbench, unless NumPy changes its shuffle.
     units: rows with one value stay together. The unit then counts as one row, in the stratum of its first.
 
     >>> train, test = fairbench.holdout_rows(np.array([0, 0, 1, 1]), 0.5, seed=0)

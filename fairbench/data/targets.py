@@ -110,7 +110,7 @@ class BinaryTarget(Target):
 class ClassesTarget(Target):
     """Any number of classes, of which none is the favourable one.
 
-    They are numbered in the order of an ordered categorical's levels; otherwise by size, or by the alphabet.
+    They are numbered in the order of an ordered categorical's levels; otherwise in numerical or alphabetical order.
     """
 
     kind = "classes"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairbench.core.errors import InputError, listing, unknown
-from fairbench.counts import LABEL, MAX_GROUPS, Array
+from fairbench.counts import LABEL, MAX_CLASSES, MAX_GROUPS, Array
 
 MissingGroup = Literal["error", "drop", "keep"]
 MISSING_GROUP = "(missing)"
@@ -100,6 +100,10 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
         raise InputError(f"{' and '.join(columns)} must use the same two values, but hold {listing(seen.values())}")
     if favorable is None:
         if not seen.keys() <= {"0", "1"}:
+            if len(seen) > MAX_CLASSES:
+                raise InputError(
+                    f'{where} has {len(seen):,} values; set target_kind = "number", or cut it with cutoffs'
+                )
             otherwise = f"; or set {_OTHER_KINDS}" if len(seen) > 2 else ""
             raise InputError(f"say which value of {where} is favourable: one of {listing(seen.values())}{otherwise}")
         wanted = {"1"}
@@ -124,7 +128,7 @@ def as_labels(columns: Mapping[str, pd.Series], favorable: object = None) -> lis
 
 def is_fraction(value: object) -> bool:
     try:
-        return not float(normalize_label(value).replace(",", ".")).is_integer()
+        return bool(float(normalize_label(value).replace(",", ".")) % 1 > 0)
     except ValueError:
         return False
 

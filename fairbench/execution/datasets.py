@@ -118,7 +118,8 @@ def _check_column_names(plan: Plan, columns: Mapping[str, list[str]]) -> None:
         selector = cell.method.selector
         may_be_built = selector is not None and getattr(plan.targets.get(selector.use), "fairbench_rewrites", True)
         for spec in (item for item in contents(selector if may_be_built else cell.method) if isinstance(item, Spec)):
-            for parameter in getattr(plan.targets.get(spec.use), "fairbench_column_parameters", ()):
+            declared = getattr(plan.targets.get(spec.use), "fairbench_column_parameters", ())
+            for parameter in ("sensitive_columns", *declared):
                 for name in (item for item in contents(spec.params.get(parameter)) if isinstance(item, str)):
                     datasets_of[spec.label, parameter, name].add(cell.dataset.label)
     for (label, parameter, name), datasets in datasets_of.items():

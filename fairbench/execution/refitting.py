@@ -19,6 +19,7 @@ from fairbench.methods.specs import definition
 from fairbench.methods.tuning import fit_and_predict
 from fairbench.protocols.base import Fit
 from fairbench.protocols.batch import in_training_order
+from fairbench.protocols.feature_stream import FeatureStream
 from fairbench.protocols.prequential import Prequential
 from fairbench.results.folder import Results
 from fairbench.results.identity import answers_digest, same_definition
@@ -68,7 +69,7 @@ def _fit(cell: Cell, row: Any, on_all_rows: bool) -> Fit:
         dataset = dataset.replacing(others="pooled")
     if isinstance(row.data, str) and dataset.stored_hash != row.data:
         raise InputError(f"the dataset {row.dataset} has changed since this cell ran")
-    tasks.prepare(cell.method)
+    tasks.prepare(cell.method, kind=dataset.target_kind)
     with repeatable(cell.seed), threadpool_limits(1):
         fit = (
             _on_all_rows(cell, dataset)
@@ -91,6 +92,9 @@ def _on_all_rows(cell: Cell, dataset: Dataset) -> Fit:
             dataset = dataset.replacing(ordered=False)
         train = Sample(dataset, in_training_order(dataset, np.arange(len(dataset)), cell.seed, 0))
         some = train.subset(slice(2))  # a method is fitted and asked in one step
-        fitted = fit_and_predict(cell.method, train, some, dataset.columns, cell.seed)
+        columns = dataset.columns
+        if isinstance(cell.protocol, FeatureStream):
+            columns = next(cell.protocol.arrivals(columns, cell.seed))
+        fitted = fit_and_predict(cell.method, train, some, columns, cell.seed)
         fit = Fit(fitted.model, train.rows, fitted.outcome(some))
     return replace(fit, outcome=fit.outcome.take(slice(0)))

@@ -174,6 +174,7 @@ class Run:
         assert state.dataset
         is_compiled = any(map(self._warm_up_of, contents(cell.method)))
         setup = state.row.definition if is_compiled else " ".join(modules_of(cell.method))
+        setup += str(cell.dataset.params.get("target_kind"))  # each kind of target may have its own variants
         with self.pool.noting(f"in the cell {cell}"):
             reply = run_one(
                 tasks.Job(cell.method, cell.protocol, cell.seed, cell.fold, setup, state.messages, state.sharing),

@@ -148,9 +148,9 @@ def import_parts(specs: Any) -> Code:
     return code_of(specs)
 
 
-def prepare(specs: Method | Spec, n_rows: int | None = None) -> None:
+def prepare(specs: Method | Spec, n_rows: int | None = None, kind: str = "binary") -> None:
     """Import and compile what these specs need, before the method's time is measured."""
-    for warm_up in warm_ups(specs, n_rows):
+    for warm_up in warm_ups(specs, n_rows, kind):
         if repr(warm_up) not in _warmed:
             with warnings.catch_warnings(action="ignore"):
                 warm_up()
@@ -160,7 +160,7 @@ def prepare(specs: Method | Spec, n_rows: int | None = None) -> None:
 
 
 def prepare_for_the_dataset(method: Method) -> None:
-    prepare(method, len(_held["dataset"]))
+    prepare(method, len(_held["dataset"]), _held["dataset"].target_kind)
 
 
 def run_cell(job: Job) -> Finished:

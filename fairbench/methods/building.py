@@ -313,10 +313,11 @@ def bind_metric(target: Any, arguments: Mapping[str, Any]) -> Metric:
     return cast(Metric, bound)
 
 
-def warm_ups(specs: Any, n_rows: int | None = None) -> list[partial[None]]:
+def warm_ups(specs: Any, n_rows: int | None = None, kind: str = "binary") -> list[partial[None]]:
     """Import everything that the specs name, and return the warm-up functions that compile it.
 
     n_rows: the size of the dataset, if it is known. It is offered to the functions beside the specs' parameters.
+    kind: the dataset's kind of target, which picks each part's variant.
     """
     calls = []
     for item in contents(specs):
@@ -325,7 +326,7 @@ def warm_ups(specs: Any, n_rows: int | None = None) -> list[partial[None]]:
         elif isinstance(item, Spec):
             if item.plugin:
                 import_object(f"{item.plugin}:")
-            target = target_of(item)
+            target = for_the_target(target_of(item), kind)
             adapter_for(target).import_backend(target)  # so that these are imported off the clock
             if warm_up := getattr(target, "warm_up", None):
                 offered = {"n_rows": n_rows, **item.params}

@@ -5,6 +5,7 @@ from typing import Any
 
 from fairbench.core.errors import InputError, unknown
 from fairbench.data.values import normalize_label
+from fairbench.methods.outside import Live
 
 _FROM_WEIGHTS: dict[str, Callable[[Any, Any], Any]] = {
     "class_weight": lambda unfavorable, favorable: {0: unfavorable, 1: favorable},
@@ -57,7 +58,11 @@ def _translated(name: str, value: Any, swaps_labels: bool) -> Any:
         }
     if name not in _FROM_WEIGHTS:
         return value
+    if isinstance(value, Live):  # such as a NumPy array
+        value = value.thaw()
     if isinstance(value, Mapping) and value.keys() == {"favorable", "unfavorable"}:
+        if name.endswith(("pos_weight", "weight_pos")) and not value["unfavorable"]:
+            raise InputError(f"{name} is a ratio, so its unfavorable weight cannot be 0")
         return _FROM_WEIGHTS[name](value["unfavorable"], value["favorable"])
     if isinstance(value, Mapping) and value.keys() & {"0", "1"}:  # TOML's keys are always text
         value = {int(label) if label in ("0", "1") else label: weight for label, weight in value.items()}

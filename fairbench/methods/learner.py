@@ -330,7 +330,7 @@ class EncodedLearner:
     def _ask(self, method: str, X: Any, *others: Any, sensitive_features: Any = None, **keywords: Any) -> Any:
         given = self._encoded(X, sensitive_features, method)
         with self._inner.providing(given):
-            optional = {GROUPS: given.groups, "random_state": self._seed}
+            optional = {GROUPS: given.groups, "random_state": self._seed, **keywords}
             return calls.call(self.bare, method, given.for_the_part(self._inner.is_read), *others, **optional)
 
     def _encoded(self, X: Any, groups: Any, method: str) -> WrapperInput:

@@ -65,8 +65,8 @@ class FeatureStream(Protocol):
         available, tested = self.splitter.samples(dataset, seed, fold)
         seen = self.splitter.as_split(tested.dataset)
         train, test = Sample(seen, available.rows), Sample(seen, tested.rows)
-        random = np.random.default_rng([seed, 2])
-        columns = self._arrivals(dataset.columns, random)
+        arrivals = self.arrivals(dataset.columns, seed)
+        columns = next(arrivals)
         steps = self._steps(len(columns))
         extra = Clock()
         *earlier, final = _states(method, train, test, columns, steps, seed, extra)
@@ -83,15 +83,20 @@ class FeatureStream(Protocol):
             )
             for step, state in zip(steps, earlier, strict=False)
         )
-        reselections = tuple(
-            _reselected(method, train, test, _shuffled(columns, random), seed) for _ in range(self.orders - 1)
-        )
+        reselections = tuple(_reselected(method, train, test, order, seed) for order in arrivals)
         return as_fit(final, available, tested, facts, checkpoints=checkpoints, reselections=reselections)
 
     def procedure(self, dataset: Dataset) -> tuple[Step, ...]:
         return *self.splitter.procedure(dataset), FeaturesArrive()
 
-    def _arrivals(self, columns: list[str], random: np.random.Generator) -> list[str]:
+    def arrivals(self, columns: list[str], seed: int) -> Iterator[list[str]]:
+        """Yield the order in which the columns arrive, and then each of the further random `orders`."""
+        random = np.random.default_rng([seed, 2])
+        first = self._first_order(columns, random)
+        yield first
+        yield from (_shuffled(first, random) for _ in range(self.orders - 1))
+
+    def _first_order(self, columns: list[str], random: np.random.Generator) -> list[str]:
         if self.order == "random":
             return _shuffled(columns, random)
         if isinstance(self.order, str):

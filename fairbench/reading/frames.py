@@ -1,5 +1,6 @@
 """Construction of a dataset from a user's table, given the role of each column."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -21,6 +22,7 @@ from fairbench.reading.times import time_order, with_ties_unsorted
 
 Value = str | bool | int | float
 _MANY_GROUPS = 10
+RARE_CLASS = 10
 
 
 def from_frame(
@@ -114,16 +116,16 @@ def from_frame(
     if y.min() == y.max():
         alike = "has one value" if target_kind == "number" else "is in one class"
         raise InputError(f"every row of the target {target!r} {alike}; there is nothing to learn")
+    _warn_of_rare_classes(kind.classes, y)
     weights = None if weight is None else values.as_numbers(table[weight], f"the weight {weight!r}", lowest=0)
     test_rows = None if split is None else _test_rows(table[split], test_value)
     if unit is not None and test_rows is not None:
         _require_one_side(table[unit], test_rows)
-    two_labels = kind.as_two_labels(y)
-    features = honest_features(table, features, two_labels, {*named["keep"], *attributes}, named["categorical"])
+    features = honest_features(table, features, kind, y, {*named["keep"], *attributes}, named["categorical"])
 
     order: Any = slice(None)
     if time is not None:
-        order = with_ties_unsorted(table[time], time_order(table[time], time_format), two_labels[0])
+        order = with_ties_unsorted(table[time], time_order(table[time], time_format), kind.as_two_labels(y)[0])
     dataset = Dataset(
         table[features].iloc[order].reset_index(drop=True),
         pd.Categorical.from_codes(y[order], kind.classes, ordered=True) if kind.classes else y[order],
@@ -140,6 +142,16 @@ def from_frame(
     )
     dataset.swaps_labels = target_kind == "binary" and target not in cutoffs and values.swaps_labels(table[target], y)
     return dataset
+
+
+def _warn_of_rare_classes(classes: Sequence[str], y: Array) -> None:
+    sizes = np.bincount(y) if classes else np.empty(0)
+    if rare := [name for name, size in zip(classes, sizes, strict=True) if size < min(RARE_CLASS, len(y) / 100)]:
+        warnings.warn(
+            f"under {RARE_CLASS} rows are of the class {listing(rare)}, yet balanced accuracy, F1 and equalized odds "
+            "give every class the same say; join it with another class, or remove those rows",
+            stacklevel=3,
+        )
 
 
 def _names(given: str | Sequence[str] | None) -> list[str]:

@@ -60,10 +60,15 @@ def merged(sources: Sequence[Results], folder: Path) -> Merged:
     def joined(table: str, keys: list[str]) -> pd.DataFrame:
         """Concatenate one table of all the folders.
 
-        A repeated cell's rows come from the first folder that has it, though a later one may add metrics.
+        A repeated cell's rows come from the first folder that has it. A later one may add metrics, or give a value for
+        one that failed.
         """
         frames = [getattr(source, table).assign(order=at) for at, source in enumerate(sources)]
         rows = pd.concat(frames, ignore_index=True)
+        if "failed" in rows:
+            rows["order"] += len(sources) * rows.failed.eq(True).groupby(
+                [rows[key] for key in ("cell", *keys, "order")]
+            ).transform("any")
         first = rows.groupby(["cell", *keys], sort=False).order.transform("min")
         return rows[rows.order == first].drop(columns="order").reset_index(drop=True)
 

@@ -147,7 +147,11 @@ def _scored(outcome: Outcome, names: Sequence[str] | None) -> Scorecard:
     registry.warn_of_broken()
     installed = [e.name for e in registry.entries if e.kind == "metric" and e.package != DISTRIBUTION]
     metrics = {}
-    for name in names or dict.fromkeys([*defaults.SCORE_METRICS[outcome.target.kind], *installed]):
+    for name in (
+        [names]
+        if isinstance(names, str)
+        else names or dict.fromkeys([*defaults.SCORE_METRICS[outcome.target.kind], *installed])
+    ):
         try:
             metric = bind_metric(registry.load(name, "metric"), {})
             if not (declared := Declaration.of(metric)).takes(outcome.target.kind):

@@ -61,6 +61,8 @@ def _track(entered: Sequence[Results], name: str | None, edition: str | None) ->
         return of_edition.get(usual.name, next(iter(of_edition.values())))
     if name not in (known := of_edition | tracks()):
         raise InputError(unknown("track", name, of_edition))
+    if edition not in (None, known[name].edition):
+        raise InputError(f"{name} is no track of {edition}; leave out --edition")
     return known[name]
 
 

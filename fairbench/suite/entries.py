@@ -26,6 +26,7 @@ from fairbench.isolation.reply import Reply
 from fairbench.methods.building import is_instance
 from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Range, Reference, Spec, Tune, contents
+from fairbench.methods.targets import variant_modules
 from fairbench.suite.benchmark import PROTOCOLS
 from fairbench.suite.labels import grid_values, label_with
 from fairbench.suite.schema import Entry, Options, RangeTable, TuneTable, place, plain
@@ -87,6 +88,8 @@ class EntryReader:
             for option in ("groups", "others"):
                 if getattr(options, option) and kind != "dataset":
                     raise InputError(f"{option} is an option of a dataset")
+            if options.input and kind in ("dataset", "protocol", "metric"):
+                raise InputError(f"input is an option of a learner, a selector or a mitigation, and not of a {kind}")
         groups = tuple(dict.fromkeys([options.groups] if isinstance(options.groups, str) else options.groups or ()))
         named = replace(
             named, input=options.input, groups=groups, others=options.others or "each", is_labelled=bool(entry.label)
@@ -133,7 +136,7 @@ class EntryReader:
             if not any(all(hasattr(target, m) or hasattr(type(target), m) for m in way) for way in ways):
                 needs = ", or ".join(" and ".join(way) for way in ways)
                 raise InputError(f"{spec.label} is no {kind}: it needs {needs}")
-        return spec
+        return replace(spec, modules=tuple(dict.fromkeys([*spec.modules, *variant_modules(target)])))
 
     def _registered(self, name: str, kind: str | None) -> tuple[Spec, Any]:
         if re.fullmatch(r"\w+(\.\w+)+", name) and not any(entry.name == name for entry in self.registry.entries):
@@ -247,7 +250,9 @@ class EntryReader:
             if table.max_gap is not None and table.accuracy_tolerance is not None:
                 raise InputError("give max_gap or accuracy_tolerance, not both")
             usual = defaults.PERFORMANCE if table.max_gap is None else defaults.GAP
-            metric = self.specs(table.metric or usual, "metric")[0]
+            metric, *others = self.specs(table.metric or usual, "metric")
+            if others:
+                raise InputError("it chooses by one metric, so that metric cannot have a grid")
             target = self.targets[metric.use]
             if target is not None and getattr(target, "ideal", None) is None:
                 raise InputError(f"the metric {metric.label!r} declares no ideal value to tune towards")

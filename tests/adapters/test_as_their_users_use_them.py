@@ -109,6 +109,7 @@ def with_labels(written, favorable):
             "param_grid": {"class_weight": [{"1": 8}]},
         },
         {"use": "sklearn.naive_bayes:GaussianNB", "priors": [0.1, 0.9]},
+        {"use": "sklearn.naive_bayes:GaussianNB", "priors": np.array([0.9, 0.1])},
     ],
 )
 def test_weights_that_go_by_labels_are_refused_where_the_file_has_the_labels_the_other_way(entry):

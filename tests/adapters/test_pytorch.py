@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fairbench
@@ -158,3 +159,11 @@ def test_a_run_without_pytorch_does_not_import_it(tmp_path):
     suite = {"seeds": 1, "datasets": ["german"], "learners": ["mlp"]}
     program = f"import sys, fairbench; fairbench.run({suite}, 'out', debug=True); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_a_skorch_regressor_learns_fractions():
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=1000)})
+    data = fairbench.Dataset(X, 0.5 + X.x / 10, np.arange(1000) % 2, target_kind="number")
+    module = {"module": {"ref": "torch.nn:Linear"}, "module__in_features": 1, "module__out_features": 1}
+    [outcome] = outcomes(data, learners={"use": "skorch:NeuralNetRegressor", "lr": 0.2, **module})
+    assert outcome.y_pred == pytest.approx(outcome.y_true, abs=0.01)

@@ -161,3 +161,8 @@ def test_a_key_that_an_earlier_release_stored_is_left_out(tmp_path, cli, monkeyp
     _, files = bundled(cli, folder)
     assert b"fairbench-harness==0.2.0" in files["requirements.txt"]
     assert not [name for name, content in files.items() if b"sk-MADEUP123" in content]
+
+
+def test_a_module_that_it_holds_anyway_can_be_added(home, cli, monkeypatch):
+    monkeypatch.chdir(home)
+    assert "study/mine.py" in bundled(cli, home / "results", "--add", "mine.py")[1]

@@ -131,3 +131,19 @@ def test_refit_of_live_objects_needs_the_suite_and_warns_of_other_predictions(tm
         fairbench.refit(tmp_path, first)
     with pytest.warns(UserWarning, match="not the stored ones"):
         fairbench.refit(results, second)
+
+
+def test_a_refit_on_all_rows_keeps_the_order_in_which_features_arrive(tmp_path):
+    protocol = {"use": "feature-stream", "order": "reversed", "test_size": 0.3, "checkpoints": 1}
+    selector = {"use": "sklearn.feature_selection:VarianceThreshold", "options": {"input": "codes"}}
+    suite = {"seeds": 1, "datasets": "german", "protocol": protocol, "selectors": selector, "learners": "majority"}
+    results = fairbench.run(suite, tmp_path, jobs=1)
+    scored, whole = (fairbench.refit(results, results.cells.cell[0], **more) for more in ({}, {"rows": "all"}))
+    assert list(whole.outcome.selected) == list(scored.outcome.selected) == fairbench.create("german").columns[::-1]
+
+
+@pytest.mark.parametrize("entry", [{"selectors": "drop-sensitive"}, {"learners": "mlp"}], ids=str)
+def test_a_misspelt_sensitive_column_is_refused(entry, tmp_path):
+    misspelt = {role: {"use": name, "sensitive_columns": ["agee"]} for role, name in entry.items()}
+    with pytest.raises(InputError, match="unknown column 'agee'"):
+        fairbench.run({"datasets": "german", "learners": "majority", **misspelt}, tmp_path, jobs=1)

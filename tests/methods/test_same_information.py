@@ -7,6 +7,7 @@ import pytest
 import fairbench
 from fairbench.core.registry import Registry
 from fairbench.data import levels
+from fairbench.data.running_encoding import RunningEncoder
 from helpers import outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -89,3 +90,15 @@ def test_past_a_limit_the_rarest_levels_are_pooled(monkeypatch):
         {"c=z": 4, "c=(missing)": 3, "c=(rare)": 6},
         ["c"],
     )
+
+
+def test_on_a_stream_a_missing_number_is_filled_and_flagged_apart():
+    encoder = RunningEncoder("codes")
+    encoder.update({"age": 40.0})
+    assert encoder.transform({"age": np.nan}) == {"age": 40.0, "age=(missing)": 1.0}
+
+
+def test_a_guarded_dataset_names_its_groups_alike():
+    data = fairbench.Dataset(pd.DataFrame({"x": [0, 1]}), [0, 1], ["F", "M"], privileged="F")
+    assert (data.group_codes.tolist(), data.group_names) == ([1, 0], ("M", "F"))
+    assert data.guarded().group_names == ("M", "F")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fairbench
-from helpers import write_suite
+from helpers import people, write_suite
 
 SUITE = """
 name = "paper"
@@ -126,3 +126,18 @@ def test_a_constant_is_never_bold_and_a_failure_keeps_its_row(paper):
 def test_what_cannot_be_set_is_refused_with_the_remedy(paper, choices, message):
     with pytest.raises(fairbench.InputError, match=message):
         fairbench.table(paper, **choices)
+
+
+@pytest.mark.parametrize("attributes", [["job"], ["sex", "job"]])
+def test_accuracy_is_tested_under_any_attribute(attributes, tmp_path):
+    data = {
+        "use": people(2000).drop(columns="id"),
+        "target": "approved",
+        "favorable": "yes",
+        "sensitive": ["sex", "job"],
+    }
+    results = fairbench.run({"seeds": 4, "datasets": data, "learners": ["majority", "logistic"]}, tmp_path, jobs=1)
+    printed = fairbench.table(
+        results, attributes=attributes, baseline="majority", metrics="accuracy", format="markdown"
+    )
+    assert next(line for line in printed.splitlines() if line.startswith("| logistic")).count("◦") == len(attributes)

@@ -111,3 +111,8 @@ def test_three_attributes_are_scored_on_one_screen(tmp_path, cli):
     by_sex = rows.income.gt(0.6).groupby(rows.sex).mean()
     assert re.search(rf"^statistical_parity +{by_sex.M - by_sex.F:.3f}±\S+ +\S+( ~)? +\S+ ~$", short, re.MULTILINE)
     assert "sex & job & region" in long and "sex & job" not in short
+
+
+@pytest.mark.parametrize("options", [["groups", "--metric", "accuracy"], ["ranks", "--plain"]], ids=" ".join)
+def test_an_option_that_an_analysis_would_ignore_is_refused(study, cli, options):
+    assert f"leave out {options[1]}" in cli("compare", study.folder, "--analysis", *options).err

@@ -210,3 +210,10 @@ def test_merging_again_deletes_the_copies_that_are_no_longer_listed_and_never_or
     fairbench.merge(own, folders / "theirs", out=own)
     with pytest.raises(InputError, match="holds other results"):
         fairbench.merge(folders / "theirs", out=own)
+
+
+def test_a_metrics_value_takes_the_place_of_its_failure(folders, tmp_path):
+    whole = fairbench.load(shutil.copytree(folders / "mine", tmp_path / "failed"))
+    failed = whole.scores.metric == "accuracy"
+    save(replace(whole, scores=whole.scores.assign(value=whole.scores.value.mask(failed), failed=failed)))
+    assert numbers(fairbench.merge(whole.folder, folders / "mine", out=tmp_path / "out")).equals(numbers(whole))

@@ -80,12 +80,20 @@ def test_a_librarys_regressor_gives_what_it_does_by_hand():
         ("classes", {"learners": "fair-cart"}, "FairCart takes two labels as its target, and not many classes"),
         ("number", {"learners": "logistic"}, "not a number"),
         ("classes", {"learners": "linear"}, "takes a number"),
-        ("number", {"learners": "linear", "mitigations": "reweighing"}, "Reweighing takes two labels"),
+        (
+            "number",
+            {"learners": "linear", "mitigations": "reweighing"},
+            "Reweighing takes two labels or many classes as",
+        ),
         ("classes", {"learners": "faht", "mitigations": "reweighing"}, "FAHT takes two labels"),
         ("number", {"learners": "logistic", "mitigations": "quantile-repair"}, "Logistic takes"),
         ("classes", {"learners": "logistic", "selectors": "sfcf-ri"}, "takes two labels"),
         ("number", {"learners": "linear", "selectors": "sklearn.feature_selection:SelectKBest"}, "not a number"),
-        ("classes", {"learners": "river.linear_model:LogisticRegression"}, "not many classes"),
+        (
+            "classes",
+            {"learners": "river.linear_model:LogisticRegression"},
+            "river's LogisticRegression takes two labels",
+        ),
         ("classes", {"learners": "gamers:Honest"}, "lists them in fairbench_targets"),
         (
             "classes",
@@ -277,3 +285,16 @@ def test_tuning_follows_the_target(kind, mitigation, knob):
         return outcome.method_facts.tuned[knob]
 
     assert (chosen(), chosen(max_gap=0.2)) == (0, 1)
+
+
+def test_create_takes_any_kind_of_target_that_the_part_does():
+    names = [type(fairbench.create("majority", target_kind=kind)).__name__ for kind in ("binary", "number")]
+    assert names == ["Majority", "Mean"]
+    with pytest.raises(fairbench.InputError, match="target_kind"):
+        fairbench.create("faht", target_kind="number")
+
+
+def test_lightgbm_takes_alpha_for_a_quantile():
+    entry = {"use": "lightgbm:LGBMRegressor", "objective": "quantile", "alpha": 0.9, "min_child_samples": 100}
+    (outcome,) = outcomes(dataset("number", 3000), learners=entry)
+    assert (outcome.y_true < outcome.y_pred).mean() == pytest.approx(0.9, abs=0.05)

@@ -1,6 +1,7 @@
 """A study of all three kinds of target, from a user's file to its report."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import fairbench
+from helpers import ROOT, write_suite
 from target_rows import GRADES, of_numbers, rows
 
 FILE = {"use": "file", "sensitive": "sex", "privileged": "M"}
@@ -175,3 +177,49 @@ def test_classes_are_numbered_by_size_and_not_by_row_order():
 def test_a_table_that_does_not_fit(change, options, message):
     with pytest.raises(fairbench.InputError, match=message):
         from_rows(rows().assign(**change), **options)
+
+
+def test_one_table_does_not_mix_numbers_with_labels(mixed):
+    with pytest.raises(fairbench.InputError, match="pay has a number as its target.*with --dataset"):
+        fairbench.table(mixed)
+
+
+def test_a_caption_defines_the_gap_of_each_kind_of_target(mixed):
+    def caption(*datasets):
+        return " ".join(fairbench.table(mixed, datasets=datasets, metrics="equalized_odds", format="table").split())
+
+    of_classes = "in the share of any one true class that is predicted to be of any one class"
+    assert of_classes in caption("grade") and "true-positive" not in caption("grade")
+    assert "true-positive" in caption("good") and "class" not in caption("good")
+    assert f"{of_classes} for grade" in caption("good", "grade")
+
+
+@pytest.mark.parametrize(("scale", "digits"), [(1e-6, r"0\.00000\d{3}±"), (1e4, r" \d+,\d{3}±")])
+def test_errors_keep_their_digits_in_any_units(scale, digits, tmp_path, cli):
+    data = of_numbers().replacing(y=of_numbers().y * scale)
+    fairbench.run(
+        {"datasets": data, "learners": ["majority", "linear"], "metrics": "rmse", "seeds": 2}, tmp_path, jobs=1
+    )
+    assert re.search(digits, cli("show", tmp_path).out)
+    assert re.search(digits, cli("compare", tmp_path, "--baseline", "linear").out)
+
+
+def test_a_very_rare_class_is_pointed_out():
+    table = rows().drop(columns="pay").assign(grade=lambda table: table.grade.mask(table.index < 3, "absent"))
+    with pytest.warns(UserWarning, match="under 10 rows are of the class 'absent'"):
+        fairbench.from_frame(table, target="grade", target_kind="classes", sensitive="sex")
+
+
+def test_an_edit_to_a_variant_in_another_module_runs_its_cells_again(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import toys\nclass Mine(toys.Cut):\n    fairbench_variants = {'number': 'for_numbers:Constant'}"
+    )
+    shutil.copy(ROOT / "tests/target_rows.py", tmp_path)
+    suite = write_suite(tmp_path, 'seeds = 1\ndatasets = "target_rows:of_numbers"\nlearners = "mine:Mine"')
+    for answer in 1, 22:
+        (tmp_path / "for_numbers.py").write_text(
+            "class Constant:\n    fairbench_targets = ('number',)\n    def fit(self, X, y): return self\n"
+            f"    def predict(self, X): return [{answer}] * len(X)"
+        )
+        results = fairbench.run(suite, tmp_path / "out", jobs=1)
+        assert set(results.outcome(results.cells.cell[0]).y_pred) == {answer}

@@ -57,7 +57,7 @@ class Labels:
 def broken(label: str, width: int) -> list[str]:
     """Break a label into lines, after a space, a plus or a bracket where there is one."""
     lines = [""]
-    for piece in re.split(r"(?<=[ +(])", label):
+    for piece in re.split(r"(?<=[ +])|(?<=\S\()", label):
         for part in textwrap.wrap(piece, width, drop_whitespace=False):
             if lines[-1] and len(lines[-1] + part.rstrip()) > width:
                 lines.append("")

@@ -45,7 +45,7 @@ def group_charts(rates: pd.DataFrame, looks: Mapping[str, Look]) -> Iterator[Cha
                 series.append(Series(method, looks[method], x, y, [method], line=0.4, x_spans=spans, says=says))
             yield Chart(
                 (*title_parts(contest), f"each group's {words}"),
-                f"An upright line means equal rates. Whiskers are 95% intervals for one test set; n is its rows.{cut}",
+                f"An upright line means equal groups. Whiskers are 95% intervals for one test set; n is its rows.{cut}",
                 Axis(words),
                 Axis(names=[text.sized(group, sizes[group]) for group in places]),
                 series,
@@ -90,12 +90,13 @@ def _shares_selected(cells: pd.DataFrame, all_columns: list[str]) -> pd.DataFram
 
     A run that kept every column stores no selection.
     """
-    shares = {}
+    shares, named = {}, (name for selected in cells.selected.dropna() for name in json.loads(selected))
+    all_columns = list(dict.fromkeys([*all_columns, *named]))  # the record lists only the first columns of a wide table
     for method, runs in cells.groupby("method", sort=False):
         kept = (all_columns if pd.isna(selected) else json.loads(selected) for selected in runs.selected)
         shares[method] = pd.Series(Counter(name for names in kept for name in names), dtype=float) / len(runs)
     table = pd.DataFrame(shares)
-    table = table.reindex(list(dict.fromkeys([*all_columns, *table.index]))).fillna(0)
+    table = table.reindex(all_columns).fillna(0)
     return table.loc[table.mean(axis=1).sort_values(ascending=False, kind="stable").index]
 
 

@@ -60,7 +60,7 @@ def _settings(sweep: str, points: list[Any], looks: Mapping[str, Look], performa
     name = sweep
     if len(points) > 1:
         first, last = (text.settings(json.loads(point.grid)) for point in (points[0], points[-1]))
-        name += f", from {first} (small) to {last}"
+        name += f", from {first} (smallest marker) to {last}"
     if any(point.constant for point in points):
         name += " (constant)" if all(point.constant == 1 for point in points) else " (at times constant)"
     return Series(

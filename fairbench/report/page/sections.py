@@ -150,7 +150,7 @@ class Contents:
         items += [item for kind in ("transfer", "tradeoff", "groups", "curves", "selection") for item in figures(kind)]
         folded: dict[str, list[Item]] = {
             "Trade-offs in full: Pareto optima, mixing, and who reads the group": [*tables["tradeoffs"]],
-            "Each group's rates": [*tables["rates"]],
+            "Each group's figures": [*tables["rates"]],
             "Runtimes": figures("runtime"),
         }
         items += [Folded(title, inside) for title, inside in folded.items() if inside]
@@ -185,7 +185,7 @@ class Contents:
                     f"{BETTER} is better and {WORSE} is worse than {self.baselines[task]}: paired t-test at 5%, "
                     "Holm-adjusted on this dataset alone."
                 )
-            notes += [f"Tests and intervals: {MEANINGS[kind]}." for kind in intervals.get(task, ())]
+            notes += [f"Tests and intervals: {MEANINGS[kind]}." for kind in intervals.get(task, ()) if kind in MEANINGS]
             advice = [f"Warning: {message}." for message in too_few_runs(tests[task])]
             yield task, replace(table, notes=[*notes, *table.notes], advice=[*advice, *table.advice])
 

@@ -82,14 +82,17 @@ def meaning_of(display: MetricDisplay, names: Renaming, headings: Mapping[Contes
     """Write the caption's sentence on one metric, saying which groups its gap compares under each heading."""
     if display.metric == defaults.PERFORMANCE:
         return ""
-    said = [display.summary[0].lower() + display.summary[1:].rstrip(".")] if display.summary else []
+    summary = display.among(rows).summary_that_applies
+    said = [summary[0].lower() + summary[1:].rstrip(".")] if summary else []
     gaps: dict[str, list[str]] = {}
     for contest, heading in headings.items():
         own = display.among(row for row in rows if (row.dataset, row.protocol, row.attribute) == contest)
         for between in own.gaps_between:
             gaps.setdefault(display.gap_in_words(between), []).append(heading)
+        for between in own.class_gaps_between:
+            gaps.setdefault(display.class_gap_in_words(between), []).append(heading)
     if gaps:
-        said.append(f"taken as {by_heading(gaps)}")
+        said.append(f"taken as {by_heading(gaps)}" if said else by_heading(gaps))
     is_absolute = display.folded and not display.declared.is_ratio
     absolute = f"; each run's distance from {display.declared.ideal:g}" if is_absolute else ""
     name = names.of_metric(display)

@@ -17,7 +17,7 @@ from fairbench.analysis.mixing import can_be_mixed
 from fairbench.analysis.narrowing import Names, only_binary
 from fairbench.analysis.sweep_comparison import NAMES, areas_and_accuracies, checked_limits, frontiers_of, tested
 from fairbench.analysis.sweeps import chosen_sweeps
-from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
+from fairbench.analysis.tradeoffs import Tradeoff, default_baseline, tradeoffs
 from fairbench.core.errors import InputError
 from fairbench.core.status import Status
 from fairbench.report.tables.failures import failure_tables
@@ -29,6 +29,7 @@ from fairbench.report.tables.paired_tests import tables_of_tests
 from fairbench.report.tables.table import Remark, Table, table_of
 from fairbench.report.words import text
 from fairbench.results.folder import Results
+from fairbench.scoring.rates import ALPHA
 
 Analysis = tuple[list[Table], pd.DataFrame]
 _MIXING = (
@@ -53,7 +54,9 @@ class Question:
     @property
     def baseline(self) -> str:
         if self.given_baseline is None:
-            raise InputError(f"say which method to compare with, as in --baseline {self.results.cells.method.iloc[0]}")
+            first = self.results.cells.iloc[0]
+            likely = default_baseline(self.results, first.dataset, first.protocol) or first.method
+            raise InputError(f"say which method to compare with, as in --baseline {likely}")
         return self.given_baseline
 
 
@@ -104,7 +107,7 @@ def _correlations(question: Question) -> Analysis:
 
 
 def ranking_table(ranking: Ranking) -> Table:
-    differing = ranking.pairs[ranking.pairs.p_adjusted < 0.05]
+    differing = ranking.pairs[ranking.pairs.p_adjusted < ALPHA]
     beats = [", ".join(differing.other[differing.method == method]) or None for method in ranking.mean_ranks.index]
     frame = pd.DataFrame(
         {"method": ranking.mean_ranks.index, "mean_rank": ranking.mean_ranks.to_numpy(), "beats": beats}

@@ -1,7 +1,7 @@
 """Tables of sweeps: each one's area, its accuracy at chosen gaps, and its test against a baseline."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -59,7 +59,7 @@ def at_a_gap(frontiers: Frontiers) -> str:
     return f"To meet a limit on {text.words(frontiers.measured.metric)}, a sweep takes its best setting.{of_a_ratio}"
 
 
-def estimates(values: pd.Series, lows: pd.Series, highs: pd.Series, decimals: int) -> list[Entry]:
+def estimates(values: Iterable[float], lows: Iterable[float], highs: Iterable[float], decimals: int) -> list[Entry]:
     """Show each value with a ± margin. If its interval is not symmetric, the margin is that of the wider side."""
     entries = []
     for value, low, high in zip(values, lows, highs, strict=True):
@@ -75,7 +75,8 @@ def _subtitle(frontiers: Frontiers) -> Iterator[str]:
     measured = frontiers.measured
     if not frontiers.why_no_area:
         accuracy, gap = measured.mean_of(str(frontiers.reference))
-        yield f"The reference is {frontiers.reference}: {measured.performance} {accuracy:.3f} at a gap of {gap:.3f}."
+        size = text.number(gap, text.decimals_for(gap, has_units=True))
+        yield f"The reference is {frontiers.reference}: {measured.performance} {accuracy:.3f} at a gap of {size}."
     yield f"A constant answer has {measured.performance} {measured.constant_accuracy:.3f}."
 
 

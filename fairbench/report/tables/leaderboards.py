@@ -202,7 +202,7 @@ def metric_column(
     declared = display.declared
     best = _best_methods(rows, flaws if declared.gap else [""] * len(rows))
     largest = max((abs(display.of_row(row)[0]) for row in rows if row is not None and row.n), default=0)
-    usual = (3 if largest < 100 else 1) if declared.timed else text.decimals_for(largest)
+    usual = (3 if largest < 100 else 1) if declared.timed else display.decimals_for(largest)
     is_cost = declared.timed or (usual < 3 and not declared.gap)
     if decimals is None:
         decimals = usual

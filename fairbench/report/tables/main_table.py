@@ -11,7 +11,7 @@ from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.leaderboard import KEYS, on_shared_runs
 from fairbench.analysis.narrowing import Names, chosen, method_labels, narrowed, only_cells
 from fairbench.analysis.tradeoffs import default_baseline
-from fairbench.core.errors import InputError
+from fairbench.core.errors import InputError, listing
 from fairbench.report.tables.across_tasks import headline_metrics
 from fairbench.report.tables.captions import (
     Renaming,
@@ -67,6 +67,7 @@ def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> Mai
     chosen("name to rename", rename, [*cells.method, *cells.dataset, *cells.protocol, *whole.metrics])
     results = under_protocols(narrowed(whole, choice.methods, choice.datasets, choice.baseline), choice.protocols)
     contests, metrics = contests_of(results, choice), _metrics(results, choice.metrics)
+    _require_a_metric_for_each(results, contests, metrics)
     baseline = choice.baseline or _common_baseline(results, contests)
     listed = [name for name in method_labels(whole, choice.methods) if name in set(results.cells.method)]
     methods = listed if baseline is None or baseline in listed else [baseline, *listed]
@@ -85,7 +86,7 @@ def main_table(whole: Results, choice: Choice, rename: Mapping[str, str]) -> Mai
     for dataset, protocol, attribute in contests:
         for metric in metrics:
             rows = [board.get((dataset, protocol, method, attribute, metric)) for method in methods]
-            own_marks = [marks.get((dataset, protocol, attribute, method, metric), "") for method in methods]
+            own_marks = [_mark_of(marks, (dataset, protocol, attribute), method, metric) for method in methods]
             own_flaws = [flaws.get((dataset, protocol, method), "") for method in methods]
             columns.append(metric_column(shown[metric], rows, own_marks, own_flaws, choice.decimals))
 
@@ -145,9 +146,26 @@ def _tests(results: Results, contests: list[Contest], metrics: list[str], baseli
     ranked = [name for name in metrics if results.metrics[name].ideal is not None and not results.metrics[name].timed]
     if baseline is None or not ranked:
         return pd.DataFrame()
-    tests = paired_tests(results, baseline, None, corrected=True)
-    is_shown = pd.MultiIndex.from_frame(tests[["dataset", "protocol", "attribute"]]).isin(contests)
-    return tests[is_shown & tests.metric.isin(ranked)]
+    board = results.leaderboard
+    is_shown = pd.MultiIndex.from_frame(board[["dataset", "protocol", "attribute"]]).isin(contests)
+    return paired_tests(replace(results, leaderboard=board[is_shown]), baseline, ranked, corrected=True)
+
+
+def _mark_of(marks: Mapping[tuple[str, ...], str], contest: Contest, method: str, metric: str) -> str:
+    """Look up an entry's mark. A metric that ignores the groups is tested under only one of the attributes."""
+    elsewhere = (mark for key, mark in marks.items() if (*key[:2], *key[3:]) == (*contest[:2], method, metric))
+    return marks[*contest, method, metric] if (*contest, method, metric) in marks else next(elsewhere, "")
+
+
+def _require_a_metric_for_each(results: Results, contests: list[Contest], metrics: list[str]) -> None:
+    """Refuse a table in which a dataset's kind of target takes none of the metrics."""
+    for dataset, _, _ in contests:
+        target = results.target_of(dataset)
+        if not any(results.metrics[metric].takes(target.kind) for metric in metrics):
+            raise InputError(
+                f"{dataset} has {target.in_words} as its target, so it has no {listing(metrics)}; "
+                "make one table for each kind of target, with --dataset"
+            )
 
 
 def _notes(

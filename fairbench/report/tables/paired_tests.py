@@ -64,7 +64,8 @@ def _reasons(rows: pd.DataFrame) -> list[Remark]:
 
 def _difference(row: Any, display: MetricDisplay) -> Entry:
     value, margin = display.difference(row), (row.ci_high - row.ci_low) / 2
-    return Entry(text.number(value), value, "" if math.isnan(margin) else text.number(margin))
+    decimals = display.decimals_for(max(abs(value), margin))
+    return Entry(text.number(value, decimals), value, "" if math.isnan(margin) else text.number(margin, decimals))
 
 
 def _side_by_side(rows: pd.DataFrame, displays: Mapping[str, MetricDisplay]) -> Layout:

@@ -41,13 +41,18 @@ def _side_by_side(scores: pd.DataFrame, groups: pd.DataFrame) -> Table:
         notes.append(f"{WITHIN_CHANCE} marks a gap that chance alone could give.")
     sides: dict[str, list[str]] = {}
     for name, rows in scores.groupby("attribute", sort=False):
-        entries = estimates(rows.value, rows.ci_low.astype(float), rows.ci_high.astype(float), 3)
+        entries = [_with_interval(row, has_units="mean_prediction" in groups) for row in rows.itertuples()]
         marks = [WITHIN_CHANCE if is_within else "" for is_within in _is_within_chance(rows)]
         columns[f"by {name}"] = [entry.marked(mark) for entry, mark in zip(entries, marks, strict=True)]
         sides.setdefault(_sides_in_words(groups[groups.attribute == name]), []).append(name)
     notes += [f"By {text.joined(names)}, gaps compare {said}." for said, names in sides.items()]
     body = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table("Metrics", list(columns), body, [*notes, *_notes(scores, with_farthest=True)])
+
+
+def _with_interval(row: Any, has_units: bool) -> Entry:
+    value, low, high = pd.Series([row.value, row.ci_low, row.ci_high], dtype=float)
+    return estimates([value], [low], [high], text.decimals_for(max(abs(value), high - low), has_units))[0]
 
 
 def _is_within_chance(scores: pd.DataFrame) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fairbench.core.defaults import FILLED_BY_THE_HARNESS
 from fairbench.report.words import text
 from fairbench.report.words.citations import bibtex_entries, reference_line
 from fairbench.results.folder import Results
@@ -15,7 +16,6 @@ STATUSES = {
     "timeout": "it passed the time limit",
     "crashed": "its process died, or passed the memory limit",
 }
-_SET_BY_THE_HARNESS = ("estimator", "random_state", "seed", "dataset_columns", "sensitive_columns")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _parts(results: Results, role: str, definition: Mapping[str, Any]) -> Iterat
     if tune := definition.get("tune"):
         stated |= {name: f"tuned over {_shown(values)}" for name, values in tune["over"].items()}
     usual = results.record["defaults"].get(_use(definition), {}).items()
-    left = {name: value for name, value in usual if name not in stated and name not in _SET_BY_THE_HARNESS}
+    left = {name: value for name, value in usual if name not in (*stated, *FILLED_BY_THE_HARNESS, "estimator")}
     cited = [reference_line(entry) for entry in bibtex_entries(about["citation"])]
     yield Part(role, _shown(definition), about["summary"], text.settings(stated), text.settings(left), cited)
     for name, value in params.items():

@@ -33,6 +33,13 @@ _SIDES = {
     GapBetween.HIGHEST_AND_LOWEST: "between the two groups that differ most",
 }
 """The same, for a gap that is no single difference of rates."""
+_CLASS_RATES: dict[frozenset[object], str] = {
+    frozenset({None}): "the share of a group that is predicted to be of any one class",
+    frozenset({1}): "the share of any one class that is predicted correctly",
+    frozenset({0}): "the share of any one class that is mistaken for any one other",
+    frozenset({0, 1}): "the share of any one true class that is predicted to be of any one class",
+}
+"""The rates that a gap compares for many classes, by the labels among which it compares them for two."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +60,31 @@ class MetricDisplay:
     """The rates that it compared in these results, if it is a gap."""
     of_classes: frozenset[str] = frozenset()
     """The datasets that have many classes."""
-    is_over_classes: bool = False
+    class_gaps_between: tuple[GapBetween, ...] = ()
+    """The same as `gaps_between`, on those datasets, where a gap between rates has another definition."""
 
     def among(self, rows: Iterable[Any]) -> "MetricDisplay":
         """Return a copy whose definition names only the kinds of gap that these rows of the leaderboard used."""
         own = [row for row in rows if row.metric == self.metric]
-        taken = tuple(between for between in GapBetween if any(row.gap_between == between for row in own))
-        return replace(self, gaps_between=taken, is_over_classes=any(row.dataset in self.of_classes for row in own))
+        taken = {(row.gap_between, self.declared.compares_rates and row.dataset in self.of_classes) for row in own}
+        return replace(
+            self,
+            gaps_between=tuple(between for between in GapBetween if (between, False) in taken),
+            class_gaps_between=tuple(between for between in GapBetween if (between, True) in taken),
+        )
+
+    @property
+    def summary_that_applies(self) -> str:
+        """The `summary`, unless it speaks of two labels and all these datasets have many classes."""
+        return "" if self.class_gaps_between and not self.gaps_between else self.summary
+
+    def class_gap_in_words(self, between: GapBetween) -> str:
+        rates = _CLASS_RATES.get(frozenset(self.declared.among), "any one class's rates")
+        return f"the widest gap, {_SIDES[between]}, in {rates}"
 
     def gap_in_words(self, between: GapBetween) -> str:
         if not self.declared.compares_rates:
             return _SIDES[between]
-        if self.is_over_classes:
-            return f"the widest {_SIDES[between]}, with each class as the positive one in turn"
         difference, ratio = _GAPS[between]
         return ratio if self.declared.is_ratio else difference
 
@@ -92,7 +111,7 @@ class MetricDisplay:
 
     @property
     def definition(self) -> str:
-        said = [self.summary] if self.summary else []
+        said = [self.summary] if self.summary_that_applies else []
         if self.gaps_between:
             first, *others = self.gaps_between
             ways = self.gap_in_words(first)
@@ -104,11 +123,21 @@ class MetricDisplay:
                 )
                 ways += f"; or, where {where}, {self.gap_in_words(between)}"
             said.append(f"{'The ratio' if self.declared.is_ratio else 'A gap'} is {ways}.")
+        if self.class_gaps_between:
+            said.append(
+                f"With many classes, it is {'; or '.join(map(self.class_gap_in_words, self.class_gaps_between))}."
+            )
         if self.folded and not self.declared.is_ratio:
             said.append(f"Shown as each run's distance from {self.declared.ideal:g}, so lower is better.")
         elif self.declared.ideal is not None:
             said.append(f"{'Higher' if self.higher_is_better else 'Lower'} is better.")
         return f"{self.heading}: {' '.join(said) or 'Its author gives no description.'}"
+
+    def decimals_for(self, largest: float) -> int:
+        """Choose how many decimals suit values up to this size. An unbounded metric may be in very small units."""
+        return text.decimals_for(
+            largest, has_units=self.declared.bounds[1] is None and "number" in self.declared.targets
+        )
 
     @property
     def arrow(self) -> str:
@@ -152,7 +181,11 @@ def metric_displays(results: Results) -> dict[str, MetricDisplay]:
         straddles |= ideal is not None and low is not None and high is not None and low < ideal < high
         is_two_sided = declared.gap == "signed" or declared.is_ratio or straddles
         folded = ideal is not None and is_two_sided
-        rises = declared.is_ratio if folded else ideal is not None and lowest.get(name, 0) < ideal
+        rises = (
+            declared.is_ratio
+            if folded
+            else ideal is not None and (lowest.get(name, 0) < ideal or highest.get(name) == ideal > 0)
+        )
         rises |= not folded and ideal is not None and ideal == high
         summary = described(results, results.record["metric_definitions"].get(name, {}))["summary"]
         found[name] = MetricDisplay(name, declared, folded, summary, rises, of_classes=of_classes).among(gaps)

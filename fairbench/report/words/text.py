@@ -13,7 +13,10 @@ def visible(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def decimals_for(largest: float) -> int:
+def decimals_for(largest: float, has_units: bool = False) -> int:
+    """Choose the decimals for values up to this size. Those in a target's units keep three digits, however small."""
+    if has_units and 0 < largest < 0.01:
+        return min(2 - math.floor(math.log10(largest)), 15)
     if math.isnan(largest) or largest < 3:
         return 3
     if largest < 10:

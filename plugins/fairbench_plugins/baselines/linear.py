@@ -79,7 +79,6 @@ class FairLinear(_Ridge):
 
     fairbench_groups = "many"
     fairbench_sweep: ClassVar = {"strength": [0.0, 0.25, 0.5, 0.75, 1.0]}
-    fairbench_column_parameters = ("sensitive_columns",)
     citation = """@inproceedings{calders2013controlling,
   author = {Calders, Toon and Karim, Asim and Kamiran, Faisal and Ali, Wasif and Zhang, Xiangliang},
   title = {Controlling Attribute Effect in Linear Regression},

@@ -36,10 +36,9 @@ class _ReadsNoColumns:
 
 
 class Majority(_ReadsNoColumns):
-    """Predicts the commoner label, in a batch or along a stream.
+    """Predicts the commonest label for everyone, or the mean of a number, in a batch or along a stream.
 
-    Labels count by their weights, and a tie gives 0. The score is the share of the label 1. Of many classes it
-    predicts the commonest, and for a number the mean.
+    Labels count by their weights, and a tie gives 0. The score is the share of the label 1.
     """
 
     fairbench_variants: ClassVar = {"classes": f"{__name__}:CommonestClass", "number": f"{__name__}:Mean"}
@@ -103,6 +102,7 @@ class _Totals(_ReadsNoColumns):
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
         self._totals = self._brought(X, y, validation.weights(sample_weight, X)).sum(axis=0)
+        self._waiting = None
         self.ignored_columns_ = list(getattr(X, "columns", ()))
         return self
 

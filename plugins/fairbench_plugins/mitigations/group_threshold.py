@@ -56,7 +56,6 @@ class GroupThreshold(Mitigation):
     fairbench_variants: ClassVar = {"classes": "fairbench_plugins.mitigations.class_threshold:ClassThreshold"}
     fairbench_own_cutoff = True
     fairbench_learner_parameters = ("group_estimator",)
-    fairbench_column_parameters = ("sensitive_columns",)
     citation = """@inproceedings{hardt2016equality,
   author = {Hardt, Moritz and Price, Eric and Srebro, Nathan},
   title = {Equality of Opportunity in Supervised Learning},

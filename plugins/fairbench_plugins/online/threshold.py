@@ -56,7 +56,6 @@ class OnlineThreshold(ClassifierMixin, BaseEstimator):
     fairbench_sweep: ClassVar = {"tolerance": [1.0, 0.1, 0.05, 0.02, 0.01]}
     fairbench_groups = "many"
     fairbench_own_cutoff = True
-    fairbench_column_parameters = ("sensitive_columns",)
 
     estimator_: Any
     rule_: Rule
