@@ -149,7 +149,7 @@ def create(name: str, /, **params: Any) -> Any:
     """
     from fairbench.core.parameters import check_arguments, learner_parameters
     from fairbench.core.registry import Registry
-    from fairbench.methods.building import bind_metric
+    from fairbench.methods.building_metrics import bind_metric
     from fairbench.methods.targets import for_the_target, takes_target_kind
 
     registry = Registry()

@@ -98,13 +98,13 @@ class Counts:
     def rates_among(self, among: tuple[Among, ...]) -> tuple[Among, ...]:
         """Translate a gap's `among`, which is written for a binary target, into the rates to compare for this target.
 
-        With at most two classes, it is returned unchanged. With more, each item becomes several `ClassRate`s:
+        With two labels or two classes, it is returned unchanged. Otherwise each item becomes several `ClassRate`s:
 
         - None (all rows): for each class, the share of all rows that are predicted to be of it.
         - 1 (true-positive rate): for each class, the share of its rows that are predicted correctly.
         - 0 (false-positive rate): for each class and each other class, the share of its rows mistaken for the other.
         """
-        if len(self.classes) <= 2:
+        if len(self.classes) in (0, 2):
             return among
         each = range(len(self.classes))
         pairs = [(label, prediction) for label in each for prediction in each if (label == prediction) in among]

@@ -17,7 +17,7 @@ import fairbench
 from fairbench.api import plan
 from fairbench.execution.tasks import make_dataset
 from fairbench.metrics.declaring import Declaration
-from fairbench.scoring.rates import chance_gap
+from fairbench.scoring.chance import chance_gap
 from fairbench.standard.editions import editions, tracks
 from fairbench.standard.runs import STORED, as_counts, as_runs, margins, require_frozen
 from fairbench.standard.scores import accuracies, built_in, gaps_by_stretch, judged, whole

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from fairbench.analysis import ranks
-from fairbench.analysis.comparison import holm, questions_by_contest
+from fairbench.analysis.comparison import questions_by_contest
 from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.leaderboard import on_shared_runs
+from fairbench.analysis.multiple_tests import holm
 from fairbench.analysis.narrowing import Names
 from fairbench.core import defaults
 from fairbench.core.errors import listing

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from fairbench.analysis.leaderboard import has_unfit_times
+from fairbench.analysis.multiple_tests import adjusted, too_few_runs
 from fairbench.analysis.narrowing import Names
 from fairbench.analysis.runs import Design, Runs, distinct, runs_by_method
 from fairbench.core.errors import InputError, listing, unknown
@@ -24,7 +24,6 @@ from fairbench.scoring.rates import ALPHA
 
 COLUMNS = ["dataset", "protocol", "method", "attribute", "metric", "difference", "distance_difference", "n"]
 COLUMNS += ["p_value", "p_adjusted", "verdict", "design", "note", "ci_low", "ci_high"]
-UNREACHABLE_EFFECT = 3
 NOT_STORED = (
     "no p-value: the runs share their rows, and what a valid test needs was not stored; an older folder needs its "
     "outcomes and a built-in metric, or else a new run"
@@ -175,24 +174,6 @@ def _constants(pairs: list[tuple[Any, Any]]) -> Iterator[str]:
             yield f"{runs[0].method} gives everyone the same answer in {n_constant} of {len(runs)} runs"
 
 
-def adjusted(tests: pd.DataFrame) -> pd.DataFrame:
-    """Add the p-values with Holm's adjustment over these rows, and the verdicts."""
-    tests = tests.assign(p_adjusted=holm(tests.p_value.to_numpy(float)))
-    return tests.assign(verdict=verdicts(tests.p_adjusted, tests.distance_difference))
-
-
-def verdicts(p_values: pd.Series, distance_differences: pd.Series) -> Array:
-    return np.where(p_values < ALPHA, np.where(distance_differences < 0, "better", "worse"), "inconclusive")
-
-
-def holm(p_values: Array) -> Array:
-    """Apply Holm's step-down adjustment. A NaN stays NaN, and does not count as a test."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    result = np.full(len(p_values), np.nan)
-    result[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
-    return result
-
-
 def pairings(results: Results, baseline: str) -> Iterator[Pairing]:
     cells = results.cells
     if baseline not in set(cells.method):
@@ -235,18 +216,3 @@ def questions_by_contest(results: Results, metric: Names) -> dict[tuple[str, str
                 f"{name} on {dataset} cannot be compared, since {unfit.method.iloc[0]} is {unfit.note.iloc[0]}"
             )
     return questions
-
-
-def too_few_runs(tests: pd.DataFrame) -> Iterator[str]:
-    """Yield a warning if these tests have too few runs to detect anything, or anything but a huge difference."""
-    tested = tests[tests.p_value.notna() & (tests.n > 1)]
-    if ((tests.n == 1) & tests.p_value.isna()).any():
-        yield "too few runs: a single run can reject nothing; add seeds"
-    if len(tested):
-        needed = stdtrit(tested.n - 1, 1 - ALPHA / 2 / len(tested)) * np.sqrt(tested.factor)
-        if needed.max() > UNREACHABLE_EFFECT:
-            comparisons = f"{len(tested)} comparisons" if len(tested) > 1 else "one comparison"
-            yield (
-                f"too few runs: with {tested.n.min()} runs and {comparisons}, a difference may need "
-                f"{needed.max():.1f} times its own standard deviation to be significant; add seeds"
-            )

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairbench.analysis.constants import ConstantAnswer, performance_of
+from fairbench.analysis.constant_answers import ConstantAnswer, performance_of
 from fairbench.analysis.eligibility import cells_to_compare
 from fairbench.analysis.frontier_shape import Heights, Shape
 from fairbench.analysis.mixing import can_be_mixed

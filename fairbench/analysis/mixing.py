@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench.analysis.constants import performance_of
+from fairbench.analysis.constant_answers import performance_of
 from fairbench.analysis.runs import Design, Runs, distinct, t_test
 from fairbench.counts import Array
 from fairbench.metrics.declaring import Declaration

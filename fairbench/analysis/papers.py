@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, chdtrc
 
-from fairbench.analysis.comparison import paired_tests, pairings, verdicts
+from fairbench.analysis.comparison import paired_tests, pairings
+from fairbench.analysis.multiple_tests import verdicts
 from fairbench.analysis.narrowing import Names, only_binary
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbench.analysis.comparison import holm, too_few_runs, verdicts
-from fairbench.analysis.constants import NEEDED_METRICS, performance_of, usual_gap_of
+from fairbench.analysis.baselines import plain_learners
+from fairbench.analysis.constant_answers import NEEDED_METRICS, performance_of, usual_gap_of
 from fairbench.analysis.frontiers import Estimate, Frontier, Measurements, measurements
 from fairbench.analysis.mixing import can_be_mixed
+from fairbench.analysis.multiple_tests import holm, too_few_runs, verdicts
 from fairbench.analysis.narrowing import Names, chosen
-from fairbench.analysis.tradeoffs import plain_learners
 from fairbench.core.errors import InputError, listing, unknown
 from fairbench.results.folder import Results
 

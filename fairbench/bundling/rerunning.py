@@ -17,7 +17,7 @@ from fairbench.report.tables.failures import failure_tables
 from fairbench.report.tables.table import Table, table_of
 from fairbench.report.words import text
 from fairbench.results.folder import Results
-from fairbench.results.rerunning import stored_suites
+from fairbench.results.stored_suites import stored_suites
 from fairbench.results.variants import ROUNDING
 from fairbench.suite.source import Source
 

@@ -14,7 +14,7 @@ from fairbench.bundling.secrets import parsed
 from fairbench.cache.code import source_digest
 from fairbench.core.errors import InputError
 from fairbench.results.folder import Results
-from fairbench.results.rerunning import StoredSuite
+from fairbench.results.stored_suites import StoredSuite
 from fairbench.suite.entries import is_path_parameter
 from fairbench.suite.source import Source, read_suite
 

@@ -20,7 +20,7 @@ from fairbench.report.words import text
 from fairbench.results.folder import Results
 from fairbench.results.format import FORMAT
 from fairbench.results.layout import HIDDEN
-from fairbench.results.rerunning import StoredSuite, stored_suites
+from fairbench.results.stored_suites import StoredSuite, stored_suites
 from fairbench.results.writing import locked, save
 
 _MARK = b"fairbench bundle"

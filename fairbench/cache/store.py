@@ -26,7 +26,7 @@ from fairbench.isolation.reads import variable_digest
 from fairbench.results.format import write_atomically
 from fairbench.results.identity import digest
 from fairbench.results.layout import OUTCOME_FILE, OUTCOMES
-from fairbench.results.writing import listed_files
+from fairbench.results.report_files import listed_files
 
 CODE_FOLDER, SUPERSEDED = ".fairbench-code", ".fairbench-superseded.json"
 _RECORD_NAME = re.compile("[0-9a-f]{16}")

@@ -28,9 +28,11 @@ from fairbench.execution.findings import findings_of, notes_of
 from fairbench.execution.messages import AnyNote, MessageFilter
 from fairbench.isolation.imports import LOG
 from fairbench.isolation.reads import READS
-from fairbench.methods.building import Context, build, build_metric, warm_ups
+from fairbench.methods.building import Context, build
+from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.sharing import Sharing, shared_within
 from fairbench.methods.specs import Method, Spec
+from fairbench.methods.warming import warm_ups
 from fairbench.metrics.outcome import Outcome
 from fairbench.protocols.base import Protocol
 from fairbench.results import outcomes

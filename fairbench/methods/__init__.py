@@ -3,6 +3,7 @@
 `specs`         what the suite asks for, as plain records
 `outside`       the objects and files that a spec points to
 `building`      a spec becomes an object, with the parts inside it
+`warming`       importing and compiling it before the clock starts
 `targets`       checking that a part takes the dataset's kind of target, and choosing its variant for that kind
 `class_weights` translating parameters that weight the classes into the labels that methods get
 `learner`       `EncodedLearner`, which encodes a learner's input in the form that the learner declares
@@ -20,4 +21,6 @@
 `tuning`        choosing a setting on a validation split before that
 `sample`        the rows that a method is given
 `cost`          the time that a method takes
+
+`building_metrics` builds a metric from its spec in the same way.
 """

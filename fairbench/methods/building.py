@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial, update_wrapper
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 from fairbench.adapters.description import (
     ANSWERING_METHODS,
@@ -20,7 +20,6 @@ from fairbench.adapters.description import (
     is_from_library,
 )
 from fairbench.core.errors import Unsupported
-from fairbench.core.parameters import named_parameters, takes_any_keyword
 from fairbench.core.registry import import_object
 from fairbench.data.dataset import Dataset
 from fairbench.data.forms import FormName
@@ -32,7 +31,6 @@ from fairbench.methods.learner import EncodedLearner
 from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Method, Reference, Spec, contents
 from fairbench.methods.targets import for_the_target, require_target
-from fairbench.metrics.declaring import Metric
 
 _CALLED = (*LEARNING_METHODS, *ANSWERING_METHODS, "predict_proba", "predict_proba_one")
 
@@ -295,45 +293,6 @@ def is_instance(target: Any) -> bool:
     return not inspect.isclass(target) and any(callable(getattr(target, name, None)) for name in ("fit", "learn_one"))
 
 
-def build_metric(spec: Spec) -> Metric:
-    return bind_metric(target_of(spec), _plain_arguments(spec.params))
-
-
-def bind_metric(target: Any, arguments: Mapping[str, Any]) -> Metric:
-    """Give a metric its parameters. The functions behind its intervals and curves get those that they take."""
-    if inspect.isclass(target):
-        return cast(Metric, target(**arguments))
-    if not arguments:
-        return cast(Metric, target)
-    bound = update_wrapper(partial(target, **arguments), target)
-    for name in ("of_counts", "curve", "limits", "square", "chance"):
-        if function := getattr(target, name, None):
-            taken = arguments.keys() if takes_any_keyword(function) else arguments.keys() & named_parameters(function)
-            setattr(bound, name, partial(function, **{key: arguments[key] for key in taken}))
-    return cast(Metric, bound)
-
-
-def warm_ups(specs: Any, n_rows: int | None = None, kind: str = "binary") -> list[partial[None]]:
-    """Import everything that the specs name, and return the warm-up functions that compile it.
-
-    n_rows: the size of the dataset, if it is known. It is offered to the functions beside the specs' parameters.
-    kind: the dataset's kind of target, which picks each part's variant.
-    """
-    calls = []
-    for item in contents(specs):
-        if isinstance(item, Reference):
-            import_object(item.target)
-        elif isinstance(item, Spec):
-            if item.plugin:
-                import_object(f"{item.plugin}:")
-            target = for_the_target(target_of(item), kind)
-            adapter_for(target).import_backend(target)  # so that these are imported off the clock
-            if warm_up := getattr(target, "warm_up", None):
-                offered = {"n_rows": n_rows, **item.params}
-                named = {name: value for name, value in offered.items() if name in named_parameters(warm_up)}
-                calls.append(partial(warm_up, **_plain_arguments(named)))
-    return calls
-
-
-def _plain_arguments(params: Mapping[str, Any]) -> Any:
+def plain_arguments(params: Mapping[str, Any]) -> Any:
+    """Build the values of some parameters, with no learner wrapped in an encoding."""
     return _unwrapped(_build_argument(dict(params), Context(0), Handover()), [])

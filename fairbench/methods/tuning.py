@@ -13,7 +13,7 @@ from fairbench.core import defaults
 from fairbench.core.errors import InputError, Unsupported, message_of
 from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.data.targets import Target
-from fairbench.methods.building import build_metric
+from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.cost import Cost
 from fairbench.methods.fitting import Fitted, fit_untuned
 from fairbench.methods.sample import Sample

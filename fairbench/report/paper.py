@@ -17,7 +17,7 @@ from fairbench.report.formats import Format
 from fairbench.report.formats.main_table_latex import as_main_latex
 from fairbench.report.formats.records import records_of
 from fairbench.report.formats.rendering import render
-from fairbench.report.tables.frontier_table import frontier_table
+from fairbench.report.tables.main_frontier_table import frontier_table
 from fairbench.report.tables.main_table import Choice, main_table
 from fairbench.results.folder import Results
 

@@ -13,14 +13,15 @@ from fairbench.core.status import TargetKind
 from fairbench.counts import Others
 from fairbench.data import values
 from fairbench.data.targets import kinds_in_words, target_class
-from fairbench.methods.building import bind_metric
+from fairbench.methods.building_metrics import bind_metric
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring.cell import is_constant, score_outcome
+from fairbench.scoring.chance import chance_gap
 from fairbench.scoring.direction import ScoreFor, for_favorable
 from fairbench.scoring.group_rates import class_rates, with_rates
+from fairbench.scoring.hidden_groups import small_groups, worst_of_rest
 from fairbench.scoring.intervals import TestSet
-from fairbench.scoring.rates import chance_gap, small_groups, worst_of_rest
 
 CONSTANT = "constant predictor: everyone gets the same answer, which looks perfectly fair"
 

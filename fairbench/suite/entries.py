@@ -25,19 +25,19 @@ from fairbench.data.dataset import Dataset
 from fairbench.isolation.reply import Reply
 from fairbench.methods.building import is_instance
 from fairbench.methods.outside import Live, Location, Private
-from fairbench.methods.specs import Range, Reference, Spec, Tune, contents
+from fairbench.methods.specs import Reference, Spec, Tune, contents
 from fairbench.methods.targets import variant_modules
 from fairbench.suite.benchmark import PROTOCOLS
 from fairbench.suite.labels import grid_values, label_with
-from fairbench.suite.schema import Entry, Options, RangeTable, TuneTable, place, plain
+from fairbench.suite.schema import Entry, Options, TuneTable, place, plain
 from fairbench.suite.source import Source
 from fairbench.suite.sweeps import USUAL_SETTINGS, varied_strength, with_sweep
+from fairbench.suite.tuning import joined, read_range, values_to_check
 from fairbench.suite.variables import from_environment
 
 TrialImport = Callable[[str], Reply | None]
 """Tries a module elsewhere, and gives the failure if importing it would hang or crash."""
 
-MAX_TUNE_SETTINGS = 1000
 _METHODS_NEEDED = {
     "learner": (("fit", "predict"), ("learn_one", "predict_one")),
     "selector": (("fit", "get_feature_names_out"),),
@@ -236,10 +236,10 @@ class EntryReader:
         for name, values in tune.over.items():
             if name in spec.params:
                 raise InputError(f"the parameter {name!r} is both given and tuned")
-            first = first.with_setting(name, _to_check(values)[0])
+            first = first.with_setting(name, values_to_check(values)[0])
         with place("tune"):
             for name, values in tune.over.items():
-                for value in _to_check(values):
+                for value in values_to_check(values):
                     self._check(first.with_setting(name, value), kind)
         suffix = "" if entry.label or entry.tune is None else f"[tuned {', '.join(sorted(tune.over))}]"
         return replace(spec, tune=tune, label=spec.label + suffix, sweep=spec.sweep + suffix)
@@ -257,7 +257,9 @@ class EntryReader:
             if target is not None and getattr(target, "ideal", None) is None:
                 raise InputError(f"the metric {metric.label!r} declares no ideal value to tune towards")
             over = {
-                key: self._each_value(values, key, owner) if isinstance(values, list) else _range(key, values, table)
+                key: self._each_value(values, key, owner)
+                if isinstance(values, list)
+                else read_range(key, values, table)
                 for key, values in table.over.items()
             }
             return Tune(over, metric, table.accuracy_tolerance, table.validation_size, table.trials, table.max_gap)
@@ -316,35 +318,6 @@ def _at_point(named: Spec, target: Any, entry: Entry, point: dict[str, Any], swe
     name = entry.label or named.label
     spec = replace(spec, grid=grid_values(varied), swept=varied_strength(varied, target))
     return replace(spec, label=label_with(name, fixed | varied), sweep=label_with(name, fixed))
-
-
-def _range(name: str, raw: Any, tune: TuneTable) -> Range:
-    with place(f"over: {name}"):
-        ends = RangeTable.read(raw)
-        if tune.trials is None:
-            raise InputError("a range needs `trials`, the number of settings to draw")
-        if not ends.low < ends.high or (ends.log and ends.low <= 0):
-            raise InputError("low should be under high, and above 0 for a range in logarithms")
-    return Range(ends.low, ends.high, ends.log)
-
-
-def _to_check(values: list[Any] | Range) -> list[Any]:
-    return [values.low, values.high] if isinstance(values, Range) else values
-
-
-def joined(tunes: list[Tune]) -> Tune:
-    """Merge several `Tune`s of one method into one.
-
-    They are searched together, so they must choose by the same rule.
-    """
-    if any(replace(tune, over={}) != replace(tunes[0], over={}) for tune in tunes):
-        raise InputError(
-            "the tuned parts of one method must agree on metric, accuracy_tolerance and all else but `over`"
-        )
-    settings = tunes[0].trials or math.prod(len(_to_check(values)) for tune in tunes for values in tune.over.values())
-    if settings > MAX_TUNE_SETTINGS:
-        raise InputError(f"tune would try {settings:,} settings in each cell; the limit is {MAX_TUNE_SETTINGS:,}")
-    return replace(tunes[0], over={name: values for tune in tunes for name, values in tune.over.items()})
 
 
 def _frozen(value: Any) -> Live:

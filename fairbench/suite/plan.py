@@ -15,16 +15,17 @@ from fairbench.core.errors import InputError, message_of, unknown
 from fairbench.core.parameters import named_parameters
 from fairbench.core.registry import Registry, contained
 from fairbench.isolation.reply import Reply
-from fairbench.methods.building import build_metric
+from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.specs import Method, Spec, definition, modules_of
 from fairbench.metrics.declaring import Declaration
 from fairbench.protocols.base import Protocol
 from fairbench.standard.editions import Track, find_track
 from fairbench.suite.benchmark import PROTOCOLS, blocks_of, require_entries
-from fairbench.suite.entries import EntryReader, TrialImport, count_points, joined
+from fairbench.suite.entries import EntryReader, TrialImport, count_points
 from fairbench.suite.labels import label_with
 from fairbench.suite.schema import Cross, Published, PublishedRow, Suite, place
 from fairbench.suite.source import Source
+from fairbench.suite.tuning import joined
 
 MAX_CELLS = 100_000
 

@@ -15,7 +15,7 @@ from fairbench import calls
 from fairbench.adapters.description import describe
 from fairbench.core.errors import Unsupported
 from fairbench.data.dataset import Dataset
-from fairbench.methods.building import build_metric
+from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.sample import Sample
 from fairbench.metrics.declaring import evaluate
 from fairbench.metrics.outcome import Outcome

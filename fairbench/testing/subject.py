@@ -12,7 +12,8 @@ from fairbench.core.status import TARGET_KINDS, TargetKind
 from fairbench.counts import LABEL, Array
 from fairbench.data.dataset import Dataset
 from fairbench.data.encoding import Encoder
-from fairbench.methods.building import Context, build, build_learner, build_metric, target_of
+from fairbench.methods.building import Context, build, build_learner, target_of
+from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.specs import Method, Spec
 from fairbench.methods.targets import has_variant
 from fairbench.metrics.declaring import Declaration

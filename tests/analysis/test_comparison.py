@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 import fairbench
 from fairbench.analysis import papers
 from fairbench.analysis.across_datasets import Ranking, _wilcoxon, rankings
-from fairbench.analysis.comparison import holm
+from fairbench.analysis.multiple_tests import holm
 from fairbench.analysis.published import published
 from fairbench.analysis.runs import Design, surest_gap
 from fairbench.analysis.tradeoffs import tradeoffs

@@ -93,7 +93,7 @@ def results_at(settings, people=200_000):
         facts = {"status": "ok", "kind": "batch", "constant": False, "n_test": people, "n_train": people}
         cells.append(names | parts | facts | {"grid": json.dumps({"at": at}), "data": "d", "split": "s"})
     tables = [as_frame(*named) for named in (("scores", scores), ("cells", cells), ("groups", groups), ("curves", []))]
-    record = {"metrics": {name: asdict(Declaration.of(metric)) for name, metric in metrics.items()}}
+    record = {"metrics": {name: asdict(Declaration.of(metric)) for name, metric in metrics.items()}, "datasets": {}}
     return with_leaderboard(Results(Path(), None, *tables, record))
 
 

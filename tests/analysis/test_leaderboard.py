@@ -14,8 +14,9 @@ from scipy import stats
 import fairbench
 from fairbench.analysis import papers
 from fairbench.analysis.across_datasets import rankings
+from fairbench.analysis.baselines import default_baseline
 from fairbench.analysis.published import published
-from fairbench.analysis.tradeoffs import default_baseline, tradeoffs
+from fairbench.analysis.tradeoffs import tradeoffs
 from fairbench.metrics.declaring import Declaration
 from fairbench.report.formats.terminal import as_terminal
 from fairbench.report.page.sections import Contents
@@ -86,7 +87,7 @@ def test_table_figure_sort_bold_and_rank_agree_on_a_gap_of_either_sign(field):
     assert (shown["swing"].text, shown["swing"].value, row.distance) == ("0.600", *[pytest.approx(0.6)] * 2)
     assert (row.method, row["mean"], row["rank"]) == ("swing", pytest.approx(0), 2)
     assert next(tradeoffs(field)).points.gap["swing"] == pytest.approx(0.6)
-    assert "The favoured group changes from run to run for swing" in printed(field)
+    assert "swing: the favoured group changes between runs" in printed(field)
 
 
 def test_failing_or_refusing_everyone_wins_nothing(field):

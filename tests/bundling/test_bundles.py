@@ -26,7 +26,7 @@ sensitive = "sex"
 drop = ["id"]
 """
 MINE = """
-from parts.cuts import CUT
+from pieces.cuts import CUT
 
 class Above:
     fairbench_input = "frame"
@@ -37,7 +37,7 @@ class Above:
 
 
 def write_study(folder, path="data/loans.csv"):
-    files = {"study.toml": SUITE.replace("PATH", path), "mine.py": MINE, "unused.py": "", "parts/cuts.py": "CUT = 0.5"}
+    files = {"study.toml": SUITE.replace("PATH", path), "mine.py": MINE, "unused.py": "", "pieces/cuts.py": "CUT = 0.5"}
     files["data/loans.csv"] = people().assign(income=lambda rows: rows.income + 1e-7 * rows.id).to_csv(index=False)
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True, parents=True)
@@ -71,7 +71,7 @@ def test_it_holds_the_study_and_none_of_its_rows_or_secrets(home, cli):
     assert {name for name in files if name.startswith("study/")} == {
         "study/study.toml",
         "study/mine.py",
-        "study/parts/cuts.py",
+        "study/pieces/cuts.py",
     }
     assert not [name for name in files if "outcomes" in name or "logs" in name or ".fairbench" in name]
     tables = [pd.read_parquet(io.BytesIO(files[name])).to_csv() for name in files if name.endswith(".parquet")]
@@ -83,7 +83,7 @@ def test_it_holds_the_study_and_none_of_its_rows_or_secrets(home, cli):
     assert [private for private in (*incomes, "MADEUP", str(home.parent)) if private in everything] == []
     assert f"pandas=={pd.__version__}\n" in files["requirements.txt"].decode()
     for listing in printed, files["README.md"].decode():
-        assert "study/parts/cuts.py" in listing and "study/data/loans.csv, which a rerun needs" in listing
+        assert "study/pieces/cuts.py" in listing and "study/data/loans.csv, which a rerun needs" in listing
 
 
 def test_without_its_data_a_rerun_says_what_is_missing(home, cli):
@@ -99,7 +99,7 @@ def test_with_its_data_it_agrees_until_the_code_is_changed(home, cli):
     shutil.rmtree(home)
     done = cli("rerun", unpacked, "--jobs", 1)
     assert done.status == 0 and "All 8 scores of 4 cells are the same" in done.out
-    (unpacked / "study/parts/cuts.py").write_text("CUT = 1.0")
+    (unpacked / "study/pieces/cuts.py").write_text("CUT = 1.0")
     done = cli("rerun", unpacked, "--jobs", 1)
     assert done.status == 1 and "4 of the 8 scores" in done.out and "majority" not in done.out
 
@@ -115,7 +115,7 @@ def test_merged_suites_of_one_name_and_an_absolute_path(home, cli):
 
 
 def test_a_module_that_was_edited_since_the_run_is_refused(home, cli):
-    (home / "parts/cuts.py").write_text("CUT = 1.0")
+    (home / "pieces/cuts.py").write_text("CUT = 1.0")
     assert "cuts.py has been edited" in cli("bundle", home / "results", "--out", home / "sent.zip").err
     assert not (home / "sent.zip").exists()
 

@@ -77,7 +77,7 @@ def test_a_copy_is_what_a_new_worker_would_be_and_either_reuses_the_others_outco
     assert "said by a method" in copied.path_of(copied.cells.log[0]).read_text()
     assert "said by" not in done.stdout + done.stderr
     assert fairbench.run(suite, copied.folder).cells.outcome.tolist() == copied.cells.outcome.tolist()
-    assert "all 2 cells are stored" in command("run", suite, "--out", "anew", cwd=tmp_path).stderr
+    assert "every cell is already stored" in command("run", suite, "--out", "anew", cwd=tmp_path).stderr
 
 
 @pytest.mark.slow

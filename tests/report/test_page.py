@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import fairbench
-from fairbench.analysis.constants import below_a_constant
+from fairbench.analysis.constant_answers import below_a_constant
 from helpers import numbers, people, write_suite
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:too few runs", "ignore:not compared")]

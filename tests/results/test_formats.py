@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.metrics import accuracy_score, r2_score
 
 import fairbench
 from helpers import ROOT, numbers
@@ -33,7 +34,7 @@ def test_an_undefined_value_is_null_with_a_reason():
     assert {(row["value"] is None, row["note"] is None) for row in scores} == {(True, False), (False, True)}
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_format_opens_whole(cli, tmp_path, version):
     """Each folder was written by the release that brought its format. Never write one again."""
     results = fairbench.load(STORED / f"format-{version}")
@@ -47,6 +48,20 @@ def test_every_format_opens_whole(cli, tmp_path, version):
     assert len(results.curves)
     assert "osfs+logistic" in cli("show", results.folder).out
     assert numbers(fairbench.merge(results.folder, out=tmp_path)).equals(numbers(results))
+
+
+def test_numbers_classes_and_sweeps_of_format_3_open_whole():
+    results = fairbench.load(STORED / "format-3-targets")
+    assert results.cells.status.value_counts().to_dict() == {"ok": 8, "skipped": 2}
+    stored = pd.read_parquet(results.folder / "leaderboard.parquet")
+    pd.testing.assert_series_equal(results.leaderboard["mean"], stored["mean"])
+    for score in results.scores.query("metric in ['r2', 'accuracy']").itertuples():
+        outcome, independent = results.outcome(score.cell), r2_score if score.metric == "r2" else accuracy_score
+        assert independent(outcome.y_true, outcome.y_pred) == pytest.approx(score.value)
+    assert results.target_of("grade").classes == ("A", "B", "C", "D")
+    with pytest.warns(UserWarning, match="too few runs"):
+        areas = fairbench.frontiers(results).set_index("method").area
+    assert areas["quantile-repair+linear"] == pytest.approx(64.5, abs=0.05)
 
 
 def test_a_newer_or_damaged_file_is_refused_clearly(cli, tmp_path):

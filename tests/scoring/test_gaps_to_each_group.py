@@ -10,7 +10,7 @@ import fairbench
 from fairbench import InputError
 from fairbench.analysis.runs import share_of_spread
 from fairbench.metrics.declaring import Declaration
-from fairbench.scoring.rates import chance_gap
+from fairbench.scoring.chance import chance_gap
 from helpers import as_dataset, outcomes, people
 
 GAP = "statistical_parity"

@@ -10,7 +10,8 @@ import fairbench
 from fairbench.metrics.declaring import Declaration
 from fairbench.metrics.facts import ProtocolFacts
 from fairbench.scoring import intervals
-from fairbench.scoring.rates import chance_gap, gap_interval, newcombe
+from fairbench.scoring.chance import chance_gap
+from fairbench.scoring.rates import gap_interval, newcombe
 
 SIZES = np.array([243, 57])
 NAMES = ("accuracy", "statistical_parity", "equalized_odds", "disparate_impact")

@@ -117,7 +117,7 @@ def test_scores_weights_and_several_attributes(cli, tmp_path):
     assert values["sex", "statistical_parity"] == -1
     assert values["race", "statistical_parity"] == pytest.approx(2 / 3 - 1 / 5)
     assert values["sex & race", "statistical_parity"] == 1
-    assert "F & x" in cli(*flags).out
+    assert "F & x" in cli(*flags, "--details").out
 
 
 def test_groups_whose_joined_names_collide_stay_apart():

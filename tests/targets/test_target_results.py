@@ -180,7 +180,7 @@ def test_a_table_that_does_not_fit(change, options, message):
 
 
 def test_one_table_does_not_mix_numbers_with_labels(mixed):
-    with pytest.raises(fairbench.InputError, match="pay has a number as its target.*with --dataset"):
+    with pytest.raises(fairbench.InputError, match=r"pay has a number as its target.*with --dataset"):
         fairbench.table(mixed)
 
 
@@ -194,7 +194,7 @@ def test_a_caption_defines_the_gap_of_each_kind_of_target(mixed):
     assert f"{of_classes} for grade" in caption("good", "grade")
 
 
-@pytest.mark.parametrize(("scale", "digits"), [(1e-6, r"0\.00000\d{3}±"), (1e4, r" \d+,\d{3}±")])
+@pytest.mark.parametrize(("scale", "digits"), [(1e-6, r" 0\.00000\d{3}\b"), (1e4, r" \d+,\d{3}[ ±\n]")])
 def test_errors_keep_their_digits_in_any_units(scale, digits, tmp_path, cli):
     data = of_numbers().replacing(y=of_numbers().y * scale)
     fairbench.run(
@@ -211,11 +211,11 @@ def test_a_very_rare_class_is_pointed_out():
 
 
 def test_an_edit_to_a_variant_in_another_module_runs_its_cells_again(tmp_path):
-    (tmp_path / "mine.py").write_text(
+    (tmp_path / "with_variant.py").write_text(
         "import toys\nclass Mine(toys.Cut):\n    fairbench_variants = {'number': 'for_numbers:Constant'}"
     )
     shutil.copy(ROOT / "tests/target_rows.py", tmp_path)
-    suite = write_suite(tmp_path, 'seeds = 1\ndatasets = "target_rows:of_numbers"\nlearners = "mine:Mine"')
+    suite = write_suite(tmp_path, 'seeds = 1\ndatasets = "target_rows:of_numbers"\nlearners = "with_variant:Mine"')
     for answer in 1, 22:
         (tmp_path / "for_numbers.py").write_text(
             "class Constant:\n    fairbench_targets = ('number',)\n    def fit(self, X, y): return self\n"

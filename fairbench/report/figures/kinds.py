@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from fairbench.analysis.across_datasets import Ranking, rankings
-from fairbench.analysis.constants import NEEDED_METRICS, usual_gap_of
+from fairbench.analysis.constant_answers import NEEDED_METRICS, usual_gap_of
 from fairbench.analysis.group_rates import group_rates
 from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.narrowing import narrowed

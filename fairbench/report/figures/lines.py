@@ -12,7 +12,7 @@ from fairbench.core.status import Kind, Status
 from fairbench.report.figures.chart import Axis, Chart, Series, padded_around, with_every_marker_seen
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of
-from fairbench.report.tables.leaderboards import title_parts
+from fairbench.report.tables.contests import title_parts
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay
 from fairbench.report.words.protocols import steps_of

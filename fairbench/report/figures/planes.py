@@ -11,7 +11,7 @@ from fairbench.analysis.tradeoffs import Tradeoff
 from fairbench.core import defaults
 from fairbench.report.figures.chart import Axis, Chart, Series, padded_around, with_every_marker_seen
 from fairbench.report.figures.looks import Look
-from fairbench.report.tables.leaderboards import title_parts
+from fairbench.report.tables.contests import title_parts
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay
 

@@ -5,11 +5,12 @@ from itertools import combinations
 from typing import Any
 
 from fairbench.analysis.comparison import Pairing
-from fairbench.analysis.constants import below_a_constant
+from fairbench.analysis.constant_answers import below_a_constant
 from fairbench.analysis.runs import runs_by_method
 from fairbench.report.page.sections import Contents
 from fairbench.report.tables.across_tasks import Summary, headline_metrics
-from fairbench.report.tables.leaderboards import Contest, metric_column, title_of
+from fairbench.report.tables.contests import Contest, title_of
+from fairbench.report.tables.metric_column import metric_column
 from fairbench.report.words import text
 from fairbench.results.folder import Results
 

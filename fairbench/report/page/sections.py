@@ -7,12 +7,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from fairbench.analysis.comparison import Pairing, Tester, as_tests, too_few_runs
+from fairbench.analysis.baselines import default_baseline
+from fairbench.analysis.comparison import Pairing, Tester, as_tests
 from fairbench.analysis.group_rates import group_rates
+from fairbench.analysis.multiple_tests import too_few_runs
 from fairbench.analysis.narrowing import Names, narrowed, only_binary
-from fairbench.analysis.runs import MEANINGS, runs_by_method
+from fairbench.analysis.runs import runs_by_method
 from fairbench.analysis.sweep_comparison import areas_and_accuracies
-from fairbench.analysis.tradeoffs import default_baseline
 from fairbench.report.figures.chart import Chart
 from fairbench.report.figures.kinds import NEEDS, Figures
 from fairbench.report.figures.lists import group_charts
@@ -28,6 +29,7 @@ from fairbench.report.tables.significance import BETTER, WORSE, significance_mar
 from fairbench.report.tables.table import Table
 from fairbench.report.tables.tuning import tuning_tables
 from fairbench.report.words import text
+from fairbench.report.words.intervals import MEANINGS
 from fairbench.report.words.methods import STATUSES, Part, parts_of
 from fairbench.report.words.protocols import protocol_in_words
 from fairbench.results.folder import Results

@@ -21,7 +21,7 @@ from fairbench.results.folder import Results
 from fairbench.results.format import to_json
 from fairbench.results.layout import REPORT
 from fairbench.results.reading import stored_record
-from fairbench.results.rerunning import stored_suites
+from fairbench.results.stored_suites import stored_suites
 from fairbench.results.writing import locked
 
 _DOCUMENT = r"""% Every table of the report. To use one in a paper, \input its file and load booktabs.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from fairbench.analysis.constants import performance_of
+from fairbench.analysis.constant_answers import performance_of
 from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.core import defaults
 from fairbench.core.status import FAILURES, ReadsGroup, Status

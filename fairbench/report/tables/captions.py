@@ -9,7 +9,7 @@ import pandas as pd
 from fairbench.analysis.leaderboard import KEYS
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, listing
-from fairbench.report.tables.leaderboards import Contest
+from fairbench.report.tables.contests import Contest
 from fairbench.report.tables.significance import BETTER, WORSE
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay

@@ -9,21 +9,22 @@ import pandas as pd
 
 from fairbench.analysis import papers
 from fairbench.analysis.across_datasets import Ranking, rankings
+from fairbench.analysis.baselines import default_baseline
 from fairbench.analysis.comparison import compare_with
-from fairbench.analysis.constants import NEEDED_METRICS
+from fairbench.analysis.constant_answers import NEEDED_METRICS
 from fairbench.analysis.group_rates import group_rates
 from fairbench.analysis.levelling_down import levelling_down
 from fairbench.analysis.mixing import can_be_mixed
 from fairbench.analysis.narrowing import Names, only_binary
 from fairbench.analysis.sweep_comparison import NAMES, areas_and_accuracies, checked_limits, frontiers_of, tested
 from fairbench.analysis.sweeps import chosen_sweeps
-from fairbench.analysis.tradeoffs import Tradeoff, default_baseline, tradeoffs
+from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
 from fairbench.core.errors import InputError
 from fairbench.core.status import Status
+from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.failures import failure_tables
 from fairbench.report.tables.frontiers import caveats_of, frontier_tables
 from fairbench.report.tables.groups import class_tables, levelling_tables, rate_tables
-from fairbench.report.tables.leaderboards import title_of
 from fairbench.report.tables.marks import CONSTANT, INCOMPLETE, key_to
 from fairbench.report.tables.paired_tests import tables_of_tests
 from fairbench.report.tables.table import Remark, Table, table_of

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fairbench.analysis.runs import MEANINGS
 from fairbench.analysis.sweep_comparison import NAMES, Frontiers, accuracy_column
+from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.footnotes import caveats
-from fairbench.report.tables.leaderboards import title_of
 from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
+from fairbench.report.words.intervals import MEANINGS
 from fairbench.results.folder import Results
 
 AREA = (
@@ -40,13 +40,14 @@ def frontier_tables(found: Sequence[Frontiers], records: pd.DataFrame, limits: S
             columns["p adjusted"] = [Entry(text.p_value(p), p) for p in rows.p_adjusted]
             columns["verdict"] = [Entry(verdict if isinstance(verdict, str) else "") for verdict in rows.verdict]
         dataset, protocol, attribute, metric = frontiers.names.values()
+        on_limits = [Remark(at_a_gap(frontiers))] if limits and frontiers.measured.is_ratio else []  # easily misread
         yield Table(
             f"{title_of((dataset, protocol, attribute))} · frontiers of {performance} against {text.words(metric)}",
             list(columns),
             [list(row) for row in zip(*columns.values(), strict=True)],
-            [*_how_to_read(frontiers, rows, int(records.p_value.count())), *notes_on(frontiers)],
+            [*_how_to_read(frontiers, rows, int(records.p_value.count())), *on_limits, *notes_on(frontiers)],
             " ".join(_subtitle(frontiers)),
-            terms=[at_a_gap(frontiers), HONEST, *_kind_of_interval(frontiers)],
+            terms=[*([] if on_limits else [at_a_gap(frontiers)]), HONEST, *_kind_of_interval(frontiers)],
             spread_name="margin",
         )
 

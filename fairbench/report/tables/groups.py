@@ -8,7 +8,7 @@ import pandas as pd
 from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.group_rates import figures_in
 from fairbench.counts import ROWS_TO_JUDGE
-from fairbench.report.tables.leaderboards import title_of
+from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.results.folder import Results

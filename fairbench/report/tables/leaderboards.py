@@ -1,4 +1,4 @@
-"""The leaderboard as tables to read: one for each "contest", which is a dataset, a protocol and an attribute."""
+"""The leaderboard as tables to read: one for each dataset, protocol and attribute."""
 
 import math
 from collections import defaultdict
@@ -17,16 +17,15 @@ from fairbench.core.notes.storage import notes_in
 from fairbench.core.status import FAILURES
 from fairbench.counts import Counts
 from fairbench.report.tables.compared_rates import rate_columns
+from fairbench.report.tables.contests import Contest, title_of
 from fairbench.report.tables.footnotes import advice, caveats
-from fairbench.report.tables.marks import BELOW_CONSTANT, INCOMPLETE, key_to, method_marks
+from fairbench.report.tables.marks import INCOMPLETE, key_to, method_marks
+from fairbench.report.tables.metric_column import metric_column
 from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell
-
-Contest = tuple[str, str, str]
-"""A dataset, a protocol and an attribute."""
 
 _TRANSFER = (
     "At home: the same method, trained on 70% of the training domains' rows and tested on the rest. Loss: how much "
@@ -45,14 +44,6 @@ class _Standing:
     counts: Counts | None
     """None if no run finished."""
     marks: str
-
-
-def title_parts(contest: Contest) -> tuple[str, ...]:
-    return contest[0], contest[1], f"by {contest[2]}"
-
-
-def title_of(contest: Contest) -> str:
-    return " · ".join(title_parts(contest))
 
 
 def leaderboard_tables(
@@ -190,44 +181,6 @@ def _changes_sides(standing: _Standing, gap: str) -> bool:
     if row is None or isinstance(row.gap_to, str):  # the rates shown are then those of one group throughout
         return False
     return bool(row.distance > row.chance_gap and row.distance > 1.5 * abs(row.mean))
-
-
-def metric_column(
-    display: MetricDisplay, rows: list[Any], marks: list[str], flaws: list[str], decimals: int | None = None
-) -> list[Entry]:
-    """Build one metric's entries, from rows of the leaderboard. A row is None for a method that has none.
-
-    `marks` go beside the numbers. `flaws` are the methods' own marks.
-    """
-    declared = display.declared
-    best = _best_methods(rows, flaws if declared.gap else [""] * len(rows))
-    largest = max((abs(display.of_row(row)[0]) for row in rows if row is not None and row.n), default=0)
-    usual = (3 if largest < 100 else 1) if declared.timed else display.decimals_for(largest)
-    is_cost = declared.timed or (usual < 3 and not declared.gap)
-    if decimals is None:
-        decimals = usual
-    elif is_cost:
-        decimals = min(decimals, usual)
-    entries = []
-    for row, mark in zip(rows, marks, strict=True):
-        if row is None or not row.n:
-            entries.append(Entry(text.MISSING, math.nan, hint="" if row is None else str(row.note)))
-            continue
-        mean, deviation, low, high = display.of_row(row)
-        spread = "" if is_cost or math.isnan(deviation) else text.number(deviation, decimals)
-        limits = text.interval(low, high, decimals)
-        hint = f"{limits if isinstance(row.interval, str) else 'No interval'}, from {text.counted(row.n, 'run')}"
-        entries.append(Entry(text.number(mean, decimals), mean, spread, mark, row.method in best, hint))
-    return entries
-
-
-def _best_methods(rows: list[Any], flaws: list[str]) -> set[str]:
-    """Name the methods that are ranked first, once those that a constant answer beats are put aside."""
-    ranked = [(row, own) for row, own in zip(rows, flaws, strict=True) if row is not None and not pd.isna(row.rank)]
-    if not any(row.rank == 1 and BELOW_CONSTANT in own for row, own in ranked):
-        return {row.method for row, _ in ranked if row.rank == 1}
-    left = [row for row, own in ranked if BELOW_CONSTANT not in own and row.complete and not row.constant]
-    return {row.method for row in left if row.rank == min(other.rank for other in left)}
 
 
 def _has_home(row: Any) -> bool:

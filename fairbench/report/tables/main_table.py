@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from fairbench.analysis.baselines import default_baseline
 from fairbench.analysis.comparison import paired_tests
 from fairbench.analysis.eligibility import by_first_attribute
 from fairbench.analysis.leaderboard import KEYS, on_shared_runs
 from fairbench.analysis.narrowing import Names, chosen, method_labels, narrowed, only_cells
-from fairbench.analysis.tradeoffs import default_baseline
 from fairbench.core.errors import InputError, listing
 from fairbench.report.tables.across_tasks import headline_metrics
 from fairbench.report.tables.captions import (
@@ -21,9 +21,10 @@ from fairbench.report.tables.captions import (
     runs_in_words,
     test_in_words,
 )
+from fairbench.report.tables.contests import Contest
 from fairbench.report.tables.footnotes import caveats
-from fairbench.report.tables.leaderboards import Contest, metric_column
 from fairbench.report.tables.marks import key_to, method_marks, united
+from fairbench.report.tables.metric_column import metric_column
 from fairbench.report.tables.significance import significance_marks
 from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text

@@ -5,7 +5,7 @@ from itertools import compress
 
 import pandas as pd
 
-from fairbench.analysis.constants import below_a_constant
+from fairbench.analysis.constant_answers import below_a_constant
 from fairbench.core.status import Status
 from fairbench.report.tables.table import Remark
 from fairbench.results.folder import Results

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from fairbench.analysis.runs import MEANINGS
+from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.footnotes import advice, caveats
-from fairbench.report.tables.leaderboards import title_of
 from fairbench.report.tables.significance import BETTER, WORSE
 from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
+from fairbench.report.words.intervals import MEANINGS
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
 from fairbench.results.folder import Results
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fairbench.analysis.comparison import adjusted
+from fairbench.analysis.multiple_tests import adjusted
 from fairbench.core import defaults
 
 BETTER, WORSE = "◦", "•"

@@ -12,8 +12,8 @@ from fairbench.analysis.sweeps import chosen_sweeps, sweeps_of
 from fairbench.core.errors import InputError
 from fairbench.report.tables import captions
 from fairbench.report.tables.captions import Renaming
+from fairbench.report.tables.contests import Contest
 from fairbench.report.tables.frontiers import AREA, AREA_DECIMALS, HONEST, at_a_gap, caveats_of, estimates, notes_on
-from fairbench.report.tables.leaderboards import Contest
 from fairbench.report.tables.main_table import Choice, MainTable, contests_of, under_protocols
 from fairbench.report.tables.significance import BETTER, WORSE
 from fairbench.report.tables.table import Entry
