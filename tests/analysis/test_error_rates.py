@@ -76,7 +76,7 @@ def simulated(protocol, metrics, shared, **handicap):
             sizes = {"n_test": len(outcome.rows), "n_train": ROWS - len(outcome.rows)}
             cells.append(names | facts | sizes | {"data": names["dataset"], "split": run, "predictions": names["cell"]})
     tables = [as_frame(*named) for named in (("scores", scores), ("cells", cells), ("groups", groups), ("curves", []))]
-    record = {"metrics": {name: asdict(Declaration.of(metric)) for name, metric in metrics.items()}}
+    record = {"metrics": {name: asdict(Declaration.of(metric)) for name, metric in metrics.items()}, "datasets": {}}
     return with_leaderboard(Results(Path(), None, *tables, record))
 
 
