@@ -16,7 +16,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 test-slow: $(VENV)/.test
-	$(BIN)/pytest --numprocesses 2 -m slow
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 test-colab:
 	$(MAKE) test VENV=.venv-colab PINS=constraints-colab.txt

@@ -172,8 +172,9 @@ class ReadLog:
 
     def _note_variable(self, name: str) -> None:
         frame: FrameType | None = sys._getframe(2)
-        sets_a_default = frame is not None and frame.f_code.co_name == "setdefault"
+        sets_a_default = False
         while frame and _module_of(frame).startswith(_READS_FOR_ITS_CALLER) and _is_standard(_module_of(frame)):
+            sets_a_default |= frame.f_code.co_name == "setdefault"
             frame = frame.f_back
         if self._is_stopped or not frame or _is_standard(_module_of(frame)):  # Python's own, such as the locale
             return

@@ -52,7 +52,7 @@ def table(
     results: results, or their folder.
     methods, datasets, metrics: labels, in the order wanted. By default all methods and datasets, accuracy and one gap.
     rename: a new name for any method, dataset, protocol or metric.
-    baseline: the method that the others are tested against. By default, the most accurate that ignores the groups.
+    baseline: the method that the others are tested against. By default, the most accurate plain learner.
     format: "latex", "markdown", "csv", "json", or "table" for the terminal.
     protocols, attributes: those to show. By default every protocol, and each dataset's first attribute.
     columns: how many of the article's columns it spans. By default one, if it fits.

@@ -175,7 +175,7 @@ def test_the_option_in_a_suite(tmp_path):
     results = fairbench.run(suite, tmp_path, jobs=1)
     firsts = results.leaderboard.drop_duplicates("dataset")[["dataset", "attribute"]].to_numpy().tolist()
     assert firsts == [["adult by race", "race"], ["adult by sex & race", "sex & race"]]
-    notes = " ".join(leaderboard_tables(results)["adult by race", "holdout", "race"].notes)
+    notes = " ".join(leaderboard_tables(results)["adult by race", "holdout", "race"].footnotes)
     assert "faht: knows two groups" in notes
     assert "too small to judge, with under 30 favourable rows: Other (15), Amer-Indian-Eskimo (1" in notes
     with pytest.raises(InputError, match="groups is an option of a dataset"):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 N = 1500
 
 
-def table(respelt=False, with_weightless_rows=False):
+def table(respelt=False, with_weightless_rows=False, kind="binary"):
     """The label follows two categories, in no order of theirs. The other spelling sorts the levels differently."""
     random = np.random.default_rng(0)
     sex, job, town = random.integers(2, size=N), random.integers(6, size=N), random.zipf(1.3, N) % 300
@@ -30,15 +30,20 @@ def table(respelt=False, with_weightless_rows=False):
     if with_weightless_rows:
         unlike = frame[::3].assign(x=lambda rows: 1000 * rows.x, y=lambda rows: ~rows.y, job="a job of its own", w=0.0)
         frame = pd.concat([frame, unlike]).sort_index(kind="stable")
-    return fairbench.from_frame(frame, target="y", sensitive="sex", privileged="M", weight="w", admissible="job")
+    frame["y"] = frame.y + frame.index % 5 / 10 if kind == "number" else frame.y
+    return fairbench.from_frame(
+        frame, target="y", sensitive="sex", privileged="M", weight="w", admissible="job", target_kind=kind
+    )
 
 
 def methods():
     for entry in Registry().entries:
+        kind = "number" if entry.name in ("linear", "fair-linear", "quantile-repair") else "binary"
         if entry.kind == "learner":
-            yield pytest.param({"learners": entry.name}, id=entry.name)
+            yield pytest.param({"learners": entry.name}, kind, id=entry.name)
         elif entry.kind in ("selector", "mitigation"):
-            yield pytest.param({f"{entry.kind}s": entry.name, "learners": "logistic"}, id=entry.name)
+            learner = "linear" if kind == "number" else "logistic"
+            yield pytest.param({f"{entry.kind}s": entry.name, "learners": learner}, kind, id=entry.name)
 
 
 def accuracy_and_gap(dataset, method):
@@ -47,14 +52,15 @@ def accuracy_and_gap(dataset, method):
         runs = outcomes(dataset.replacing(weights=None), seeds=3, **method)
     except fairbench.Unsupported:
         runs = outcomes(dataset.replacing(weights=None), seeds=3, **method | on_a_stream)
-    return np.array([[fairbench.create(name)(run) for name in ("accuracy", "statistical_parity")] for run in runs])
+    metrics = ("r2", "distribution_gap") if dataset.target_kind == "number" else ("accuracy", "statistical_parity")
+    return np.array([[fairbench.create(name)(run) for name in metrics] for run in runs])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", list(methods()))
-def test_no_built_in_depends_on_the_names_of_levels_or_on_rows_of_no_weight(method):
-    plain = accuracy_and_gap(table(), method)
-    changed = accuracy_and_gap(table(respelt=True, with_weightless_rows=True), method)
+@pytest.mark.parametrize(("method", "kind"), list(methods()))
+def test_no_built_in_depends_on_the_names_of_levels_or_on_rows_of_no_weight(method, kind):
+    plain = accuracy_and_gap(table(kind=kind), method)
+    changed = accuracy_and_gap(table(respelt=True, with_weightless_rows=True, kind=kind), method)
     assert (np.abs((changed - plain).mean(axis=0)) <= plain.std(axis=0, ddof=1) / 2 + 1e-12).all()
 
 

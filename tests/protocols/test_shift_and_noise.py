@@ -100,7 +100,7 @@ def test_each_target_stands_beside_the_figure_at_home(tmp_path):
     assert 0.55 < far.loss_low < far.loss == pytest.approx(far.home_mean - far["mean"])
     shown = leaderboard_tables(results)["own", far.name, "sex"]
     assert shown.headings[1:4] == ["accuracy", "at home", "loss"]
-    assert "same rows" in " ".join(shown.notes)
+    assert "same rows" in " ".join(shown.footnotes)
 
 
 @pytest.mark.parametrize("protocol", ["holdout", "kfold", "prequential"])

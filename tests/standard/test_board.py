@@ -119,6 +119,7 @@ def test_a_partial_run_gets_a_comparison_and_no_rank(partial, cli):
     assert entered.loc["Raises", ["score", "failed_tasks", "reads_group"]].tolist() == [0, 2, "unknown"]
     printed = cli("rank", partial.folder).out
     assert printed.count("no rank for") == 1
+    assert "±" not in printed and "capuchin+logistic †" not in printed  # it is skipped on other tasks only
     assert "Raises scores 0 on star, yrbss-2013" in printed
 
 

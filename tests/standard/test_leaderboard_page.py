@@ -31,6 +31,9 @@ def test_it_opens_on_the_readers_own_entry(page, visit, width):
     assert tab.get_by_label("First method").input_value() == OURS
     assert "logistic" in tab.locator("#about-first").inner_text()
     assert tab.locator("#frontiers h4").all_inner_texts() == ["star", "yrbss-2013"]
+    assert "So few tasks allow no test" in tab.locator("#verdict").inner_text()
+    area = tab.locator("table.ranking:visible").get_by_role("button", name="area").bounding_box()
+    assert area["x"] + area["width"] <= width - 10
 
 
 def test_every_track_and_gap_is_there_and_back_returns(page, visit):

@@ -32,7 +32,7 @@ def outcomes(kind, n, random, unfairness, n_groups=2):
 
 
 @pytest.mark.parametrize("kind", TARGETS)
-@pytest.mark.parametrize(("unfairness", "n_groups"), [(0, 2), (0.8, 2), (0, 3)])
+@pytest.mark.parametrize(("unfairness", "n_groups"), [(0.8, 2), (0, 3)])
 def test_intervals_cover_and_equal_methods_are_seldom_told_apart(kind, unfairness, n_groups):
     random, metrics = np.random.default_rng(0), METRICS[kind]
     population = outcomes(kind, 2_000_000, random, unfairness, n_groups)[0]

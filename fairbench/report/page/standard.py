@@ -17,7 +17,7 @@ from fairbench.report.formats.html import templates
 from fairbench.report.formats.latex import as_latex
 from fairbench.report.formats.records import as_csv
 from fairbench.report.page.writing import Download
-from fairbench.report.tables.standard import comparisons_of_partial, leaderboard, title_of
+from fairbench.report.tables.standard import FEWEST_TASKS_FOR_INTERVALS, comparisons_of_partial, leaderboard, title_of
 from fairbench.report.tables.standard_details import details_of
 from fairbench.report.words import text
 from fairbench.report.words.methods import parts_of
@@ -53,7 +53,7 @@ def as_page(opening: Track, gap: str, blind: bool, entered: Sequence[Results]) -
     data = {
         "opening": {"track": opening.name, "gap": gap, "blind": "yes" if blind else "no"},
         "boards": list(map(_script_data, boards)),
-        "t": [None, None, *map(_t_factor, range(2, most_tasks + 1))],
+        "t": [_t_factor(n) if n >= FEWEST_TASKS_FOR_INTERVALS else None for n in range(most_tasks + 1)],
         "colours": COLOURS[:2],
         "markers": marker_outlines(),
     }
@@ -121,7 +121,10 @@ def _in_words(one: Entrant) -> list[str]:
     """Describe each part of an entry. A folder's own record is used, so that none of its code is imported."""
     if one.results is None:
         return [f"{part}: {_about()['parts'].get(part, '')}" for part in one.label.split("+")]
-    return [f"{part.name}: {part.summary}".removesuffix(": ") for part in parts_of(one.results, one.definitions[0])]
+    return [
+        f"{part.name.rpartition(':')[2]}: {part.summary}".removesuffix(": ")
+        for part in parts_of(one.results, one.definitions[0])
+    ]
 
 
 @cache

@@ -60,7 +60,7 @@ def write_report(
     """Write `report/` in the results folder, in place of an earlier one, and return the path of its page.
 
     results: results, or their folder.
-    baseline: the method that others are tested against. By default, the most accurate that ignores the groups.
+    baseline: the method that others are tested against. By default, the most accurate plain learner.
     gap: the limit on the gap at which methods and grids are compared. The page's reader can change it.
     methods, datasets: labels. Only these are shown and tested.
 

@@ -35,7 +35,7 @@ from fairbench.scoring.rates import ALPHA
 Analysis = tuple[list[Table], pd.DataFrame]
 _MIXING = (
     "Mixing replaces a random share of a plain model's answers with a constant, until its gap is the method's. The "
-    "model is the method's own learner, or else the most accurate one that ignores the groups. A method counts as "
+    "model is the method's own learner, or else the most accurate one with no fairness aim. A method counts as "
     "better only if a paired test at 5% says so."
 )
 

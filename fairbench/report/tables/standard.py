@@ -4,7 +4,7 @@ import json
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from itertools import combinations
 from typing import Any
@@ -20,6 +20,8 @@ from fairbench.standard.runs import reference_runs
 
 REPRODUCED_WITHIN = 1
 """How far a task's area may move when an entry is run again."""
+FEWEST_TASKS_FOR_INTERVALS = 4
+"""With fewer, an interval is either absurdly wide, or narrow by luck."""
 ENTERED, FAILED, UNVERIFIED = "•", "†", "?"
 _FIGURES = ["area", "difference", "least gap", "TPR fall", "reads group"]
 _AREA = "area: 0 for a constant answer, 50 for a good plain learner, and 100 for its accuracy with no gap."
@@ -49,7 +51,7 @@ def leaderboard(board: Board) -> Table:
         _AREA,
         "range: the middle 95% of its ranks when the tasks are drawn again. ± gives a 95% interval.",
         _FAIREST,
-        *_marks(board.ranked),
+        *_marks(board.ranked, board.tasks),
         *filter(None, [board.track.rules.get("caveat")]),
     ]
     subtitle = f"Means over {text.counted(len(board.tasks), 'task')}. Differences are from {board.leader.label}."
@@ -68,11 +70,14 @@ def _on_shared_tasks(board: Board, partial: list[Entrant]) -> Table:
     """Compare methods that ran the same subset of tasks with the ranked ones. `partial` has the best first."""
     best, tasks = partial[0], list(partial[0].tasks)
     some = sorted([*partial, *board.ranked], key=lambda one: -one.areas(tasks).mean())
+    has_intervals = len(tasks) >= FEWEST_TASKS_FOR_INTERVALS
+    no_intervals = {} if has_intervals else {"ci_high": math.nan, "difference_high": math.nan}
+    margins = "± gives a 95% interval." if has_intervals else "So few tasks allow no interval."
     return Table(
         f"{title_of(board)} · no rank for {text.few(one.label for one in partial)}",
         ["method", *_FIGURES],
-        [[name_of(one), *_figures(figures(one, best, tasks), one is best)] for one in some],
-        [_AREA, f"Differences are from {best.label}. ± gives a 95% interval.", _FAIREST, *_marks(some)],
+        [[name_of(one, tasks), *_figures(figures(one, best, tasks) | no_intervals, one is best)] for one in some],
+        [_AREA, f"Differences are from {best.label}. {margins}", _FAIREST, *_marks(some, tasks)],
         f"A rank needs all {len(board.tasks)} tasks. These are means over {text.joined(tasks)}.",
         range(2, 1 + len(_FIGURES)),
         _TERMS,
@@ -86,8 +91,9 @@ def _without_data(one: Entrant) -> Iterator[str]:
         yield f"The data of {text.joined(lacking.dataset)} could not be had: `fairbench show` on {folder} says why."
 
 
-def name_of(one: Entrant) -> Entry:
-    has_failed = any(task.failure for task in one.tasks.values())
+def name_of(one: Entrant, tasks: Sequence[str] = ()) -> Entry:
+    """Write an entry's label with its marks. If `tasks` are given, a failure on any other is not marked."""
+    has_failed = any(one.tasks[task].failure for task in tasks or one.tasks)
     marks = {ENTERED: one.results, UNVERIFIED: not one.verified, FAILED: has_failed}
     return Entry(one.label, mark="".join(mark for mark, holds in marks.items() if holds), bold=bool(one.results))
 
@@ -112,12 +118,12 @@ def _share_kept(board: Board, one: Entrant) -> Entry:
     return Entry(f"{np.mean(shares):.0%}", float(np.mean(shares))) if shares else Entry(text.MISSING)
 
 
-def _marks(some: list[Entrant]) -> Iterator[str]:
+def _marks(some: list[Entrant], tasks: Sequence[str]) -> Iterator[str]:
     if any(one.results for one in some):
         yield f"{ENTERED} is from a results folder; the others come with fairbench."
     if not all(one.verified for one in some):
         yield f"{UNVERIFIED} is unverified: its folder lacks the outcomes from which its counts could be checked."
-    if any(on.failure for one in some if not one.results for on in one.tasks.values()):
+    if any(one.tasks[task].failure for one in some if not one.results for task in tasks):
         yield f"{FAILED} was skipped or failed on some task, where that setting counts for nothing."
     for one in some:
         if one.results and (failures := {task: on.failure for task, on in one.tasks.items() if on.failure}):

@@ -43,7 +43,7 @@ def _gap(counts: Counts, label: Among = None) -> Array:
     if not counts.classes:
         return np.asarray(np.subtract(*compared_rates(counts, label)))
     gaps = [np.subtract(*compared_rates(counts, rate)) for rate in counts.rates_among((label,))]
-    return np.asarray(np.abs(gaps).max(axis=0))
+    return np.asarray(np.abs(gaps).max(axis=0, initial=0))  # with one class, none can be mistaken for another
 
 
 @count_metric(ideal=0.0, gap="signed", targets=LABELS)

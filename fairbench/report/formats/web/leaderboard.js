@@ -23,7 +23,8 @@ function show() {
   for (const select of all("select")) select.value = choices[select.name];
   [first, second].forEach((entry, side) => {
     const list = document.getElementById(side ? "about-second" : "about-first");
-    const settings = entry.settings.length > 1 ? `It is run at ${entry.settings.join(", ")}.` : "It is run at one setting.";
+    const values = entry.settings.map((setting, at) => at ? setting.split(" = ").at(-1) : setting);
+    const settings = values.length > 1 ? `It is run at ${values.join(", ")}.` : "It is run at one setting.";
     list.replaceChildren(...[...entry.about, settings].map(sentence => html("li", {}, sentence)));
     list.parentNode.style.borderColor = data.colours[side];
   });
@@ -40,8 +41,8 @@ function verdict(first, second, tasks) {
   if (!tasks.length) return "These two have no task in common.";
   const differences = tasks.map(({ name }) => first.tasks[name].area - second.tasks[name].area), n = tasks.length;
   const mean = differences.reduce((a, b) => a + b) / n, signed = value => (value > 0 ? "+" : "") + value.toFixed(1);
-  const said = `${first.label} less ${second.label}: ${signed(mean)} points`;
-  if (n < 2) return `${said}, on one task, which allows no test.`;
+  const said = `${first.label} minus ${second.label}: ${signed(mean)} points`;
+  if (!data.t[n]) return `${said}. So few tasks allow no test.`;
   const margin = data.t[n] * Math.sqrt(differences.reduce((sum, one) => sum + (one - mean) ** 2, 0) / (n - 1));
   const ahead = Math.abs(mean) > margin ? `${(mean > 0 ? first : second).label} is better.` : "These tasks cannot tell them apart.";
   const wins = differences.filter(one => one > 0).length;
@@ -66,9 +67,10 @@ function panel(task, pair, width) {
   const axes = { x: { label: "gap", limits: [-0.03 * widest, widest] }, y: { label: "accuracy" } };
   const drawing = drawingOf({ title: task.name, ...axes, series: [anchors, ...series], rules: [task.gap] }, width);
   for (const mark of all("[data-says]", drawing)) mark.append(svg("title", {}, mark.dataset.says));
-  const areas = pair.map(entry => entry.tasks[task.name].area.toFixed(0)).join(" and ");
+  const [ours, theirs] = pair.map((entry, side) =>
+    html("b", { style: `color: ${data.colours[side]}` }, `${side ? "◆" : "●"} ${entry.tasks[task.name].area.toFixed(0)}`));
   return html("div", { style: `width: ${width}px` }, html("h4", {}, task.name),
-    html("p", {}, `${task.rows.toLocaleString("en")} rows, by ${task.attribute}`), html("p", {}, `Areas: ${areas}`), drawing);
+    html("p", {}, `${task.rows.toLocaleString("en")} rows, by ${task.attribute}`), html("p", {}, "Areas: ", ours, " and ", theirs), drawing);
 }
 
 const says = (name, gap, accuracy) => `${name}: accuracy ${accuracy.toFixed(3)}, gap ${gap.toFixed(3)}`;
