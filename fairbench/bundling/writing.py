@@ -145,7 +145,7 @@ def _add_results(bundle: Bundle, results: Results, asked: Asked) -> None:
 def _add_instructions(bundle: Bundle, results: Results) -> None:
     templates = Environment(loader=PackageLoader("fairbench.bundling", "."), keep_trailing_newline=True)
     bundle.add("rerun.sh", templates.get_template("rerun.sh.in").render().encode(), "runs it again, and compares")
-    bundle.held["README.md"] = "how to do that, and this list"
+    bundle.held["README.md"] = "how to rerun the study, and this list"
     readme = templates.get_template("README.md.in").render(record=results.record, bundle=bundle)
     bundle.add("README.md", readme.encode())
 
