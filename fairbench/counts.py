@@ -98,7 +98,7 @@ class Counts:
     def rates_among(self, among: tuple[Among, ...]) -> tuple[Among, ...]:
         """Translate a gap's `among`, which is written for a binary target, into the rates to compare for this target.
 
-        With two labels or two classes, it is returned unchanged. Otherwise each item becomes several `ClassRate`s:
+        With two labels or two classes, it is returned unchanged. Otherwise each item becomes one `ClassRate` or more:
 
         - None (all rows): for each class, the share of all rows that are predicted to be of it.
         - 1 (true-positive rate): for each class, the share of its rows that are predicted correctly.

@@ -11,6 +11,7 @@ import pytest
 import fairbench
 from helpers import ROOT, people
 
+pytestmark = pytest.mark.slow
 SUITE = """
 seeds = 5
 metrics = ["accuracy", "statistical_parity", "runtime"]

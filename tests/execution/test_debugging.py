@@ -133,6 +133,7 @@ def test_refit_of_live_objects_needs_the_suite_and_warns_of_other_predictions(tm
         fairbench.refit(results, second)
 
 
+@pytest.mark.slow
 def test_a_refit_on_all_rows_keeps_the_order_in_which_features_arrive(tmp_path):
     protocol = {"use": "feature-stream", "order": "reversed", "test_size": 0.3, "checkpoints": 1}
     selector = {"use": "sklearn.feature_selection:VarianceThreshold", "options": {"input": "codes"}}
@@ -143,6 +144,7 @@ def test_a_refit_on_all_rows_keeps_the_order_in_which_features_arrive(tmp_path):
 
 
 @pytest.mark.parametrize("entry", [{"selectors": "drop-sensitive"}, {"learners": "mlp"}], ids=str)
+@pytest.mark.slow
 def test_a_misspelt_sensitive_column_is_refused(entry, tmp_path):
     misspelt = {role: {"use": name, "sensitive_columns": ["agee"]} for role, name in entry.items()}
     with pytest.raises(InputError, match="unknown column 'agee'"):

@@ -101,6 +101,7 @@ def test_a_built_ins_code_is_on_record_although_the_command_imported_it(tmp_path
     assert "fairbench_plugins/baselines/newton.py" in record["modules"] and "scikit-learn" in record["versions"]
 
 
+@pytest.mark.slow
 def test_a_method_that_imports_the_main_script_is_reused_by_the_command(tmp_path):
     suite = suite_of(tmp_path, "probes:LooksAtTheScript")
     assert "every time" not in command("run", suite, "--out", "out", cwd=tmp_path).stdout

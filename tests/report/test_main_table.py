@@ -129,6 +129,7 @@ def test_what_cannot_be_set_is_refused_with_the_remedy(paper, choices, message):
 
 
 @pytest.mark.parametrize("attributes", [["job"], ["sex", "job"]])
+@pytest.mark.slow
 def test_accuracy_is_tested_under_any_attribute(attributes, tmp_path):
     data = {
         "use": people(2000).drop(columns="id"),

@@ -12,6 +12,7 @@ import fairbench
 from helpers import ROOT, write_suite
 from target_rows import GRADES, of_numbers, rows
 
+pytestmark = pytest.mark.slow
 FILE = {"use": "file", "sensitive": "sex", "privileged": "M"}
 
 
@@ -109,7 +110,6 @@ def test_tables_and_figures(mixed):
         assert fairbench.plot(mixed, "tradeoff", dataset=dataset, protocol="holdout").get_ylabel() == word
 
 
-@pytest.mark.slow
 def test_the_report(mixed, visit, tmp_path):
     folder = shutil.copytree(mixed.folder, tmp_path / "copy")
     text = visit(fairbench.write_report(folder), 1280).locator("body").text_content()
