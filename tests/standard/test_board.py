@@ -168,7 +168,7 @@ def test_missing_data_is_named(cli, tmp_path, monkeypatch):
     suite = write_suite(
         tmp_path, 'benchmark = "standard-2/batch"\ndatasets = ["star", "communities"]\nlearners = "logistic"'
     )
-    assert "fairbench rank" in cli("run", suite, "--out", tmp_path / "out", "--jobs", 1).err
+    assert "no rank for logistic" in cli("run", suite, "--out", tmp_path / "out", "--jobs", 1).out
     assert "The data of communities could not be had" in " ".join(cli("rank", tmp_path / "out").out.split())
 
 
