@@ -14,7 +14,7 @@ from PIL import Image
 
 import fairbench
 import toys
-from fairbench.report.figures.chart import Axis
+from fairbench.report.figures.chart import Axis, Chart
 from fairbench.report.figures.drawing import drawn
 from fairbench.report.figures.kinds import Figures
 from fairbench.report.figures.labels import Labels
@@ -179,3 +179,21 @@ def test_a_reports_png_is_the_picture_that_matplotlib_draws(study):
         ours, theirs = (np.asarray(picture.convert("RGB").resize((40, 40)), float) for picture in (ours, theirs))
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.95
         assert np.corrcoef((ours[..., 0] - ours[..., 2]).ravel(), (theirs[..., 0] - theirs[..., 2]).ravel())[0, 1] > 0.9
+
+
+def bare_chart(x, y):
+    return Chart(("title",), "", x, y, [])
+
+
+@pytest.mark.parametrize("longest", [1.01e-4, 2.5e-4, 5.1e-4, 1.001e-3, 2.001e-3, 0.0501, 1.0, 510.0, 2.01e5])
+@pytest.mark.parametrize("span", [4, 12, 29, 1e3, 1e5])
+def test_ticks_of_times_fit_beside_long_names_whatever_the_machines_speed(longest, span):
+    times = Axis("runtime (s)", (longest / span, longest), log=True)
+    assert_fit_for_print(drawn(bare_chart(times, Axis(names=[LONG, "short"])), Labels(), 1), 3.3)
+
+
+@pytest.mark.parametrize(
+    "limits", [(-0.00025, 0.00025), (0.84501, 0.84506), (-999.5, -998.5), (1e9, 1.00001e9), (0, 1e-7)]
+)
+def test_long_ticks_fit_on_both_axes(limits):
+    assert_fit_for_print(drawn(bare_chart(Axis("across", limits), Axis("up", limits)), Labels(), 1), 3.3)

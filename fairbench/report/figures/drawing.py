@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import matplotlib
@@ -10,22 +9,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
-from fairbench.report.figures.chart import Axis, Chart, Series
+from fairbench.report.figures.chart import Chart, Series
 from fairbench.report.figures.labels import Labels, broken
 from fairbench.report.figures.looks import EVENLY_LARGE, GREY
+from fairbench.report.figures.text_size import LINE, TEXT, line_count, text_width
+from fairbench.report.figures.ticks import place_ticks, set_scale, widest_label
 
 WIDTHS = {1: 3.3 * 72, 2: 6.9 * 72}
 """By the number of an article's columns."""
-TEXT, LINE, MARKER, DPI = 7.5, 9.0, 5.0, 200
+MARKER, DPI = 5.0, 200
 MOST_KEYED_IN_ONE_COLUMN = 12
 # The width at which a name is broken, in characters: in the key, and down the side.
 _IN_THE_KEY, _DOWN_THE_SIDE = 46, {1: 28, 2: 56}
-_SWATCH, _MARGIN, _ROOM_FOR_A_TICK = 26, 3, 26
+_SWATCH, _MARGIN = 26, 3
 _RING: dict[str, Any] = {"marker": "o", "ms": 2 * MARKER, "mfc": "none", "mec": GREY, "mew": 0.5}
 _OUR_KEY = "fairbench-legend"
 _EMBEDDED: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42}
@@ -53,23 +52,28 @@ def drawn(chart: Chart, labels: Labels, columns: int | None = None, new: Callabl
     if names:
         # Series that run down the list stand one under another beside each name.
         per_name = 6.0 * sum(bool(series.line and series.x_spans) for series in chart.series)
-        height = len(names) * max(max(map(_line_count, names)) * LINE + 1.5, min(per_name, 400 / len(names)))
+        height = len(names) * max(max(map(line_count, names)) * LINE + 1.5, min(per_name, 400 / len(names)))
     x_label = _broken_to_fit(labels.of(chart.x.label), width - 2 * _MARGIN)
     y_label = _broken_to_fit(labels.of(chart.y.label), height + _MARGIN)
-    x_label_height, y_label_width = _line_count(x_label) * LINE, _line_count(y_label) * LINE
-    left = 1.04 * max(map(_width, names)) + 8 if names else y_label_width + 32
+    x_label_height, y_label_width = line_count(x_label) * LINE, line_count(y_label) * LINE
     bottom = 18 + x_label_height + key_height + _MARGIN
     whole = bottom + height + 5
     figure = new(figsize=(width / 72, whole / 72), dpi=DPI, layout="none")
-    axes = figure.add_axes((left / width, bottom / whole, 1 - (left + 9) / width, height / whole))
+    axes = figure.add_axes((0, bottom / whole, 1, height / whole))
     with matplotlib.rc_context({"font.size": TEXT}):
         draw(chart, labels, axes, _DOWN_THE_SIDE[columns])
         _key(figure, _entries(chart, labels), loc="lower center", ncols=key_columns, borderaxespad=0.2)
     _style_for_print(axes)
+    left = 1.04 * widest_label(axes.yaxis) + 8
+    if not names:
+        left = y_label_width + max(left, 32)
+    right = max(9, widest_label(axes.xaxis) / 2 + 1)  # a label at the very end of the axis juts out by half
+    axes.set_position((left / width, bottom / whole, 1 - (left + right) / width, height / whole))
+    place_ticks(axes.xaxis, chart.x)
     axes.xaxis.label.set_text(x_label)
     axes.yaxis.label.set_text(y_label)
     # Under the middle of the axes, unless it would run off the figure there.
-    middle = min(left + (width - left - 9) / 2, width - _width(x_label) / 2 - _MARGIN)
+    middle = min(left + (width - left - right) / 2, width - text_width(x_label) / 2 - _MARGIN)
     axes.xaxis.set_label_coords(middle / width, (bottom - 15) / whole, figure.transFigure)
     axes.yaxis.set_label_coords((y_label_width + 2) / width, (bottom + height / 2) / whole, figure.transFigure)
     return axes
@@ -101,13 +105,14 @@ def _drawn_in_panels(
 
 def _key_layout(keyed: list[str], width: float) -> tuple[int, float]:
     """Return the number of the legend's columns, and its height."""
-    columns = _most_columns([_width(name) + _SWATCH for name in keyed], width)
-    lines = np.array_split([_line_count(name) + 0.12 for name in keyed], columns)
+    columns = _most_columns([text_width(name) + _SWATCH for name in keyed], width)
+    lines = np.array_split([line_count(name) + 0.12 for name in keyed], columns)
     return columns, max(column.sum() for column in lines) * LINE
 
 
 def _style_for_print(axes: Axes) -> None:
     axes.tick_params(labelsize=TEXT, length=2, width=0.6, pad=2)
+    axes.tick_params(axis="x", pad=3)  # clear of the other axis's label in the corner
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_linewidth(0.6)
 
@@ -126,7 +131,7 @@ def draw_on_users_axes(chart: Chart, labels: Labels, axes: Axes, legend: bool) -
     if not figure.get_constrained_layout():
         figure.set_layout_engine("constrained")  # no other layout makes room for a figure's legend
     size = FontProperties(size=matplotlib.rcParams["legend.fontsize"]).get_size_in_points()
-    columns = _most_columns([_width(name) + _SWATCH for name in entries], 72 * figure.get_figwidth() * TEXT / size)
+    columns = _most_columns([text_width(name) + _SWATCH for name in entries], 72 * figure.get_figwidth() * TEXT / size)
     _key(figure, entries, loc="outside lower center", ncols=columns)
 
 
@@ -141,7 +146,7 @@ def draw(chart: Chart, labels: Labels, axes: Axes, name_width: int) -> None:
         axes.axvline(place, color=GREY, ls=(0, (1, 2)), lw=0.8)
     for axis, stated in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
         axis.set_label_text(labels.of(stated.label), parse_math=False, fontsize=matplotlib.rcParams["font.size"])
-        _scale(axes, axis, stated, [labels.of(name, name_width) for name in stated.names or ()])
+        set_scale(axes, axis, stated, [labels.of(name, name_width) for name in stated.names or ()])
     axes.grid(color="#EAEAEA", lw=0.5)
     axes.set_axisbelow(True)
 
@@ -181,36 +186,6 @@ def _marker_style(series: Series, size: float = 1) -> dict[str, Any]:
     return {"marker": look.marker, "ms": size, "mfc": fill, "mec": look.colour, "mew": 0.9 if look.hollow else 0.3}
 
 
-def _scale(axes: Axes, axis: Any, stated: Axis, names: list[str]) -> None:
-    letter = axis.axis_name
-    if stated.names is not None:
-        axis.set_ticks(range(len(names)), names, parse_math=False)
-        first, last = -0.5, len(names) - 0.5
-        axes.set(**{f"{letter}lim": (last, first) if letter == "y" else (first, last)})
-        return
-    if stated.log:
-        axes.set(**{f"{letter}scale": "log"})
-    axes.autoscale(axis=letter)
-    low, high = stated.limits or axis.get_view_interval()
-    axes.set(**{f"{letter}lim": (low, high)})
-    if stated.log:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=6))
-        axis.set_minor_locator(NullLocator())
-    else:
-        width = axes.bbox.width * 72 / axes.figure.dpi
-        most_steps = 7 if letter == "y" else int(np.clip(width / _ROOM_FOR_A_TICK, 3, 7))
-        axis.set_major_locator(MaxNLocator(most_steps, steps=[1, 2, 5, 10]))
-    is_plain = not stated.log and max(abs(low), abs(high)) < 1000
-    axis.set_major_formatter(ScalarFormatter(useOffset=False) if is_plain else lambda value, _: _tick(value))
-
-
-def _tick(value: float) -> str:
-    for size, prefix in ((1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return f"{value / size:g}{prefix}"
-    return f"{round(value, 9):zg}".replace("-", "−")
-
-
 def _entries(chart: Chart, labels: Labels) -> dict[str, Line2D]:
     """Make the legend's swatch for each name."""
     return {
@@ -241,20 +216,4 @@ def _most_columns(widths: list[float], room: float) -> int:
 def _broken_to_fit(label: str, room: float) -> str:
     """Break the label into lines that are no wider than `room`."""
     tries = ("\n".join(broken(label, characters)) for characters in range(len(label), 0, -1))
-    return next((lines for lines in tries if _width(lines) <= room), label)
-
-
-def _width(label: str) -> float:
-    return _width_in(findfont(FontProperties()), label)
-
-
-@lru_cache(maxsize=1000)
-def _width_in(font_file: str, label: str) -> float:
-    """Measure the width of a label in the current font. `font_file` only keys the cache."""
-    font = FontProperties(size=TEXT)
-    widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in label.split("\n") if line)
-    return float(math.ceil(max(widths, default=0)))
-
-
-def _line_count(label: str) -> int:
-    return label.count("\n") + 1
+    return next((lines for lines in tries if text_width(lines) <= room), label)
