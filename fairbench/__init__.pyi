@@ -24,7 +24,7 @@ from .data.splits import holdout_rows as holdout_rows
 from .hookspecs import hookimpl as hookimpl
 from .kit.compiling import compiled as compiled
 from .methods.tuning import choose_setting as choose_setting
-from .metrics.declaring import Undefined as Undefined
+from .metrics.declaration import Undefined as Undefined
 from .metrics.declaring import count_metric as count_metric
 from .metrics.declaring import metric as metric
 from .metrics.outcome import Outcome as Outcome
@@ -34,8 +34,8 @@ from .protocols.base import Fit as Fit
 from .reading.frames import from_frame as from_frame
 from .reading.reader import read_table as read_table
 from .report.page.writing import write_report as write_report
-from .report.paper import plot as plot
 from .report.paper import table as table
+from .report.paper_figure import plot as plot
 from .scoring.predictions import score as score
 from .standard.board import rank as rank
 

@@ -23,6 +23,7 @@ __all__ = [
     "is_binary",
     "labels",
     "numbers",
+    "require_some_weight",
     "row",
     "two_classes",
     "weights",
@@ -140,6 +141,17 @@ def weights(sample_weight: Any, X: Any) -> Array:
     if wrong.any():
         raise _bad_weight(given[wrong].tolist()[0])
     return numbers
+
+
+def require_some_weight(sample_weight: Array) -> None:
+    """Refuse to learn from no rows, or from rows whose weights are all zero.
+
+    sample_weight: the checked weights, as `weights` returns them.
+
+    >>> require_some_weight(weights(None, [[0.1], [0.2]]))
+    """
+    if not sample_weight.any():
+        raise InputError("there are no rows to learn from, or all their weights are zero")
 
 
 def two_classes(values: Any, X: Any, name: str = "y") -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ import pandas as pd
 import fairbench
 from fairbench.api import plan
 from fairbench.execution.tasks import make_dataset
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.scoring.chance import chance_gap
 from fairbench.standard.editions import editions, tracks
 from fairbench.standard.runs import STORED, as_counts, as_runs, margins, require_frozen

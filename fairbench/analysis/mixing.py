@@ -9,7 +9,7 @@ import pandas as pd
 from fairbench.analysis.constant_answers import performance_of
 from fairbench.analysis.runs import Design, Runs, distinct, t_test
 from fairbench.counts import Array
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.results.folder import Results
 from fairbench.scoring import jackknife
 from fairbench.scoring.rates import ALPHA

@@ -9,7 +9,7 @@ import pandas as pd
 from fairbench.analysis.runs import Design, share_of_spread, surest_gap
 from fairbench.core.notes.figures import NoInterval
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.scoring import jackknife
 from fairbench.scoring.chance import chance_gap
 from fairbench.scoring.hidden_groups import small_groups, worst_of_rest

@@ -12,7 +12,8 @@ import pandas as pd
 
 from fairbench.analysis.baselines import plain_learners
 from fairbench.analysis.constant_answers import NEEDED_METRICS, performance_of, usual_gap_of
-from fairbench.analysis.frontiers import Estimate, Frontier, Measurements, measurements
+from fairbench.analysis.frontiers import Estimate, Frontier
+from fairbench.analysis.measurements import Measurements, measurements
 from fairbench.analysis.mixing import can_be_mixed
 from fairbench.analysis.multiple_tests import holm, too_few_runs, verdicts
 from fairbench.analysis.narrowing import Names, chosen

@@ -12,6 +12,7 @@ from fairbench.analysis.leaderboard import on_shared_runs
 from fairbench.analysis.mixing import MixingTest, can_be_mixed, mixed_accuracy
 from fairbench.analysis.narrowing import Names, chosen
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def tradeoffs(results: Results, metric: Names = None) -> Iterator[Tradeoff]:
     asked = chosen("gap metric", metric, gaps) if metric else mixable
     results = on_shared_runs(results)
     board, constants = results.leaderboard.dropna(subset="mean"), ConstantAnswer(results)
-    for (dataset, protocol, attribute), rows in board.groupby(["dataset", "protocol", "attribute"], sort=False):
+    for (dataset, protocol, attribute), rows in board.groupby(CONTEST, sort=False):
         performance = performance_of(results, dataset)
         accuracy = rows[rows.metric == performance].set_index("method")
         methods = describe_methods(results, dataset, protocol)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairbench.analysis.runs import Design
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.metrics.outcome import HOME_TEST_SIZE
 
 

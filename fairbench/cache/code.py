@@ -10,8 +10,8 @@ from fairbench.core.notes.base import Note
 from fairbench.results.identity import Provenance, digest
 
 _SHAPES_OUTCOMES = (
-    *("adapters", "data", "kit", "methods", "protocols", "calls.py", "metrics/outcome.py", "validation.py"),
-    *("counts.py", "metrics/declaring.py", "standard/fair_play", "standard/protocols.py"),
+    *("adapters", "data", "kit", "methods", "protocols", "calls", "metrics/outcome.py", "validation.py"),
+    *("counts.py", "metrics/declaring.py", "metrics/declaration.py", "standard/fair_play", "standard/protocols.py"),
 )
 
 

@@ -19,8 +19,8 @@ from fairbench.core.privacy import cache_folder
 from fairbench.core.stamps import stamp
 from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Reference, Spec, contents, definition
-from fairbench.results.format import write_atomically
 from fairbench.results.identity import digest
+from fairbench.results.storing import write_atomically
 from fairbench.suite.plan import Plan
 
 FOLDER, MOST_BYTES = ".loaded", 2_000_000_000

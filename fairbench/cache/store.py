@@ -23,10 +23,10 @@ from fairbench.cache import places
 from fairbench.cache.code import Code, source_digest
 from fairbench.core.privacy import private_digest
 from fairbench.isolation.reads import variable_digest
-from fairbench.results.format import write_atomically
 from fairbench.results.identity import digest
 from fairbench.results.layout import OUTCOME_FILE, OUTCOMES
 from fairbench.results.report_files import listed_files
+from fairbench.results.storing import write_atomically
 
 CODE_FOLDER, SUPERSEDED = ".fairbench-code", ".fairbench-superseded.json"
 _RECORD_NAME = re.compile("[0-9a-f]{16}")

@@ -15,6 +15,8 @@ from fairbench.core.status import TargetKind
 from fairbench.counts import LABEL, MAX_GROUPS, ROWS_TO_JUDGE, ROWS_TO_SINGLE_OUT, Array, Others
 from fairbench.data import values
 from fairbench.data.blocks import ColumnBlocks, RowBlocks, only_rows
+from fairbench.data.groups import as_groups, intersection, privileged_groups, with_intersections
+from fairbench.data.labels import as_labels, swaps_labels
 from fairbench.data.targets import target_class
 
 MAX_VALUES_IN_MEMORY = 250_000_000
@@ -82,17 +84,15 @@ class Dataset:
         self.X: pd.DataFrame = None if frame is None else _tidy(frame)
         self.columns: list[str] = list((X if frame is None else frame).columns)
         self.target, (self.y,) = target_class(target_kind).read({target: row["y"]}, favorable)
-        self.swaps_labels = target_kind == "binary" and values.swaps_labels(row["y"], self.y)
+        self.swaps_labels = target_kind == "binary" and swaps_labels(row["y"], self.y)
         """Whether the data writes its favourable label as 0, or an unfavourable one as 1."""
-        named = {
-            name: values.as_groups(row[f"sensitive {name!r}"], f"the sensitive column {name!r}") for name in groups
-        }
+        named = {name: as_groups(row[f"sensitive {name!r}"], f"the sensitive column {name!r}") for name in groups}
         self.sensitive = pd.DataFrame(named)
-        self.privileged = values.privileged_groups(named, privileged)
+        self.privileged = privileged_groups(named, privileged)
         self.weights = None if weights is None else values.as_numbers(row["weights"], "weights", lowest=0)
         self.units = None if units is None else values.as_units(row["units"], "units")
-        self.test_rows = None if test_rows is None else values.as_labels({"test_rows": row["test_rows"]})[0] == 1
-        self.domain = None if domain is None else values.as_groups(row["domain"], "the domain")
+        self.test_rows = None if test_rows is None else as_labels({"test_rows": row["test_rows"]})[0] == 1
+        self.domain = None if domain is None else as_groups(row["domain"], "the domain")
         self.grouped_by: tuple[str, ...] = ()
         """The attributes that `by_groups` was given."""
         self.others: Others = "each"
@@ -130,9 +130,9 @@ class Dataset:
     def attributes(self) -> dict[str, pd.Categorical]:
         """Everything that is scored: the sensitive attributes and their intersections."""
         sensitive = {name: self.sensitive[name].array for name in self.sensitive}
-        found = values.with_intersections(sensitive)
+        found = with_intersections(sensitive)
         if len(self.grouped_by) > 1:
-            asked_for = values.intersection([sensitive[name] for name in self.grouped_by])
+            asked_for = intersection([sensitive[name] for name in self.grouped_by])
             return {" & ".join(self.grouped_by): asked_for} | found
         return found
 
@@ -175,9 +175,7 @@ class Dataset:
             if name not in self.sensitive and name not in self.columns:
                 raise InputError("groups: " + unknown("attribute or column", name, [*self.sensitive, *self.columns]))
         named = {
-            name: self.sensitive[name]
-            if name in self.sensitive
-            else values.as_groups(self.take([name])[name], repr(name))
+            name: self.sensitive[name] if name in self.sensitive else as_groups(self.take([name])[name], repr(name))
             for name in names
         }
         other = self.replacing(sensitive=pd.DataFrame(named | dict(self.sensitive.items()) | named), grouped_by=names)
@@ -215,6 +213,11 @@ class Dataset:
         if isinstance(self.blocks, RowBlocks):
             return pd.concat((block[names] for block in self.blocks.read()), ignore_index=True)
         return self.blocks.read(names) if names else pd.DataFrame(index=pd.RangeIndex(len(self)))
+
+    @property
+    def grouping_columns(self) -> tuple[str, ...]:
+        """The sensitive columns that make the groups which methods get: the first, unless a suite chose others."""
+        return self.grouped_by or tuple(self.sensitive.columns[:1])
 
     def guarded(self) -> Self:
         """Return a copy that a plugin can modify without changing this dataset."""

@@ -14,6 +14,8 @@ from fairbench.core.errors import InputError, listing, unknown
 from fairbench.core.status import TargetKind
 from fairbench.counts import LABEL, MAX_CLASSES, Array
 from fairbench.data import values
+from fairbench.data.groups import is_written_as_missing
+from fairbench.data.labels import as_labels, is_fraction
 
 LARGEST_NUMBER = 1e100  # so that sums of squares cannot overflow
 
@@ -93,7 +95,7 @@ class BinaryTarget(Target):
 
     @classmethod
     def read(cls, columns: Mapping[str, pd.Series], favorable: object) -> tuple[Self, list[Array]]:
-        return cls(), values.as_labels(columns, favorable)
+        return cls(), as_labels(columns, favorable)
 
     @property
     def n_classes(self) -> int:
@@ -123,9 +125,9 @@ class ClassesTarget(Target):
         levels = {name: values.levels_of(column, name) for name, column in columns.items()}
         names: dict[str, str] = {}
         for name, (_, distinct) in levels.items():
-            if fraction := next(filter(values.is_fraction, distinct), None):
+            if fraction := next(filter(is_fraction, distinct), None):
                 raise InputError(f'{name} holds numbers such as {fraction}, not classes; set target_kind = "number"')
-            if missing := next(filter(values.is_written_as_missing, map(values.spelling, distinct)), None):
+            if missing := next(filter(is_written_as_missing, map(values.spelling, distinct)), None):
                 raise InputError(f"{name} is missing in some rows, where it is {missing!r}; fill or remove those rows")
             names = {values.normalize_label(value): values.spelling(value) for value in reversed(distinct)} | names
         if len(names) > MAX_CLASSES:

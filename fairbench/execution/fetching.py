@@ -4,7 +4,8 @@ import logging
 
 from fairbench.core.errors import message_of
 from fairbench.execution.tasks import make_dataset
-from fairbench.suite.plan import Cell, Plan
+from fairbench.suite.cell import Cell
+from fairbench.suite.plan import Plan
 
 log = logging.getLogger("fairbench")
 

@@ -10,9 +10,10 @@ from fairbench.core.notes.base import Note
 from fairbench.core.notes.cells import EmptySelection, TrainsOnLaterRows
 from fairbench.core.notes.storage import as_text
 from fairbench.metrics.outcome import Outcome
-from fairbench.results.format import Findings, to_json
+from fairbench.results.format import Findings
 from fairbench.results.identity import answers_digest, array_digest
 from fairbench.results.outcomes import Origin
+from fairbench.results.storing import to_json
 from fairbench.scoring import jackknife
 from fairbench.scoring.cell import is_constant
 

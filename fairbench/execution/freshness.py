@@ -10,9 +10,10 @@ from fairbench.cache.store import Store
 from fairbench.execution.state import RunState
 from fairbench.methods.outside import Private
 from fairbench.methods.specs import contents, definition
-from fairbench.results.format import SCHEMAS, to_json, write_atomically
+from fairbench.results.format import SCHEMAS
 from fairbench.results.identity import digest
 from fairbench.results.layout import RECORD
+from fairbench.results.storing import to_json, write_atomically
 
 FILE = ".fairbench-seal"
 

@@ -23,7 +23,8 @@ from fairbench.protocols.feature_stream import FeatureStream
 from fairbench.protocols.prequential import Prequential
 from fairbench.results.folder import Results
 from fairbench.results.identity import answers_digest, same_definition
-from fairbench.suite.plan import Cell, make_plan
+from fairbench.suite.cell import Cell
+from fairbench.suite.plan import make_plan
 from fairbench.suite.source import Source, modules_beside
 
 

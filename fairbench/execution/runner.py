@@ -27,14 +27,15 @@ from fairbench.execution.earlier_results import Earlier
 from fairbench.execution.freshness import mark_tables_current, tables_are_current
 from fairbench.execution.state import CellState, RunState
 from fairbench.execution.steps import FrozenDataset, off_the_clock, run_job, send_dataset, with_shareable_message
+from fairbench.execution.tables import results_of
 from fairbench.isolation.pool import Pool
 from fairbench.isolation.reply import Reply
 from fairbench.isolation.sandbox import Limits, never
 from fairbench.methods.outside import Location
 from fairbench.methods.specs import Spec, contents, modules_of
 from fairbench.results.folder import Results
-from fairbench.results.format import write_atomically
 from fairbench.results.reading import read_folder
+from fairbench.results.storing import write_atomically
 from fairbench.results.writing import claimed, save
 from fairbench.suite.plan import Plan
 
@@ -102,7 +103,7 @@ class Run:
             return results
 
     def _save(self) -> Results:
-        tables = self.earlier.with_kept_cells(self.state.results(self.folder))
+        tables = self.earlier.with_kept_cells(results_of(self.state, self.folder))
         results = with_leaderboard(tables)
         self.earlier.say_what_left(results)
         superseded = self.store.superseded - set(results.cells.outcome.dropna())

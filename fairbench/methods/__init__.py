@@ -11,6 +11,7 @@
 `row_learner`   encoding each row on its way to a stream learner
 `sharing`       one fit for all the cells that would repeat it
 `handover`      keeping a wrapper's input, so that the learners inside it can recover the original values
+`wrapper_input` tracing the rows that a wrapper passes on back to that input
 `wrapper_row`   the same for one row of a stream
 `group_coding`  the groups as each part takes them: all of them, or privileged-or-not
 `selection`     running a selector, and preparing the features that the learner then gets

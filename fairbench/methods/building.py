@@ -55,7 +55,7 @@ class Context:
     @classmethod
     def of(cls, dataset: Dataset, seed: int, streaming: bool = False) -> "Context":
         columns = {"dataset_columns": tuple(dataset.columns), "nominal_attributes": list(dataset.categorical)}
-        columns["sensitive_columns"] = dataset.grouped_by or tuple(dataset.sensitive.columns[:1])
+        columns["sensitive_columns"] = dataset.grouping_columns
         hints = deepcopy(dataset.hints) | columns | {"group_names": dataset.group_names}
         hints |= {"target_kind": dataset.target_kind, "class_names": dataset.target.classes}
         rows_are_linked = not streaming and (dataset.ordered or dataset.units is not None)

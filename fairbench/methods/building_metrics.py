@@ -8,7 +8,7 @@ from typing import Any, cast
 from fairbench.core.parameters import named_parameters, takes_any_keyword
 from fairbench.methods.building import plain_arguments, target_of
 from fairbench.methods.specs import Spec
-from fairbench.metrics.declaring import Metric
+from fairbench.metrics.declaration import Metric
 
 
 def build_metric(spec: Spec) -> Metric:

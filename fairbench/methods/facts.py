@@ -30,7 +30,7 @@ def method_facts(selection: Selection, model: FittedMethod | None, dataset: Data
             f"{wrapper.name} reads only scores, so the cut-offs that a part inside it has chosen would be lost; "
             "put that part outermost"
         )
-    sensitive = [name for name in dataset.grouped_by or dataset.sensitive.columns[:1] if name in selection.selected]
+    sensitive = [name for name in dataset.grouping_columns if name in selection.selected]
     ignored = {str(name) for layer in _layers(model) for name in getattr(layer, "ignored_columns_", ())}
     # A learner leaves a sensitive column out by its name. A feature that the selector built from that column may have
     # another name, and so may still be read.

@@ -13,7 +13,8 @@ from fairbench.core.errors import Unsupported
 from fairbench.data.encoding import Encoder
 from fairbench.data.forms import Form, FormName, form_named
 from fairbench.data.running_encoding import RunningEncoder
-from fairbench.methods.handover import Handover, WrapperInput, as_frame
+from fairbench.methods.handover import Handover
+from fairbench.methods.wrapper_input import WrapperInput, as_frame
 from fairbench.methods.wrapper_row import ADVICE, RowMemory, WrapperRow
 
 RESIDUE = 1e-10

@@ -10,6 +10,7 @@ import numpy as np
 
 from fairbench import calls, validation
 from fairbench.adapters.description import GROUPS, ORDER, UNITS, WEIGHTS, describe
+from fairbench.calls.checking import NO_GROUPS
 from fairbench.core.errors import Unsupported
 from fairbench.core.status import TargetKind
 from fairbench.counts import Array
@@ -18,9 +19,10 @@ from fairbench.data.splits import RowLinks
 from fairbench.data.targets import BINARY, Target
 from fairbench.methods import sharing
 from fairbench.methods.group_coding import GroupCoding
-from fairbench.methods.handover import Handover, WrapperInput
+from fairbench.methods.handover import Handover
 from fairbench.methods.inputs import BatchInput, RowInput
 from fairbench.methods.row_learner import RowsEncoded, each_row, probabilities
+from fairbench.methods.wrapper_input import WrapperInput
 
 ROWS_OF_A_SAMPLE = 500
 _OTHER_METHODS_ON_FRAMES = ("decision_function", "predict_log_proba", "transform", "apply")
@@ -346,7 +348,7 @@ class EncodedLearner:
         outer = self._outer.given
         are_lost = given.groups is None and isinstance(outer, WrapperInput) and outer.groups is not None
         if are_lost and depends_on_groups and part.takes(GROUPS, method):
-            raise Unsupported(f"{part.name} {calls.NO_GROUPS}")
+            raise Unsupported(f"{part.name} {NO_GROUPS}")
         return replace(given, groups=self.coded(given.groups)) if self._coding else given
 
     @property

@@ -33,7 +33,7 @@ class NewRows:
     @classmethod
     def of(cls, dataset: Dataset, is_blind: bool) -> Self:
         categorical = dataset.categorical if dataset.blocks is None else ()
-        columns = dataset.grouped_by or tuple(dataset.sensitive.columns[:1])
+        columns = dataset.grouping_columns
         first_rows = dataset.sensitive[list(columns)].drop_duplicates()
         codes = {_key(row): int(dataset.group_codes[at]) for at, *row in first_rows.itertuples(name=None)}
         levels = {name: dataset.X[name].cat.categories for name in categorical}

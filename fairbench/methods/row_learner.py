@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from fairbench import calls
-from fairbench.methods.handover import Handover, WrapperInput
+from fairbench.methods.handover import Handover
 from fairbench.methods.inputs import RowInput
+from fairbench.methods.wrapper_input import WrapperInput
 
 
 class RowsEncoded:

@@ -16,11 +16,12 @@ from fairbench.data.splits import RowLinks
 from fairbench.data.values import own_copy
 from fairbench.methods.building import Context, build
 from fairbench.methods.cost import Clock
-from fairbench.methods.handover import Handover, WrapperInput, as_frame, same_values
+from fairbench.methods.handover import Handover
 from fairbench.methods.inputs import BatchInput
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Spec
 from fairbench.methods.targets import require_target
+from fairbench.methods.wrapper_input import WrapperInput, as_frame, same_values
 
 VALUES_IN_A_BLOCK = 2_000_000
 

@@ -18,7 +18,7 @@ from fairbench.methods.cost import Cost
 from fairbench.methods.fitting import Fitted, fit_untuned
 from fairbench.methods.sample import Sample
 from fairbench.methods.specs import Method, Range, Tune, definition
-from fairbench.metrics.declaring import Declaration, Metric, evaluate
+from fairbench.metrics.declaration import Declaration, Metric, evaluate
 from fairbench.metrics.facts import Trial
 
 ROUNDING, DRAWS_FOR_A_TRIAL = 1e-12, 50

@@ -74,7 +74,7 @@ class Noisy(Protocol):
 
 def with_groups_of(dataset: Dataset, donors: Array) -> Dataset:
     """Return the dataset with each row's group replaced by that of the row that `donors` gives for it."""
-    names = list(dataset.grouped_by or dataset.sensitive.columns[:1])
+    names = list(dataset.grouping_columns)
     changes: dict[str, Any] = {"sensitive": dataset.sensitive.assign(**_taken(dataset.sensitive[names], donors))}
     columns, blocks = _taken(dataset.take([name for name in names if name in dataset.columns]), donors), dataset.blocks
     if isinstance(blocks, RowBlocks):

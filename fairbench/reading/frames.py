@@ -13,6 +13,15 @@ from fairbench.core.status import TargetKind
 from fairbench.counts import LABEL, Array
 from fairbench.data import values
 from fairbench.data.dataset import Dataset
+from fairbench.data.groups import (
+    MISSING_GROUP,
+    MissingGroup,
+    as_groups,
+    is_written_as_missing,
+    rows_with_groups,
+    with_missing_named,
+)
+from fairbench.data.labels import as_labels, swaps_labels
 from fairbench.data.targets import Target, target_class
 from fairbench.reading.columns import typed
 from fairbench.reading.features import honest_features
@@ -44,7 +53,7 @@ def from_frame(
     weight: str | None = None,
     admissible: str | Sequence[str] | None = None,
     domain: str | None = None,
-    missing_group: values.MissingGroup | None = None,
+    missing_group: MissingGroup | None = None,
     target_kind: TargetKind = "binary",
 ) -> Dataset:
     """Make a dataset from one table.
@@ -99,7 +108,7 @@ def from_frame(
     table = typed(RawTable(columns, values.data_rows(len(frame))), as_text, Notation())
     if weight is not None:
         table = table[values.rows_with_weight(table[weight], f"the weight {weight!r}")]
-    has_group, dropped = values.rows_with_groups({name: table[name] for name in attributes}, missing_group)
+    has_group, dropped = rows_with_groups({name: table[name] for name in attributes}, missing_group)
     if dropped:
         table = table[has_group]
     for role in ("time", "unit"):
@@ -140,7 +149,7 @@ def from_frame(
         facts={"dropped": {"no group": dropped}} if dropped else None,
         target_kind=target_kind,
     )
-    dataset.swaps_labels = target_kind == "binary" and target not in cutoffs and values.swaps_labels(table[target], y)
+    dataset.swaps_labels = target_kind == "binary" and target not in cutoffs and swaps_labels(table[target], y)
     return dataset
 
 
@@ -179,7 +188,7 @@ def _check_names(frame: pd.DataFrame, named: Mapping[str, list[str]], cutoffs: M
 def _require_filled(column: pd.Series, role: str) -> None:
     absent = column.isna()
     if isinstance(column.dtype, pd.CategoricalDtype):
-        absent |= column.isin([level for level in column.cat.categories if values.is_written_as_missing(level)])
+        absent |= column.isin([level for level in column.cat.categories if is_written_as_missing(level)])
     if absent.any():
         raise InputError(
             f"the {role} column {column.name!r} is missing in {absent.sum():,} of {len(column):,} rows, "
@@ -206,7 +215,7 @@ def _labels(column: pd.Series, favorable: object, cutoff: float | Sequence[float
     if cutoff is None:
         if isinstance(favorable, list | tuple):  # or NA would count among the unfavourable values
             _require_filled(column, "target")
-        return values.as_labels({f"the target {column.name!r}": column}, favorable)[0]
+        return as_labels({f"the target {column.name!r}": column}, favorable)[0]
     if np.size(cutoff) != 1 or values.normalize_label(favorable) not in ("low", "high"):
         raise InputError(
             f'the target {column.name!r} takes one cut-off, and favorable = "high" or "low"; '
@@ -223,12 +232,12 @@ def _cut_groups(column: pd.Series, cutoffs: float | Sequence[float], missing_gro
     groups = _cut(column[~absent], cutoffs)
     codes = np.full(len(column), len(groups.categories))
     codes[~absent] = groups.codes
-    return pd.Categorical.from_codes(codes, [*groups.categories, values.MISSING_GROUP])
+    return pd.Categorical.from_codes(codes, [*groups.categories, MISSING_GROUP])
 
 
 def _groups(column: pd.Series, missing_group: str | None) -> pd.Categorical:
-    column = values.with_missing_named(column) if missing_group == "keep" else column
-    groups = values.as_groups(column, f"the sensitive column {column.name!r}")
+    column = with_missing_named(column) if missing_group == "keep" else column
+    groups = as_groups(column, f"the sensitive column {column.name!r}")
     if column.dtype.kind in "iuf" and len(groups.categories) > _MANY_GROUPS:
         raise InputError(
             f"each of the {len(groups.categories)} numbers in {column.name!r} would be a group; "
@@ -262,7 +271,7 @@ def _privileged(privileged: object, groups: Mapping[str, pd.Categorical], cutoff
         end = {"low": 0, "high": -1}.get(values.normalize_label(value))
         if name not in cutoffs or name not in groups or end is None:
             return value
-        return groups[name].categories.drop(values.MISSING_GROUP, errors="ignore")[end]
+        return groups[name].categories.drop(MISSING_GROUP, errors="ignore")[end]
 
     if privileged is None:
         return None

@@ -10,7 +10,7 @@ import pandas as pd
 from fairbench.core.errors import InputError, unknown
 from fairbench.core.status import FAILURES, Status
 from fairbench.data.targets import Target, target_class
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.metrics.outcome import Outcome
 from fairbench.results.format import as_frame
 from fairbench.results.layout import newest

@@ -1,19 +1,14 @@
-"""Results format 3: its version, its tables' columns, and how a file is written."""
+"""Results format 3: its version and its tables' columns."""
 
-import json
-import math
-import os
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairbench.core.errors import InputError, storable
+from fairbench.core.errors import InputError
 from fairbench.core.notes.base import Note, in_words
 from fairbench.core.notes.cells import Caveat, NotRun
 from fairbench.core.notes.storage import as_text
@@ -124,7 +119,7 @@ _COLUMNS = {
     "effective_rows:float privileged:bool singled_out:bool mean_label:float mean_prediction:float "
     "sd_prediction:float mean_squared_error:float sd_squared_error:float",
     "curves": f"{_CELL} attribute metric step:int scope value:float",
-    "counts": f"{_CELL} attribute group half:int label:int prediction:int rows:int weight:float",
+    "counts": f"{_CELL} attribute group label:int prediction:int rows:int weight:float",
 }
 SCHEMAS = {
     table: pa.schema(
@@ -138,38 +133,6 @@ SCHEMAS = {
 def require_known_version(version: int, path: Path) -> None:
     if version > FORMAT:
         raise InputError(f"{path} is in results format {version}, and this fairbench reads up to {FORMAT}; upgrade it")
-
-
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Write a file so that it appears whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.fairbench-partial")
-    try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        partial.replace(path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
-        raise
-
-
-def to_json(value: Any, indent: int | None = None) -> str:
-    """Encode `value` as strict JSON, whatever a plugin has put in it."""
-    return json.dumps(_plain(value), indent=indent, ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    if type(value) is str:  # the commonest by far
-        return storable(value)
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, int):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {storable(str(key)): _plain(item) for key, item in value.items()}
-    return storable(str(value))
 
 
 def as_frame(name: str, rows: pd.DataFrame | list[dict[str, Any]]) -> pd.DataFrame:

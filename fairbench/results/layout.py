@@ -37,3 +37,9 @@ def is_results_file(name: str) -> bool:
 def newest(folder: Path, name: str) -> Path:
     """Find the current copy of a file. If `writing.save` was interrupted, it may still be in the pending folder."""
     return folder / PENDING / name if (folder / PENDING / name).exists() else folder / name
+
+
+CELL_NAMES = ["dataset", "protocol", "method", "seed", "fold"]
+"""The columns that tell one cell from another."""
+CONTEST = ["dataset", "protocol", "attribute"]
+"""The columns that tell which figures can be compared, and so belong in one table."""

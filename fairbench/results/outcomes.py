@@ -19,10 +19,11 @@ from fairbench.counts import Array
 from fairbench.data.targets import target_class
 from fairbench.metrics.facts import MethodFacts, ProtocolFacts, Trial
 from fairbench.metrics.outcome import Checkpoint, Outcome
-from fairbench.results.format import FORMAT, VERSION_KEY, require_known_version, to_json
+from fairbench.results.format import FORMAT, VERSION_KEY, require_known_version
 from fairbench.results.identity import Provenance
 from fairbench.results.limits import check_size
 from fairbench.results.migration.outcome_facts import upgraded_facts
+from fairbench.results.storing import to_json
 
 _ARRAYS = {
     "row": "rows",

@@ -14,9 +14,8 @@ from fairbench.core.registry import DISTRIBUTION
 from fairbench.core.status import Status
 from fairbench.results.folder import Results
 from fairbench.results.identity import Provenance, cell_name, changed_defaults
-from fairbench.results.layout import CELL_TABLES
+from fairbench.results.layout import CELL_NAMES, CELL_TABLES
 
-_NAMES = ["dataset", "protocol", "method", "seed", "fold"]
 _COUNTS = ["attribute", "group", "tp", "fp", "tn", "fn", "mean_prediction", "mean_squared_error"]
 _CLASS_COUNTS = ["attribute", "group", "label", "prediction", "weight"]
 ROUNDING = 1e-6
@@ -149,7 +148,7 @@ def _method_renamed(results: Results, label: str, name: str) -> Results:
     cells.loc[own, "sweep"] += suffix
     cells.loc[own & (cells.learner == label), "learner"] = name
     renamed = cells[own].assign(method=name)
-    ids = dict(zip(renamed.cell, map(cell_name, renamed[_NAMES].to_dict("records")), strict=True))
+    ids = dict(zip(renamed.cell, map(cell_name, renamed[CELL_NAMES].to_dict("records")), strict=True))
     tables = {table: getattr(results, table) for table in CELL_TABLES} | {"cells": cells}
     tables = {table: _replaced(rows, method={label: name}, cell=ids) for table, rows in tables.items()}
     return replace(

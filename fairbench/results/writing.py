@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from fairbench.core.errors import InputError
 from fairbench.results.checking import check_files
 from fairbench.results.folder import Results
-from fairbench.results.format import FORMAT, SCHEMAS, VERSION_KEY, require_known_version, to_json
+from fairbench.results.format import FORMAT, SCHEMAS, VERSION_KEY, require_known_version
 from fairbench.results.layout import (
     DRAFT,
     LOCAL_SUITES,
@@ -35,6 +35,7 @@ from fairbench.results.layout import (
 )
 from fairbench.results.reading import stored_record
 from fairbench.results.report_files import listed_files, remove_report
+from fairbench.results.storing import to_json
 
 log = logging.getLogger("fairbench")
 

@@ -10,11 +10,11 @@ import numpy as np
 from fairbench.core.notes.base import Note
 from fairbench.core.notes.cells import Quotation, note_of
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Declaration, Metric, evaluate, widest_gap
+from fairbench.metrics.declaration import Declaration, Metric, evaluate, widest_gap
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring import jackknife
+from fairbench.scoring.count_rows import CountRows, count_rows
 from fairbench.scoring.curves import Curve, FeatureCurves, RowCurves
-from fairbench.scoring.halves import CountRows, counts_by_half
 from fairbench.scoring.intervals import Interval, TestSet, always_has_blocks, interval_of
 from fairbench.scoring.rates import ALPHA
 
@@ -52,7 +52,7 @@ def score_outcome(
     for view in outcome.by_attribute():
         test_set, home = TestSet(view), view.home and TestSet(replace(view.home, attribute=view.attribute))
         scored.groups += _group_rows(test_set)
-        scored.counts.append(counts_by_half(view))
+        scored.counts.append(count_rows(view, _unweighted(view)))
         along = RowCurves(view) if view.window else FeatureCurves(view)
         for name, metric in metrics.items():
             try:
@@ -117,10 +117,13 @@ def is_constant(outcome: Outcome) -> bool:
     return bool(settled.min() == settled.max())
 
 
+def _unweighted(outcome: Outcome) -> Counts:
+    return (outcome if outcome.given_weights is None else replace(outcome, given_weights=None)).counts
+
+
 def _group_rows(test_set: TestSet) -> Iterator[dict[str, Any]]:
     outcome = test_set.outcome
-    counts = outcome.counts
-    unweighted = counts if outcome.given_weights is None else replace(outcome, given_weights=None).counts
+    counts, unweighted = outcome.counts, _unweighted(outcome)
     figures = {"binary": _four_counts, "number": _means}.get(outcome.target.kind, lambda _: {})(outcome)
     effective = test_set.rows_by_group
     for at, group in enumerate(counts.groups):

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.scoring.rates import ALPHA
 
 DRAWS = 2000

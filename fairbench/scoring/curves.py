@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairbench.counts import Array
-from fairbench.metrics.declaring import evaluate, on_each_table
+from fairbench.metrics.declaration import evaluate, on_each_table
 from fairbench.metrics.outcome import Outcome
 
 MAX_CURVE_POINTS = 500

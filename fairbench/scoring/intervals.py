@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Declaration, on_each_table, widest_gap
+from fairbench.metrics.declaration import Declaration, on_each_table, widest_gap
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring import jackknife
 from fairbench.scoring.effective_rows import effective_rows

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Metric, evaluate
+from fairbench.metrics.declaration import Metric, evaluate
 from fairbench.metrics.outcome import ROWS_AT_ONCE, Outcome
 
 BLOCKS = 20

@@ -12,9 +12,17 @@ from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.core.status import TargetKind
 from fairbench.counts import Others
 from fairbench.data import values
+from fairbench.data.groups import (
+    MissingGroup,
+    as_groups,
+    privileged_groups,
+    rows_with_groups,
+    with_intersections,
+    with_missing_named,
+)
 from fairbench.data.targets import kinds_in_words, target_class
 from fairbench.methods.building_metrics import bind_metric
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring.cell import is_constant, score_outcome
 from fairbench.scoring.chance import chance_gap
@@ -44,7 +52,7 @@ def score(
     metrics: Sequence[str] | None = None,
     by_group: bool = False,
     units: Any = None,
-    missing_group: values.MissingGroup | None = None,
+    missing_group: MissingGroup | None = None,
     others: Others = "each",
     score_for: ScoreFor | None = None,
     target_kind: TargetKind = "binary",
@@ -120,20 +128,20 @@ def scorecard(
     if weights is not None:
         has_weight = values.rows_with_weight(row[weight], weight)
         row = {name: column[has_weight] for name, column in row.items()}
-    has_group, _ = values.rows_with_groups({name: row[text] for name, text in described.items()}, missing_group)
+    has_group, _ = rows_with_groups({name: row[text] for name, text in described.items()}, missing_group)
     row = {name: column[has_group] for name, column in row.items()}
     if missing_group == "keep":
-        row |= {text: values.with_missing_named(row[text]) for text in described.values()}
+        row |= {text: with_missing_named(row[text]) for text in described.values()}
     kind, (labels, predicted) = target_class(target_kind).read(
         {name: row[name] for name in (target, prediction)}, favorable
     )
-    groups = {name: values.as_groups(row[text], text) for name, text in described.items()}
+    groups = {name: as_groups(row[text], text) for name, text in described.items()}
     scores = None if y_score is None else values.as_numbers(row[score_name], score_name)
     outcome = Outcome(
         labels,
         predicted,
-        values.with_intersections(groups),
-        values.privileged_groups(groups, privileged),
+        with_intersections(groups),
+        privileged_groups(groups, privileged),
         y_score=None if scores is None else for_favorable(scores, labels, predicted, score_for, score_name),
         given_weights=None if weights is None else values.as_numbers(row[weight], weight, lowest=0),
         units=None if units is None else values.as_units(row[unit], unit),

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fairbench.counts import Array, Counts
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 
 ALPHA = 0.05
 TINY_GROUP = 9.5

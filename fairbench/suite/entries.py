@@ -15,10 +15,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fairbench.adapters.description import SEED_NAMES, describe
+from fairbench.adapters.description import describe
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, unknown
-from fairbench.core.parameters import check_arguments, learner_parameters, named_parameters
+from fairbench.core.parameters import learner_parameters, named_parameters
 from fairbench.core.privacy import is_secret_name
 from fairbench.core.registry import Registry, import_object
 from fairbench.data.dataset import Dataset
@@ -28,6 +28,7 @@ from fairbench.methods.outside import Live, Location, Private
 from fairbench.methods.specs import Reference, Spec, Tune, contents
 from fairbench.methods.targets import variant_modules
 from fairbench.suite.benchmark import PROTOCOLS
+from fairbench.suite.checking import check_spec
 from fairbench.suite.labels import grid_values, label_with
 from fairbench.suite.schema import Entry, Options, TuneTable, place, plain
 from fairbench.suite.source import Source
@@ -227,7 +228,7 @@ class EntryReader:
         if any(isinstance(item, Tune) for item in contents(spec)):
             raise InputError("tune cannot reach an entry inside a list or table")
         if not tunes:
-            self._check(spec, kind)
+            check_spec(spec, kind, self.targets)
             return spec
         if kind in ("dataset", "protocol", "metric"):
             raise InputError(f"tune applies to the parts of a method, not to a {kind}")
@@ -240,7 +241,7 @@ class EntryReader:
         with place("tune"):
             for name, values in tune.over.items():
                 for value in values_to_check(values):
-                    self._check(first.with_setting(name, value), kind)
+                    check_spec(first.with_setting(name, value), kind, self.targets)
         suffix = "" if entry.label or entry.tune is None else f"[tuned {', '.join(sorted(tune.over))}]"
         return replace(spec, tune=tune, label=spec.label + suffix, sweep=spec.sweep + suffix)
 
@@ -264,44 +265,9 @@ class EntryReader:
             }
             return Tune(over, metric, table.accuracy_tolerance, table.validation_size, table.trials, table.max_gap)
 
-    def _check(self, spec: Spec, kind: str | None) -> None:
-        target = self.targets[spec.use]
-        if target is None:
-            return
-        if kind == "mitigation" and "estimator" in spec.params:
-            raise InputError("a mitigation's estimator comes from `learners`; remove it here")
-        named = named_parameters(target) if callable(target) else None
-        if kind == "mitigation" and named and "estimator" not in named:
-            raise InputError(f"a mitigation gets its learner as `estimator`, and {spec.label} has no such parameter")
-        if kind == "metric" and named and "y_true" in named:
-            raise InputError(f"a metric is a function of one fairbench.Outcome; wrap {spec.label} in one")
-        if is_instance(target) or not callable(target):
-            for name in spec.params:
-                known = describe(target).parameters(deep=True) if is_instance(target) else {}
-                if name not in known:
-                    raise InputError(unknown("parameter", name, known))
-            return
-        if kind == "protocol" and any(isinstance(item, Private) for item in contents(spec.params)):
-            raise InputError("a protocol's settings are stored with the results, so they cannot be private values")
-        values = {key: _as_given(item) for key, item in spec.params.items()}
-        unbuilt = (Spec, Live, Reference, Location, Private)
-        literal = {k: v for k, v in values.items() if not any(isinstance(item, unbuilt) for item in contents(v))}
-        supplied = [*(values.keys() - literal.keys()), *(["estimator"] if kind == "mitigation" else [])]
-        takes_outcome = kind == "metric" and not inspect.isclass(target)
-        check_arguments(target, literal, supplied, positional=int(takes_outcome), offered=SEED_NAMES)
-        for key, inner in spec.params.items():
-            if isinstance(inner, Spec):
-                with place(key):
-                    self._check(inner, None)
-
 
 def is_path_parameter(name: str) -> bool:
     return name.rpartition("_")[2] in ("path", "file")
-
-
-def _as_given(value: Any) -> Any:
-    """Return what a part will get for a path or a private value."""
-    return value.found if isinstance(value, Location) else value.value if isinstance(value, Private) else value
 
 
 def _at_point(named: Spec, target: Any, entry: Entry, point: dict[str, Any], swept: list[str]) -> Spec:

@@ -8,7 +8,8 @@ from functools import cache
 from fairbench.core import defaults
 from fairbench.core.errors import InputError, listing
 from fairbench.data.targets import kinds_in_words
-from fairbench.suite.plan import Cell, Plan
+from fairbench.suite.cell import Cell
+from fairbench.suite.plan import Plan
 
 
 def with_fitting_metrics(plan: Plan, kinds: Mapping[str, str]) -> Plan:

@@ -11,53 +11,25 @@ from typing import Any, cast
 
 from fairbench.adapters.description import SEED_NAMES
 from fairbench.core import defaults
-from fairbench.core.errors import InputError, message_of, unknown
+from fairbench.core.errors import InputError, message_of
 from fairbench.core.parameters import named_parameters
 from fairbench.core.registry import Registry, contained
 from fairbench.isolation.reply import Reply
 from fairbench.methods.building_metrics import build_metric
-from fairbench.methods.specs import Method, Spec, definition, modules_of
-from fairbench.metrics.declaring import Declaration
+from fairbench.methods.specs import Method, Spec, modules_of
+from fairbench.metrics.declaration import Declaration
 from fairbench.protocols.base import Protocol
 from fairbench.standard.editions import Track, find_track
 from fairbench.suite.benchmark import PROTOCOLS, blocks_of, require_entries
+from fairbench.suite.cell import Cell
+from fairbench.suite.cell_labels import with_groups_apart, with_short_protocol_labels, without_repeats
 from fairbench.suite.entries import EntryReader, TrialImport, count_points
-from fairbench.suite.labels import label_with
-from fairbench.suite.schema import Cross, Published, PublishedRow, Suite, place
+from fairbench.suite.published import published_figures
+from fairbench.suite.schema import Cross, Suite, place
 from fairbench.suite.source import Source
 from fairbench.suite.tuning import joined
 
 MAX_CELLS = 100_000
-
-
-@dataclass(frozen=True, slots=True)
-class Cell:
-    """One dataset, protocol, method, seed and fold, with the metrics to score it by."""
-
-    dataset: Spec
-    protocol_label: str
-    protocol: Protocol
-    method: Method
-    seed: int
-    fold: int
-    metrics: tuple[Spec, ...]
-    data_seed: int | None
-    """The seed, if the dataset is drawn anew for each."""
-    protocol_is_labelled: bool
-    track: Track | None = None
-    """The track of the standard benchmark that it belongs to, if the suite has the key `benchmark`."""
-    has_usual_metrics: bool = False
-    """Whether the suite names no metrics. `metrics` then holds the defaults for a binary target, until the dataset has
-    been loaded and its kind of target is known."""
-
-    def __str__(self) -> str:
-        return ", ".join(f"{key} {value}" for key, value in self.names.items())
-
-    @property
-    def names(self) -> dict[str, Any]:
-        """The columns that identify this cell in the results."""
-        labels = {"dataset": self.dataset.label, "protocol": self.protocol_label, "method": self.method.label}
-        return labels | {"seed": self.seed, "fold": self.fold}
 
 
 @dataclass(frozen=True)
@@ -119,12 +91,14 @@ def _make_plan(source: Source, seeds: int | list[int] | None, trial_import: Tria
                 stated = shared | block | ({} if seeds is None else {"seeds": seeds})
                 for whole in blocks_of(track, stated) if track else [stated]:
                     cells += _expand(Cross.read(whole), reader, MAX_CELLS - len(cells), track)
-        cells = _without_repeats(_with_short_protocol_labels(_with_groups_apart(cells)))
+        cells = without_repeats(with_short_protocol_labels(with_groups_apart(cells)))
         if track:
             require_entries(track, (cell.method for cell in cells))
         parts = {part.label: part for cell in cells for part in cell.metrics}
         metrics = {label: (part, _declaration(part, reader)) for label, part in parts.items()}
-        published = [row for number, block in enumerate(suite.published, 1) for row in _published(block, number, cells)]
+        published = [
+            row for number, block in enumerate(suite.published, 1) for row in published_figures(block, number, cells)
+        ]
     name = suite.name or Path(source.file_name).stem
     description = source.stand_ins.redactor.shareable(suite.description)
 
@@ -232,99 +206,3 @@ def _declaration(metric: Spec, reader: EntryReader) -> Declaration:
 def _require_room(cells: int, room: int) -> None:
     if cells > room:
         raise InputError(f"this makes at least {cells + MAX_CELLS - room:,} cells; the limit is {MAX_CELLS:,}")
-
-
-def _with_groups_apart(cells: list[Cell]) -> list[Cell]:
-    """Add its `groups` to an unlabelled dataset's label, where the suite has it under several groupings."""
-    datasets = {id(cell.dataset): cell.dataset for cell in cells}
-    ways = Counter(label for label, _ in {(spec.label, spec.groups) for spec in datasets.values()})
-    renamed = {
-        identity: replace(spec, label=f"{spec.label} by {' & '.join(spec.groups)}")
-        for identity, spec in datasets.items()
-        if spec.groups and not spec.is_labelled and ways[spec.label] > 1
-    }
-    return [replace(cell, dataset=renamed.get(id(cell.dataset), cell.dataset)) for cell in cells] if renamed else cells
-
-
-def _with_short_protocol_labels(cells: list[Cell]) -> list[Cell]:
-    """Shorten each unlabelled protocol's label to the settings that differ from others of its kind on that dataset.
-
-    Those that change what a result means, such as noise, are always shown.
-    """
-    unlabelled: dict[tuple[str, str], dict[int, Protocol]] = {}
-    for cell in cells:
-        if not cell.protocol_is_labelled:
-            unlabelled.setdefault((cell.dataset.label, cell.protocol.name), {})[id(cell.protocol)] = cell.protocol
-    labels = {}
-    for (dataset, name), protocols in unlabelled.items():
-        usual = PROTOCOLS[name].usual_settings()
-        varied = [key for key in usual if len({repr(vars(protocol)[key]) for protocol in protocols.values()}) > 1]
-        varied += PROTOCOLS[name].always_shown
-        for identity, protocol in protocols.items():
-            shown = {key: vars(protocol)[key] for key in varied if vars(protocol)[key] != usual[key]}
-            labels[dataset, identity] = label_with(name, shown)
-    return [
-        replace(cell, protocol_label=labels.get((cell.dataset.label, id(cell.protocol)), cell.protocol_label))
-        for cell in cells
-    ]
-
-
-def _without_repeats(cells: list[Cell]) -> list[Cell]:
-    """Keep each cell once, with all the metrics that any block gives it. Refuse a label that stands for two things."""
-    meanings: dict[tuple[str, ...], Any] = {}
-
-    def claim(thing: Any, what: str, *where: str) -> None:
-        earlier = meanings.setdefault((what, *where), thing)
-        if earlier is not thing and definition(earlier) != definition(thing):
-            raise InputError(f"two different {what}s have the label {where[-1]!r}; give one another `label`")
-
-    unique: dict[tuple[Any, ...], Cell] = {}
-    with_usual: set[tuple[Any, ...]] = set()
-    scored_by: dict[tuple[Any, ...], dict[str, Spec]] = {}
-    for cell in cells:
-        row = dataset, protocol, method = cell.dataset.label, cell.protocol_label, cell.method.label
-        claim(cell.dataset, "dataset", dataset)
-        claim(cell.protocol, "protocol", dataset, protocol)
-        claim(cell.method, "method", dataset, protocol, method)
-        for metric in cell.metrics:
-            claim(metric, "metric", metric.label)
-            scored_by.setdefault(row, {}).setdefault(metric.label, metric)
-        unique.setdefault((*row, cell.seed, cell.fold), cell)
-        if cell.has_usual_metrics:
-            with_usual.add(row)
-    metrics = {row: tuple(parts.values()) for row, parts in scored_by.items()}
-    return [
-        replace(cell, metrics=metrics[key[:3]], has_usual_metrics=key[:3] in with_usual) for key, cell in unique.items()
-    ]
-
-
-def _published(block: Any, number: int, cells: list[Cell]) -> Iterator[dict[str, Any]]:
-    with place(f"published {number}"):
-        table = Published.read(block)
-    for position, raw in enumerate(table.values, 1):
-        with place(f"published {number}, values, entry {position}"):
-            row, matching = PublishedRow.read(raw), cells
-            for key in ("dataset", "protocol", "method"):
-                if (label := getattr(row, key)) is not None:
-                    choices = dict.fromkeys(cell.names[key] for cell in matching)
-                    if label not in choices:
-                        raise InputError(unknown(key, label, choices))
-                    matching = [cell for cell in matching if cell.names[key] == label]
-            if len({cell.protocol_label for cell in matching}) > 1:
-                raise InputError("this method runs under several protocols; say which with `protocol`")
-            names = {key: matching[0].names[key] for key in ("dataset", "protocol", "method")}
-            for metric, stated in (row.model_extra or {}).items():
-                if metric not in (labels := [part.label for part in matching[0].metrics]):
-                    raise InputError(unknown("metric", metric, labels))
-                numbers = stated if isinstance(stated, list) else [stated]
-                if len(numbers) not in (1, 2) or not all(type(number) in (int, float) for number in numbers):
-                    raise InputError(f"{metric} should be a value or [value, standard deviation], not {stated!r}")
-                value, sd = numbers[0], numbers[1] if len(numbers) == 2 else None
-                tolerance = table.tolerance.get(metric)
-                yield names | {
-                    "metric": metric,
-                    "value": value,
-                    "sd": sd,
-                    "tolerance": tolerance,
-                    "source": table.source,
-                }

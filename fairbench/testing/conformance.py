@@ -17,7 +17,7 @@ from fairbench.core.errors import Unsupported
 from fairbench.data.dataset import Dataset
 from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.sample import Sample
-from fairbench.metrics.declaring import evaluate
+from fairbench.metrics.declaration import evaluate
 from fairbench.metrics.outcome import Outcome
 from fairbench.scoring.cell import score_outcome
 from fairbench.testing.subject import N_ROWS, Rows, Subject, Trained, in_many_groups

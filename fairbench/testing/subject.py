@@ -16,7 +16,7 @@ from fairbench.methods.building import Context, build, build_learner, target_of
 from fairbench.methods.building_metrics import build_metric
 from fairbench.methods.specs import Method, Spec
 from fairbench.methods.targets import has_variant
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 
 N_ROWS = 1500
 

@@ -16,7 +16,7 @@ import fairbench
 from fairbench.analysis.comparison import paired_tests
 from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.data.splits import holdout_rows, kfold_rows
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.results.folder import Results
 from fairbench.results.format import as_frame
 from fairbench.scoring.cell import score_outcome

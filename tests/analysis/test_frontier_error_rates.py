@@ -10,7 +10,8 @@ import pytest
 
 import fairbench
 from fairbench.analysis.frontier_shape import plain_area
-from fairbench.analysis.frontiers import Frontier, Measurements
+from fairbench.analysis.frontiers import Frontier
+from fairbench.analysis.measurements import Measurements
 from fairbench.analysis.runs import Design
 from fairbench.data.splits import holdout_rows
 from fairbench.scoring.jackknife import BLOCKS, hashed_blocks

@@ -18,7 +18,7 @@ from fairbench.analysis.frontier_shape import Shape, plain_area
 from fairbench.analysis.leaderboard import with_leaderboard
 from fairbench.analysis.narrowing import narrowed
 from fairbench.analysis.sweeps import chosen_sweeps, sweeps_of
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.results.folder import Results
 from fairbench.results.format import as_frame
 from fairbench.scoring.cell import score_outcome

@@ -17,7 +17,7 @@ from fairbench.analysis.across_datasets import rankings
 from fairbench.analysis.baselines import default_baseline
 from fairbench.analysis.published import published
 from fairbench.analysis.tradeoffs import tradeoffs
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.report.formats.terminal import as_terminal
 from fairbench.report.page.sections import Contents
 from fairbench.report.tables.leaderboards import leaderboard_tables

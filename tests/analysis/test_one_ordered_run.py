@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 import fairbench
 from fairbench.analysis.runs import Design
-from fairbench.metrics.declaring import on_each_table
+from fairbench.metrics.declaration import on_each_table
 from fairbench.metrics.facts import ProtocolFacts
 from fairbench.scoring.jackknife import counts_without_each_block
 

@@ -116,3 +116,13 @@ def test_three_attributes_are_scored_on_one_screen(tmp_path, cli):
 @pytest.mark.parametrize("options", [["groups", "--metric", "accuracy"], ["ranks", "--plain"]], ids=" ".join)
 def test_an_option_that_an_analysis_would_ignore_is_refused(study, cli, options):
     assert f"leave out {options[1]}" in cli("compare", study.folder, "--analysis", *options).err
+
+
+def test_compare_does_not_mark_a_constant_as_the_fairer(tmp_path, cli):
+    suite = {"seeds": 5, "learners": ["logistic", "majority"]}
+    suite |= {"datasets": {"use": toys.table(4000), "label": "table"}, "metrics": ["accuracy", "statistical_parity"]}
+    tests = fairbench.compare(fairbench.run(suite, tmp_path, debug=True), "logistic")
+    assert tests.verdict.tolist() == ["worse", "better"]
+    lines = cli("compare", tmp_path, "--baseline", "logistic").out.splitlines()
+    row = next(line for line in lines if line.startswith("majority "))
+    assert ("•" in row, "◦" in row) == (True, False)

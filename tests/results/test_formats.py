@@ -16,7 +16,7 @@ PROMISED = {
     "cells": "cell dataset protocol method selector mitigation learner seed fold status message",
     "groups": "cell dataset protocol method seed fold attribute group tp fp tn fn",
     "curves": "cell dataset protocol method seed fold attribute metric step scope value",
-    "counts": "cell dataset protocol method seed fold attribute group half label prediction rows weight",
+    "counts": "cell dataset protocol method seed fold attribute group label prediction rows weight",
 }
 
 
@@ -72,3 +72,9 @@ def test_a_newer_or_damaged_file_is_refused_clearly(cli, tmp_path):
     (folder / "scores.parquet").write_text("oops")
     assert "scores.parquet is missing or damaged" in cli("show", folder).err
     assert cli("show", tmp_path / "nowhere").status == 2
+
+
+def test_a_frontier_table_of_a_number_and_of_classes_gives_each_its_own_gap(cli):
+    printed = cli("table", STORED / "format-3-targets", "--frontiers").out
+    assert r"\begin{tabular}{@{}lrr@{}}" in printed
+    assert "The gap is distribution gap for pay; statistical parity for grade." in printed

@@ -32,7 +32,6 @@ def test_every_stored_figure_is_kept(name):
         np.testing.assert_array_equal(getattr(results, table)[column], stored[column])
     granted = results.counts.query("label == 1 and prediction == 1").groupby("cell").weight.sum()
     assert granted.to_dict() == results.groups.groupby("cell").tp.sum().to_dict()
-    assert results.counts.half.isna().all()
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 import fairbench
 from fairbench import InputError
 from fairbench.analysis.runs import share_of_spread
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.scoring.chance import chance_gap
 from helpers import as_dataset, outcomes, people
 

@@ -7,7 +7,7 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import fairbench
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.metrics.facts import ProtocolFacts
 from fairbench.scoring import intervals
 from fairbench.scoring.chance import chance_gap

@@ -8,7 +8,7 @@ import fairbench
 from fairbench.analysis.runs import Design
 from fairbench.core import defaults
 from fairbench.data.targets import ClassesTarget, NumberTarget
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.scoring.cell import uncertainty
 from fairbench.scoring.intervals import TestSet as Rows
 

@@ -16,9 +16,10 @@ from fairbench.report.figures.chart import Axis, Chart, Series, padded
 from fairbench.report.figures.looks import Look
 from fairbench.report.figures.planes import facets_of
 from fairbench.report.tables.contests import title_parts
-from fairbench.report.tables.groups import CONTEST, figure_in_words
+from fairbench.report.tables.groups import figure_in_words
 from fairbench.report.words import text
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 
 MOST_LISTED = 30
 

@@ -14,6 +14,7 @@ from fairbench.report.figures.looks import Look
 from fairbench.report.tables.contests import title_parts
 from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay
+from fairbench.results.layout import CONTEST
 
 _MIXING = (4.0, 3.0)
 SMALL, LARGE = 0.65, 1.25
@@ -87,7 +88,7 @@ def transfer_charts(
     board: pd.DataFrame, shown: Mapping[str, MetricDisplay], looks: Mapping[str, Look]
 ) -> Iterator[Chart]:
     """Yield charts of each method's move from its training domains to the target, from rows of the leaderboard."""
-    for contest, rows in board.dropna(subset="loss").groupby(["dataset", "protocol", "attribute"], sort=False):
+    for contest, rows in board.dropna(subset="loss").groupby(CONTEST, sort=False):
         accuracies = {row.method: row for row in rows.itertuples() if row.metric in defaults.PERFORMANCE_OF.values()}
         for metric in (name for name in rows.metric.unique() if shown[name].declared.gap and accuracies):
             gaps = [row for row in rows.itertuples() if row.metric == metric and row.method in accuracies]

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from fairbench.core.errors import InputError
 from fairbench.report.words.text import visible
 
 _PLAIN = re.compile("[A-Za-z0-9 .,]*")
@@ -42,3 +43,9 @@ def _escaped(character: str) -> str:
     if not can_be_set(character):
         return f"{{[}}U+{ord(character):04X}]"
     return _OWN_RULES.get(character) or str(unicode_to_latex(character))
+
+
+def check_columns(columns: int | None) -> None:
+    """Check how many of an article's columns a table or a figure is asked to span."""
+    if columns not in (None, 1, 2):
+        raise InputError(f"columns should be 1 or 2, not {columns!r}")

@@ -10,7 +10,7 @@ from fairbench.report.formats.records import as_csv
 from fairbench.report.formats.terminal import as_terminal
 from fairbench.report.tables.remarks import with_each_note_once
 from fairbench.report.tables.table import Table
-from fairbench.results.format import to_json
+from fairbench.results.storing import to_json
 
 
 def render(tables: Sequence[Table], records: pd.DataFrame, form: str, details: bool = False) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fairbench.core.errors import InputError
 from fairbench.report.words import text
-from fairbench.results.format import write_atomically
 from fairbench.results.layout import DRAFT, REPORT_MANIFEST
 from fairbench.results.report_files import report_files
+from fairbench.results.storing import write_atomically
 
 
 class ReportFiles:

@@ -13,10 +13,10 @@ from fairbench.report.tables.contests import Contest, title_of
 from fairbench.report.tables.metric_column import metric_column
 from fairbench.report.words import text
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 
 MOST_METHODS_PAIRED = 40
 """On a task with more, each is tested against the baseline alone."""
-_CONTEST = ("dataset", "protocol", "attribute")
 
 
 def page_data(contents: Contents) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def page_data(contents: Contents) -> dict[str, Any]:
 def _tasks(contents: Contents, places: dict[str, int]) -> dict[Contest, dict[str, Any]]:
     shared, tasks = contents.figures.shared, {}
     below = below_a_constant(shared)
-    for contest, of_contest in shared.leaderboard.groupby(list(_CONTEST), sort=False):
+    for contest, of_contest in shared.leaderboard.groupby(CONTEST, sort=False):
         metrics = {}
         for metric, rows in of_contest.groupby("metric", sort=False):
             own = list(rows.astype(object).itertuples(index=False))
@@ -60,7 +60,7 @@ def _tasks(contents: Contents, places: dict[str, int]) -> dict[Contest, dict[str
                 if row.n
             }
             metrics[metric] = {"values": values, "tests": {}}
-        names = dict(zip(_CONTEST, contest, strict=True)) | {"title": title_of(contest)}
+        names = dict(zip(CONTEST, contest, strict=True)) | {"title": title_of(contest)}
         tasks[contest] = names | _by_role(shared, headline_metrics(shared, metrics)) | {"metrics": metrics}
     return tasks
 

@@ -19,20 +19,22 @@ from fairbench.report.figures.kinds import NEEDS, Figures
 from fairbench.report.figures.lists import group_charts
 from fairbench.report.tables import provenance
 from fairbench.report.tables.across_tasks import Summary, summaries
-from fairbench.report.tables.comparisons import ranking_table, tradeoff_table
 from fairbench.report.tables.failures import failure_tables
 from fairbench.report.tables.frontiers import frontier_tables
-from fairbench.report.tables.groups import CONTEST, class_tables, rate_tables
+from fairbench.report.tables.groups import class_tables, rate_tables
 from fairbench.report.tables.leaderboards import leaderboard_tables
 from fairbench.report.tables.published import published_tables
+from fairbench.report.tables.ranks import ranking_table
 from fairbench.report.tables.significance import BETTER, WORSE, significance_marks
 from fairbench.report.tables.table import Table
+from fairbench.report.tables.tradeoffs import tradeoff_table
 from fairbench.report.tables.tuning import tuning_tables
 from fairbench.report.words import text
 from fairbench.report.words.intervals import MEANINGS
 from fairbench.report.words.methods import STATUSES, Part, parts_of
 from fairbench.report.words.protocols import protocol_in_words
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 
 Task = tuple[str, str]
 """A dataset and a protocol."""

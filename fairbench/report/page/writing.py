@@ -18,10 +18,10 @@ from fairbench.report.page.script_data import page_data
 from fairbench.report.page.sections import Alternatives, Contents, Folded, Item
 from fairbench.report.words.citations import bibtex_entries
 from fairbench.results.folder import Results
-from fairbench.results.format import to_json
 from fairbench.results.layout import REPORT
 from fairbench.results.reading import stored_record
 from fairbench.results.stored_suites import stored_suites
+from fairbench.results.storing import to_json
 from fairbench.results.writing import locked
 
 _DOCUMENT = r"""% Every table of the report. To use one in a paper, \input its file and load booktabs.

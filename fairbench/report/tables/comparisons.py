@@ -1,14 +1,13 @@
-"""Comparisons between methods, as records and as tables to read."""
+"""The analyses that `fairbench compare` offers. Each gives records, and tables to read."""
 
-import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from fairbench.analysis import papers
-from fairbench.analysis.across_datasets import Ranking, rankings
+from fairbench.analysis.across_datasets import rankings
 from fairbench.analysis.baselines import default_baseline
 from fairbench.analysis.comparison import compare_with
 from fairbench.analysis.constant_answers import NEEDED_METRICS
@@ -18,26 +17,20 @@ from fairbench.analysis.mixing import can_be_mixed
 from fairbench.analysis.narrowing import Names, only_binary
 from fairbench.analysis.sweep_comparison import NAMES, areas_and_accuracies, checked_limits, frontiers_of, tested
 from fairbench.analysis.sweeps import chosen_sweeps
-from fairbench.analysis.tradeoffs import Tradeoff, tradeoffs
+from fairbench.analysis.tradeoffs import tradeoffs
 from fairbench.core.errors import InputError
 from fairbench.core.status import Status
-from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.failures import failure_tables
-from fairbench.report.tables.frontiers import caveats_of, frontier_tables
+from fairbench.report.tables.frontiers import caveats_of, frontier_tables, require_something_to_show
 from fairbench.report.tables.groups import class_tables, levelling_tables, rate_tables
-from fairbench.report.tables.marks import CONSTANT, INCOMPLETE, key_to
 from fairbench.report.tables.paired_tests import tables_of_tests
-from fairbench.report.tables.table import Remark, Table, table_of
-from fairbench.report.words import text
+from fairbench.report.tables.ranks import ranking_table
+from fairbench.report.tables.table import Table, table_of
+from fairbench.report.tables.tradeoffs import tradeoff_table
 from fairbench.results.folder import Results
-from fairbench.scoring.rates import ALPHA
+from fairbench.results.layout import CONTEST
 
 Analysis = tuple[list[Table], pd.DataFrame]
-_MIXING = (
-    "Mixing replaces a random share of a plain model's answers with a constant, until its gap is the method's. The "
-    "model is the method's own learner, or else the most accurate one with no fairness aim. A method counts as "
-    "better only if a paired test at 5% says so."
-)
 
 
 @dataclass(frozen=True)
@@ -104,27 +97,7 @@ def _mcnemar(question: Question) -> Analysis:
 def _correlations(question: Question) -> Analysis:
     frame = papers.correlations(question.results)
     note = "Pearson's r between being privileged, being granted and the favourable label; the signed mean over runs."
-    return list(_by_contest(frame, ["dataset", "protocol", "attribute"], "correlations", [note])), frame
-
-
-def ranking_table(ranking: Ranking) -> Table:
-    differing = ranking.pairs[ranking.pairs.p_adjusted < ALPHA]
-    beats = [", ".join(differing.other[differing.method == method]) or None for method in ranking.mean_ranks.index]
-    frame = pd.DataFrame(
-        {"method": ranking.mean_ranks.index, "mean_rank": ranking.mean_ranks.to_numpy(), "beats": beats}
-    )
-    friedman = "" if math.isnan(ranking.friedman_p) else f"Friedman's p = {text.p_value(ranking.friedman_p)}. "
-    subtitle = (
-        f"{friedman}Nemenyi's critical difference is {ranking.critical_difference:.2f}. "
-        f"{len(differing)} of {len(ranking.pairs)} pairs differ by Wilcoxon's test, Holm-adjusted."
-    )
-    title = f"{ranking.protocol} · {text.words(ranking.metric)} · ranks over {ranking.n_datasets} datasets"
-    return _marked(table_of(frame, title, ranking.notes, subtitle), ranking.marks)
-
-
-def _marked(table: Table, marks: Mapping[str, str]) -> Table:
-    rows = [[replace(method, mark=marks.get(method.text, "")), *others] for method, *others in table.rows]
-    return replace(table, rows=rows)
+    return list(_by_contest(frame, CONTEST, "correlations", [note])), frame
 
 
 def _ranks(question: Question) -> Analysis:
@@ -145,35 +118,11 @@ def _ranks(question: Question) -> Analysis:
     return [ranking_table(ranking) for ranking in found], pd.concat(frames, ignore_index=True)
 
 
-def tradeoff_table(tradeoff: Tradeoff) -> Table:
-    points = tradeoff.points.sort_values("gap").reset_index()
-    columns = {"pareto": "Pareto optimal", "mixed": "mixing gives", "reads_group": "reads the group"}
-    columns["no_better_than_mixing"] = "not shown better than mixing"
-    columns["accuracy"] = tradeoff.performance
-    shown = points[["method", "accuracy", "gap", "pareto", "mixed", "no_better_than_mixing", "reads_group"]]
-    if points.mixed.isna().all():
-        shown = shown.drop(columns=["mixed", "no_better_than_mixing"])
-    marks = {
-        row.method: CONSTANT * (row.constant > 0) + INCOMPLETE * (row.n_missing > 0) for row in points.itertuples()
-    }
-    notes, subtitle = key_to(marks.values()), ""
-    if mixed := ", ".join(points.unmitigated.dropna().unique()):
-        notes.insert(0, Remark(_MIXING))
-        subtitle = f"Mixing is of {mixed} with a constant ({tradeoff.performance} {tradeoff.constant_accuracy:.3f})."
-    return _marked(table_of(shown.rename(columns=columns), _tradeoff_title(tradeoff), notes, subtitle), marks)
-
-
-def _tradeoff_title(tradeoff: Tradeoff) -> str:
-    contest = title_of((tradeoff.dataset, tradeoff.protocol, tradeoff.attribute))
-    return f"{contest} · {tradeoff.performance} against a {text.gap_name(tradeoff.metric)}"
-
-
 def _frontiers(question: Question) -> Analysis:
     limits, baseline = checked_limits(question.gaps), question.given_baseline
     sweeps = chosen_sweeps(question.results.cells, question.methods, baseline)
     found = list(frontiers_of(question.results, sweeps, question.metric, question.reference))
-    if not limits and found and all(frontiers.why_no_area for frontiers in found):
-        raise InputError(f"there is no area: {found[0].why_no_area}. With --gap, it gives the accuracy at that gap")
+    require_something_to_show(found, limits)
     records = areas_and_accuracies(found, baseline, limits)
     pairs = zip(found, frontier_tables(found, records, limits), strict=True)
     tables = [replace(table, notes=[*table.notes, *caveats_of(question.results, one)]) for one, table in pairs]

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from fairbench.analysis.sweep_comparison import NAMES, Frontiers, accuracy_column
+from fairbench.core.errors import InputError
 from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.footnotes import caveats
 from fairbench.report.tables.table import Entry, Remark, Table
@@ -113,3 +114,9 @@ def caveats_of(results: Results, frontiers: Frontiers, name: Callable[[str], str
     shown = replace(results, cells=results.cells[results.cells.method.isin(list(sweep_of))])
     found = caveats(shown, name=lambda setting: name(sweep_of[setting]))
     return found[frontiers.measured.dataset, frontiers.measured.protocol]
+
+
+def require_something_to_show(found: Sequence[Frontiers], limits: Sequence[float]) -> None:
+    """Refuse a table of areas if no dataset has one."""
+    if not limits and found and all(one.why_no_area for one in found):
+        raise InputError(f"there is no area: {found[0].why_no_area}. With --gap, it gives the accuracy at that gap")

@@ -12,9 +12,9 @@ from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 from fairbench.scoring.group_rates import share_of
 
-CONTEST = ["dataset", "protocol", "attribute"]
 MOST_GROUPS_SHOWN = 100
 RATE_NAMES = {"granted": "share granted", "true_positive_rate": "true-positive rate"}
 RATE_NAMES |= {"false_positive_rate": "false-positive rate", "accuracy": "accuracy"}

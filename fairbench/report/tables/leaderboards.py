@@ -26,6 +26,7 @@ from fairbench.report.words import text
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
 from fairbench.results.folder import Results
 from fairbench.results.group_counts import counts_by_cell
+from fairbench.results.layout import CONTEST
 
 _TRANSFER = (
     "At home: the same method, trained on 70% of the training domains' rows and tested on the rest. Loss: how much "
@@ -88,7 +89,7 @@ def leaderboard_tables(
 
 def _small_only_in_effect(results: Results) -> set[Contest]:
     """Find the contests in which a group is called too small, by a count that is not simply that of its rows."""
-    groups, board, keys = results.groups, results.leaderboard, ["dataset", "protocol", "attribute"]
+    groups, board, keys = results.groups, results.leaderboard, CONTEST
     reduced, small = groups[groups.effective_rows < groups.rows - 1], board[board.small_groups.notna()]
     return set(reduced[keys].itertuples(index=False, name=None)) & set(small[keys].itertuples(index=False, name=None))
 

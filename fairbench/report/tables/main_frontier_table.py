@@ -13,9 +13,18 @@ from fairbench.core.errors import InputError
 from fairbench.report.tables import captions
 from fairbench.report.tables.captions import Renaming
 from fairbench.report.tables.contests import Contest
-from fairbench.report.tables.frontiers import AREA, AREA_DECIMALS, HONEST, at_a_gap, caveats_of, estimates, notes_on
+from fairbench.report.tables.frontiers import (
+    AREA,
+    AREA_DECIMALS,
+    HONEST,
+    at_a_gap,
+    caveats_of,
+    estimates,
+    notes_on,
+    require_something_to_show,
+)
 from fairbench.report.tables.main_table import Choice, MainTable, contests_of, under_protocols
-from fairbench.report.tables.significance import BETTER, WORSE
+from fairbench.report.tables.significance import MARK_OF
 from fairbench.report.tables.table import Entry
 from fairbench.report.words import text
 from fairbench.report.words.metrics import metric_displays
@@ -37,8 +46,7 @@ def frontier_table(
     shown = [one for one in found if _contest(one) in contests]
     if not shown:
         raise InputError("none of these methods has both an accuracy and this gap, so there is no frontier")
-    if not limits and all(one.why_no_area for one in shown):
-        raise InputError(f"there is no area: {shown[0].why_no_area}. With --gap, it gives the accuracy at that gap")
+    require_something_to_show(shown, limits)
     contests = [contest for contest in contests if contest in map(_contest, shown)]
     metrics = list(dict.fromkeys(one.measured.metric for one in shown))
     methods = list(dict.fromkeys(name for one in shown for name in one.sweeps))
@@ -47,8 +55,12 @@ def frontier_table(
     figures: Sequence[float | None] = limits or [None]
     records = tested(shown, choice.baseline, figures)
     columns = [[Entry(names.of(method)) for method in methods]]
+    # Datasets with different kinds of target have different gaps. Then each gets a column for its own gap only.
+    has_one_gap_each = len(shown) == len(contests)
     for contest in contests:
-        for metric in metrics:
+        for metric in (
+            [one.measured.metric for one in shown if _contest(one) == contest] if has_one_gap_each else metrics
+        ):
             own = records[(records[NAMES] == [*contest, metric]).all(axis=1)]
             for limit in figures:
                 rows = own if limit is None else own[own.limit == limit]
@@ -59,8 +71,8 @@ def frontier_table(
     return MainTable(
         list(headings.values()),
         [
-            _heading(limit, names.of(metric) if len(metrics) > 1 else "", _performance(shown))
-            for metric in metrics
+            _heading(limit, metric, _performance(shown))
+            for metric in ([""] if has_one_gap_each else map(names.of, metrics))
             for limit in figures
         ],
         [list(row) for row in zip(*columns, strict=True)],
@@ -86,7 +98,7 @@ def _heading(limit: float | None, metric: str, performance: str) -> str:
 def _column(rows: pd.DataFrame, methods: list[str], decimals: int) -> list[Entry]:
     rows = rows.set_index("method").reindex(methods)
     is_best = rows.value.round(9) == rows.value.round(9).max()
-    marks = [{"better": BETTER, "worse": WORSE}.get(verdict, "") for verdict in rows.verdict]
+    marks = [MARK_OF.get(verdict, "") for verdict in rows.verdict]
     entries = estimates(rows.value, rows.ci_low, rows.ci_high, decimals)
     return [replace(entry, bold=bold, mark=mark) for entry, bold, mark in zip(entries, is_best, marks, strict=True)]
 
@@ -102,6 +114,12 @@ def _caption(
     ]
     gaps = text.joined(names.of_metric(displays[metric]) for metric in metrics)
     yield f"Frontiers of {_performance(shown)} against {gaps}."
+    if len(metrics) > 1 and len(shown) == len(headings):
+        places = {
+            metric: [headings[_contest(one)] for one in shown if one.measured.metric == metric] for metric in metrics
+        }
+        named = {names.of_metric(displays[metric]): own for metric, own in places.items()}
+        yield f"The gap is {captions.by_heading(named)}."
     yield captions.runs_in_words(shared, headings, rows)
     yield from (captions.meaning_of(displays[metric], names, headings, rows) for metric in metrics)
     references: dict[str, list[str]] = {}

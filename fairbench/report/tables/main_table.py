@@ -30,6 +30,7 @@ from fairbench.report.tables.table import Entry, Table
 from fairbench.report.words import text
 from fairbench.report.words.metrics import metric_displays
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def contests_of(results: Results, choice: Choice) -> list[Contest]:
         board = board[board.attribute.isin(chosen("attribute", choice.attributes, board.attribute))]
     else:
         board = by_first_attribute(board)
-    found = list(board[["dataset", "protocol", "attribute"]].drop_duplicates().itertuples(index=False, name=None))
+    found = list(board[CONTEST].drop_duplicates().itertuples(index=False, name=None))
     order = chosen("dataset with results", choice.datasets, list(board.dataset))
     return sorted(found, key=lambda contest: order.index(contest[0]))
 
@@ -148,7 +149,7 @@ def _tests(results: Results, contests: list[Contest], metrics: list[str], baseli
     if baseline is None or not ranked:
         return pd.DataFrame()
     board = results.leaderboard
-    is_shown = pd.MultiIndex.from_frame(board[["dataset", "protocol", "attribute"]]).isin(contests)
+    is_shown = pd.MultiIndex.from_frame(board[CONTEST]).isin(contests)
     return paired_tests(replace(results, leaderboard=board[is_shown]), baseline, ranked, corrected=True)
 
 

@@ -1,13 +1,14 @@
 """The marks that warn of a method whose figures look better than it is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import compress
 
 import pandas as pd
 
 from fairbench.analysis.constant_answers import below_a_constant
 from fairbench.core.status import Status
-from fairbench.report.tables.table import Remark
+from fairbench.report.tables.table import Remark, Table
 from fairbench.results.folder import Results
 
 CONSTANT, EMPTY, INCOMPLETE, BELOW_CONSTANT = "*", "†", "!", "<"
@@ -37,3 +38,9 @@ def united(marks: Iterable[str]) -> str:
 
 def key_to(marks: Iterable[str]) -> list[Remark]:
     return [Remark(f"{mark} {MARKS[mark]}.") for mark in united(marks)]
+
+
+def marked(table: Table, marks: Mapping[str, str]) -> Table:
+    """Put each method's marks beside its name, in the table's first column."""
+    rows = [[replace(method, mark=marks.get(method.text, "")), *others] for method, *others in table.rows]
+    return replace(table, rows=rows)

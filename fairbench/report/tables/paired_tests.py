@@ -9,15 +9,15 @@ import pandas as pd
 
 from fairbench.report.tables.contests import title_of
 from fairbench.report.tables.footnotes import advice, caveats
-from fairbench.report.tables.significance import BETTER, WORSE
+from fairbench.report.tables.marks import CONSTANT, method_marks
+from fairbench.report.tables.significance import BETTER, WORSE, mark_for
 from fairbench.report.tables.table import Entry, Remark, Table
 from fairbench.report.words import text
 from fairbench.report.words.intervals import MEANINGS
 from fairbench.report.words.metrics import MetricDisplay, metric_displays
 from fairbench.results.folder import Results
+from fairbench.results.layout import CONTEST
 
-_CONTEST = ["dataset", "protocol", "attribute"]
-_MARKS = {"better": BETTER, "worse": WORSE}
 Layout = tuple[list[str], list[list[Entry]]]
 """A table's headings and rows."""
 
@@ -27,7 +27,7 @@ def tables_of_tests(results: Results, tests: pd.DataFrame, baseline: str, detail
 
     Several metrics are shown side by side. With `details`, or with one metric, each test gets a row of its own.
     """
-    displays, board = metric_displays(results), results.leaderboard
+    displays, board, flaws = metric_displays(results), results.leaderboard, method_marks(results)
     of_contests, advised = caveats(results, shared_runs_only=False), advice(results)
     is_wide = tests.metric.nunique() > 1 and not details
     n_tests = tests.p_value.count()
@@ -40,14 +40,14 @@ def tables_of_tests(results: Results, tests: pd.DataFrame, baseline: str, detail
             + " does not mean equal."
         ),
     ]
-    for contest, rows in tests.groupby(_CONTEST, sort=False):
+    for contest, rows in tests.groupby(CONTEST, sort=False):
         shown = [displays[metric] for metric in rows.metric.unique()]
         notes = [*how_to_read, *_reasons(rows), *(Remark(note) for one in shown for note in one.notes)]
-        own = list(board[(board[_CONTEST] == list(contest)).all(axis=1)].itertuples())
+        own = list(board[(board[CONTEST] == list(contest)).all(axis=1)].itertuples())
         terms = [f"The test is paired: {MEANINGS[name]}." for name in rows.design.dropna().unique()]
         yield Table(
             f"{title_of(contest)} · against {baseline}",
-            *(_side_by_side if is_wide else _one_under_another)(rows, displays),
+            *(_side_by_side(rows, displays, flaws) if is_wide else _one_under_another(rows, displays)),
             [*notes, *of_contests[contest[:2]]],
             terms=[*terms, *(one.among(own).definition for one in shown)],
             advice=advised[contest[:2]],
@@ -68,11 +68,13 @@ def _difference(row: Any, display: MetricDisplay) -> Entry:
     return Entry(text.number(value, decimals), value, "" if math.isnan(margin) else text.number(margin, decimals))
 
 
-def _side_by_side(rows: pd.DataFrame, displays: Mapping[str, MetricDisplay]) -> Layout:
-    entries = {
-        (row.method, row.metric): replace(_difference(row, displays[row.metric]), mark=_MARKS.get(row.verdict, ""))
-        for row in rows.itertuples()
-    }
+def _side_by_side(
+    rows: pd.DataFrame, displays: Mapping[str, MetricDisplay], flaws: Mapping[tuple[str, str, str], str]
+) -> Layout:
+    entries = {}
+    for row in rows.itertuples():
+        mark = mark_for(row.verdict, row.metric, CONSTANT in flaws[row.dataset, row.protocol, row.method])
+        entries[row.method, row.metric] = replace(_difference(row, displays[row.metric]), mark=mark)
     metrics, missing = rows.metric.unique(), Entry(text.MISSING, math.nan)
     body = [
         [Entry(method), *(entries.get((method, metric), missing) for metric in metrics)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairbench.core.defaults import FILLED_BY_THE_HARNESS
+from fairbench.core.registry import DISTRIBUTION
 from fairbench.report.words import text
 from fairbench.report.words.citations import bibtex_entries, reference_line
 from fairbench.results.folder import Results
@@ -62,7 +63,7 @@ def _use(definition: Mapping[str, Any]) -> str:
 def _shown(value: Any) -> str:
     match value:
         case {"use": _}:
-            return _use(value).removeprefix("fairbench-harness/")
+            return _use(value).removeprefix(f"{DISTRIBUTION}/")
         case {"object": name, "digest": _} | {"target": name}:
             return str(name)
         case dict():

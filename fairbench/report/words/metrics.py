@@ -6,7 +6,7 @@ from typing import Any
 
 from fairbench.core.status import GapBetween
 from fairbench.counts import ROWS_TO_SINGLE_OUT
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.report.words import text
 from fairbench.report.words.methods import described
 from fairbench.results.folder import Results

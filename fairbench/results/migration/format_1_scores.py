@@ -9,7 +9,7 @@ import pandas as pd
 from fairbench.core.errors import InputError
 from fairbench.core.registry import DISTRIBUTION, Registry
 from fairbench.core.status import Status
-from fairbench.metrics.declaring import Declaration
+from fairbench.metrics.declaration import Declaration
 from fairbench.metrics.outcome import Outcome
 from fairbench.results.folder import Results
 from fairbench.results.format import as_frame

@@ -132,14 +132,12 @@ def _with_gaps(results: Results) -> pd.DataFrame:
 def _counts(groups: pd.DataFrame) -> pd.DataFrame:
     """Build the counts table from the groups table, with one row for each label and prediction.
 
-    Format 2 did not store which half a person is in, so `half` is null. Where rows have weights, it stored only the
-    sums of the weights, so `rows` is null too.
+    Where rows have weights, format 2 stored only the sums of the weights, so `rows` is null.
     """
     names = ["cell", "dataset", "protocol", "method", "seed", "fold", "attribute", "group"]
     is_unweighted = groups.rows == groups.tp + groups.fp + groups.tn + groups.fn
     parts = [
         groups[names].assign(
-            half=None,
             label=label,
             prediction=prediction,
             rows=groups[column].where(is_unweighted).round(),

@@ -15,7 +15,7 @@ import pandas as pd
 from fairbench.core.stand_ins import StandIns
 from fairbench.results.folder import Results
 from fairbench.results.identity import cell_name
-from fairbench.results.layout import CELL_TABLES
+from fairbench.results.layout import CELL_NAMES, CELL_TABLES
 
 _LABELS = (
     "dataset",
@@ -31,7 +31,6 @@ _LABELS = (
     "note",
 )
 _JSON = ("definition", "grid", "tuned", "details", "notes")
-_NAMES = ["dataset", "protocol", "method", "seed", "fold"]
 _CONTENT_DIGEST = re.compile(r" [0-9a-f]{16}$")
 
 
@@ -51,8 +50,8 @@ def without_private_values(results: Results) -> Results:
 
     rules = dict.fromkeys(_LABELS, stand_ins.in_sentence) | dict.fromkeys(_JSON, in_json)
     tables = {name: _rewritten(getattr(results, name), rules) for name in ("leaderboard", *CELL_TABLES)}
-    relabelled = tables["cells"][(tables["cells"][_NAMES] != results.cells[_NAMES]).any(axis=1)]
-    ids = dict(zip(relabelled.cell, map(cell_name, relabelled[_NAMES].to_dict("records")), strict=True))
+    relabelled = tables["cells"][(tables["cells"][CELL_NAMES] != results.cells[CELL_NAMES]).any(axis=1)]
+    ids = dict(zip(relabelled.cell, map(cell_name, relabelled[CELL_NAMES].to_dict("records")), strict=True))
     tables = {name: _rewritten(table, {"cell": lambda cell: ids.get(cell, cell)}) for name, table in tables.items()}
     shareable = _mapped(record | {"suites": []}, stand_ins.in_sentence)
     shareable["suites"] = [_suite(suite, stand_ins, keep_paths=False) for suite in record["suites"]]

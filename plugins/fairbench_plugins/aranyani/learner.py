@@ -150,8 +150,7 @@ class Aranyani(ClassifierMixin, BaseEstimator):
         """
         X = _as_frame(X)
         labels, groups, weights = self._labels_groups_weights(X, y, sensitive_features, sample_weight)
-        if not weights.any():
-            raise InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(weights)
         if self.penalty != 0 and np.ptp(groups[weights > 0]) == 0:
             raise fairbench.Unsupported("the training rows hold one group only")
         self.__dict__.pop("model_", None)

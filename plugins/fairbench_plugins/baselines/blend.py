@@ -49,8 +49,7 @@ class Blend(ClassifierMixin, BaseEstimator):
         frame = self._frame(X, reset=True)
         y, weights = validation.column(y, frame, "y"), validation.weights(sample_weight, frame)
         check_classification_targets(y)
-        if not weights.any():
-            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(weights)
         kept = np.flatnonzero(weights)
         self.classes_, labels = np.unique(y[kept], return_inverse=True)
         frame, weights = frame.take(kept), weights[kept] / weights.max()

@@ -25,8 +25,7 @@ class _Ridge(RegressorMixin, BaseEstimator):
 
     def _fit(self, X: Array, y: Array, weights: Array, groups: Array | None = None, strength: float = 0) -> None:
         """Fit the coefficients. With `groups`, close that share of the gaps between their mean predictions."""
-        if not weights.any():
-            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(weights)
         shares = weights / weights.max()
         shares /= shares.sum()
         centre, mean = shares @ X, shares @ y

@@ -82,8 +82,7 @@ class FairBoosting(ClassifierMixin, BaseEstimator):
         X = self._checked(X, reset=True)
         named = validation.groups(calls.require_groups(self, sensitive_features), X, many=True)
         y, weights = validation.labels(y, X), validation.weights(sample_weight, X)
-        if not weights.any():
-            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(weights)
         at = np.flatnonzero(weights)
         X, y, groups, weights = X.take(at, axis=0), y[at], named.to_numpy()[at], weights[at] / weights.max()
         weights /= weights.mean()  # the penalty on a leaf counts weight as rows

@@ -12,6 +12,7 @@ from fairbench_plugins.cart.base import TreeClassifier
 from fairbench_plugins.cart.criteria import FAIR_GINI, GINI, Rule
 from fairbench_plugins.cart.growing import Grower
 from fairbench_plugins.cart.inputs import Sample
+from fairbench_plugins.cart.penalty_search import choose_penalty
 from fairbench_plugins.cart.tree import Tree
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ class FairCart(TreeClassifier):
         details = _choose_depth(self, grower)
         depth = details["max_depth"]
         if self.penalty == "auto":
-            details |= tuning.choose_penalty(grower, rule, depth, self.accuracy_tolerance, self.random_state)
+            details |= choose_penalty(grower, rule, depth, self.accuracy_tolerance, self.random_state)
         else:
             details["penalty"] = float(self.penalty)
         return grower.grow(rule._replace(penalty=details["penalty"]), depth), details

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 import fairbench
-from fairbench import InputError, calls, validation
+from fairbench import calls, validation
 from fairbench.counts import LABEL, Array
 from fairbench.kit.streams import PendingDecisions, check_same_delay
 from fairbench_plugins.chunks.backlog import Backlog, Chunk
@@ -114,8 +114,7 @@ class ChunkRepair(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh and take the rows in order, as a stream. The last chunk is learned even if it is short."""
-        if not validation.weights(sample_weight, X).any():
-            raise InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(validation.weights(sample_weight, X))
         self.__dict__.pop("estimator_", None)
         self.test_then_train(X, y, sensitive_features=sensitive_features, sample_weight=sample_weight)
         if len(self._backlog):

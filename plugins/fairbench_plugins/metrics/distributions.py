@@ -11,7 +11,8 @@ import numpy as np
 
 from fairbench import Outcome, Undefined, metric
 from fairbench.counts import Array
-from fairbench_plugins.metrics.sides import ALPHA, ONE_GROUP, Sides
+from fairbench_plugins.metrics.confidence import ALPHA, ONE_GROUP
+from fairbench_plugins.metrics.sides import Sides
 
 DRAWS, BINS = 1000, 50
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from fairbench import Outcome, Undefined, metric
 from fairbench.counts import Array
-from fairbench_plugins.metrics.sides import ALPHA, t
+from fairbench_plugins.metrics.confidence import ALPHA
+from fairbench_plugins.metrics.sides import t
 
 NUMBER: tuple[Literal["number"]] = ("number",)
 

@@ -7,11 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from fairbench import Outcome, Undefined
+from fairbench import Outcome
 from fairbench.counts import Array
-
-ALPHA = 0.05
-ONE_GROUP = Undefined("the rows hold one group only")
 
 
 @dataclass(frozen=True)

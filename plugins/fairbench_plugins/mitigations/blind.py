@@ -5,7 +5,7 @@ those probabilities times a *price* for each group. The prices are the dual vari
 `prices` finds. To *grant* a row is to give it a positive prediction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -22,11 +22,11 @@ from fairbench_plugins.mitigations.wrapper import Rows, scores_of
 CORRECTIONS = 3
 NEAR_ENOUGH = 0.002
 POINTS_OF_A_FRONTIER = 11
-_LEAST_PROBABILITY = 1e-9
+LEAST_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True)
-class BlindOptimum:
+class PricedOptimum:
     """The prices at one tolerance, and how they do on the rows that they were set on."""
 
     tolerance: float
@@ -99,15 +99,15 @@ class BlindProgramme:
         """Turn the models' scores into each row's probabilities of the two labels, and of being in each cell."""
         favourable, *in_cell = (line(own) for line, own in zip(self._calibrations, scores, strict=True))
         labels = np.array([1 - favourable, favourable])
-        cells = np.array([1 - in_cell[0], in_cell[0]] if len(in_cell) == 1 else in_cell).clip(_LEAST_PROBABILITY)
+        cells = np.array([1 - in_cell[0], in_cell[0]] if len(in_cell) == 1 else in_cell).clip(LEAST_PROBABILITY)
         cells = cells.reshape(len(self._labels), self._n_groups, -1)
         # Rescale the cells of each label so that they add up to the learner's probability of that label. The cells'
         # models then only divide that probability among the groups, and cannot contradict the learner.
-        totals = np.array([labels[some].sum(axis=0) for some in self._labels]).clip(_LEAST_PROBABILITY)
+        totals = np.array([labels[some].sum(axis=0) for some in self._labels]).clip(LEAST_PROBABILITY)
         cells *= (totals / cells.sum(axis=1))[:, None]
         return labels.T, cells.reshape(-1, len(favourable)).T
 
-    def solve(self, tolerance: float) -> BlindOptimum:
+    def solve(self, tolerance: float) -> PricedOptimum:
         """Set the prices. Then correct them a few times for how the real groups' rates differ from the modelled ones.
 
         Where the columns say little of the groups, a correction can overshoot, so the best of the tries is kept. A
@@ -123,23 +123,27 @@ class BlindProgramme:
             # A cell with only the earliest of dated rows was never held out, and has to be taken as modelled.
             real = np.divide((weights @ chances).reshape(modelled.shape), sizes, modelled.copy(), where=sizes > 0)
             accuracy = np.average(chances[np.arange(len(chances)), self._y], weights=self._mass)
-            tries.append(BlindOptimum(tolerance, prices, float(accuracy), float(np.ptp(real, axis=1).max())))
+            tries.append(PricedOptimum(tolerance, prices, float(accuracy), float(np.ptp(real, axis=1).max())))
             offsets = real - modelled
         constant = self._constant(tolerance)
         useful = [one for one in tries if not any(_beats_when_diluted(other, one, constant) for other in tries)]
         useful = [one for one in useful if one.accuracy > constant.accuracy] or [constant]
         return min(useful, key=lambda one: (max(one.gap - tolerance, NEAR_ENOUGH), -one.accuracy))
 
-    def _constant(self, tolerance: float) -> BlindOptimum:
+    def _constant(self, tolerance: float) -> PricedOptimum:
         share = float(np.average(self._y, weights=self._mass))
-        return BlindOptimum(tolerance, int(share > 0.5), max(share, 1 - share), 0.0)
+        return PricedOptimum(tolerance, int(share > 0.5), max(share, 1 - share), 0.0)
 
-    def frontier(self) -> list[BlindOptimum]:
-        """Solve at even steps, from a tolerance of 0 to the gap that it has with no prices."""
-        return [self.solve(tolerance) for tolerance in np.linspace(0, self.solve(1.0).gap, POINTS_OF_A_FRONTIER)]
+    def frontier(self) -> list[PricedOptimum]:
+        return at_even_steps(self.solve)
 
 
-def _beats_when_diluted(wider: BlindOptimum, narrower: BlindOptimum, constant: BlindOptimum) -> bool:
+def at_even_steps(solve: Callable[[float], PricedOptimum]) -> list[PricedOptimum]:
+    """Solve at even steps, from a tolerance of 0 to the gap that is left with no prices."""
+    return [solve(tolerance) for tolerance in np.linspace(0, solve(1.0).gap, POINTS_OF_A_FRONTIER)]
+
+
+def _beats_when_diluted(wider: PricedOptimum, narrower: PricedOptimum, constant: PricedOptimum) -> bool:
     """Tell whether one try is the more accurate, even when mixed with a constant answer down to the other's gap."""
     lead, other_lead = wider.accuracy - constant.accuracy, narrower.accuracy - constant.accuracy
     return wider.gap > narrower.gap and lead * narrower.gap / wider.gap > other_lead

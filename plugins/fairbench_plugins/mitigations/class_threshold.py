@@ -12,11 +12,11 @@ from sklearn.utils.metaestimators import available_if
 import fairbench
 from fairbench import calls, validation
 from fairbench.counts import LABEL, Array
-from fairbench_plugins.mitigations.blind import POINTS_OF_A_FRONTIER, BlindOptimum
+from fairbench_plugins.mitigations.blind import LEAST_PROBABILITY, PricedOptimum, at_even_steps
 from fairbench_plugins.mitigations.cutoffs import Constraint, check_tolerance
 from fairbench_plugins.mitigations.draws import draws_by_value
 from fairbench_plugins.mitigations.group_threshold import GroupThreshold
-from fairbench_plugins.mitigations.held_out import Splits, fold_models
+from fairbench_plugins.mitigations.held_out import Splits, fold_models, held_out_answers
 from fairbench_plugins.mitigations.prices import Market
 from fairbench_plugins.mitigations.ties import is_mostly_ties
 from fairbench_plugins.mitigations.wrapper import (
@@ -28,8 +28,6 @@ from fairbench_plugins.mitigations.wrapper import (
     probabilities_of,
     rows_in_words,
 )
-
-_LEAST_PROBABILITY = 1e-9
 
 
 class ClassThreshold(ForClasses, GroupThreshold):
@@ -60,8 +58,6 @@ class ClassThreshold(ForClasses, GroupThreshold):
         self.class_names = class_names
 
     def _learn_by_group(self, rows: Rows, splits: Splits) -> tuple[Any, Any]:
-        if self.group_estimator is not None:
-            raise fairbench.InputError("group_estimator is of no use unless blind is set")
         programme = ClassProgramme(self.estimator, None, rows, splits, self.constraint, self._in_words)
         return programme.learner, programme
 
@@ -149,22 +145,21 @@ class ClassProgramme:
             # Use the joint model of group and label only to divide each label's probability among the groups. The
             # probability of the label itself comes from the learner, so the two cannot contradict each other.
             cells = self._n_classes * self._groups + self._labels[:, None]
-            joint = in_cell[:, np.searchsorted(self._cells, cells)].clip(_LEAST_PROBABILITY)
+            joint = in_cell[:, np.searchsorted(self._cells, cells)].clip(LEAST_PROBABILITY)
             of_group = joint / joint.sum(axis=2, keepdims=True)
         of_label = 1.0 if self._labels is None else probabilities[:, self._labels, None]
-        return np.asarray(of_group * of_label).reshape(len(probabilities), -1).clip(_LEAST_PROBABILITY)
+        return np.asarray(of_group * of_label).reshape(len(probabilities), -1).clip(LEAST_PROBABILITY)
 
-    def solve(self, tolerance: float) -> BlindOptimum:
+    def solve(self, tolerance: float) -> PricedOptimum:
         check_tolerance(tolerance)
         prices = self._market.prices(tolerance, np.zeros(1))
         chances = prices.chances(*self._estimates)
         accuracy = np.average(chances[np.arange(len(chances)), self._y], weights=self._mass)
         gaps = np.ptp(self._market.rates(chances), axis=1) * self._is_compared
-        return BlindOptimum(tolerance, prices, float(accuracy), float(gaps.max()))
+        return PricedOptimum(tolerance, prices, float(accuracy), float(gaps.max()))
 
-    def frontier(self) -> Iterable[BlindOptimum]:
-        """Solve at even steps, from a tolerance of 0 to the gap that it has with no prices."""
-        return [self.solve(tolerance) for tolerance in np.linspace(0, self.solve(1.0).gap, POINTS_OF_A_FRONTIER)]
+    def frontier(self) -> Iterable[PricedOptimum]:
+        return at_even_steps(self.solve)
 
 
 def _fitted_and_estimated(estimator: Any, rows: Rows, splits: Splits) -> tuple[Any, Array]:
@@ -173,15 +168,15 @@ def _fitted_and_estimated(estimator: Any, rows: Rows, splits: Splits) -> tuple[A
     The earliest of dated rows are in no fold, and get NaN. If most rows have tied probabilities, as in a small tree,
     the in-sample ones are returned instead, since a fold's model would have its ties at other values.
     """
+
+    def ask(model: Any, some: Rows) -> Array:
+        return probabilities_of(model, some.X, rows.n_classes, some.sensitive_features)
+
     fitted = rows.fit_copy(estimator)
-    own = probabilities_of(fitted, rows.X, rows.n_classes, rows.sensitive_features)
+    own = ask(fitted, rows)
     if not splits or is_mostly_ties(own, rows.mass):
         return fitted, own
     offered = getattr(fitted, "out_of_fold_proba_", None)
     if offered is not None and offered.shape[1] == rows.n_classes:
         return fitted, np.asarray(offered)
-    found = np.full((len(rows.y), rows.n_classes), np.nan)
-    for model, (_, test) in zip(fold_models(estimator, rows, splits), splits, strict=True):
-        held_out = rows.take(test)
-        found[test] = probabilities_of(model, held_out.X, rows.n_classes, held_out.sensitive_features)
-    return fitted, found
+    return fitted, held_out_answers(fold_models(estimator, rows, splits), rows, splits, ask, (rows.n_classes,))

@@ -92,6 +92,8 @@ class GroupThreshold(Mitigation):
         return not self.blind
 
     def _learn(self, rows: Rows) -> Any:
+        if self.group_estimator is not None and not self.blind:
+            raise fairbench.InputError("group_estimator is of no use unless blind is set")
         generator = np.random.default_rng(self.random_state)
         self._draw_seed = int(generator.integers(2**63))
         folds = min(self.folds, len(rows.y))
@@ -105,8 +107,6 @@ class GroupThreshold(Mitigation):
         return fitted
 
     def _learn_by_group(self, rows: Rows, splits: Splits) -> tuple[Any, Programme]:
-        if self.group_estimator is not None:
-            raise fairbench.InputError("group_estimator is of no use unless blind is set")
         fitted = rows.fit_copy(self.estimator)
         scores = offered_scores(fitted) if splits else None
         y, groups, mass = rows.y, rows.groups, rows.mass

@@ -1,6 +1,6 @@
 """A learner's scores for training rows that it has not learned from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,18 @@ def fold_models(estimator: Any, rows: Rows, splits: Splits) -> Iterator[Any]:
     return (rows.take(train).fit_copy(estimator) for train, _ in splits)
 
 
-def held_out_scores(models: Iterable[Any], rows: Rows, splits: Splits) -> Array:
-    """Score each fold by its own model. The earliest of dated rows are in no fold, and get NaN."""
-    scores = np.full(len(rows.y), np.nan)
+def held_out_answers(
+    models: Iterable[Any], rows: Rows, splits: Splits, ask: Callable[[Any, Rows], Array], shape: tuple[int, ...] = ()
+) -> Array:
+    """Ask each fold's model about that fold's rows. The earliest of dated rows are in no fold, and get NaN.
+
+    shape: that of the answer for one row.
+    """
+    answers = np.full((len(rows.y), *shape), np.nan)
     for model, (_, test) in zip(models, splits, strict=True):
-        held_out = rows.take(test)
-        scores[test] = scores_of(model, held_out.X, held_out.sensitive_features)
-    return scores
+        answers[test] = ask(model, rows.take(test))
+    return answers
+
+
+def held_out_scores(models: Iterable[Any], rows: Rows, splits: Splits) -> Array:
+    return held_out_answers(models, rows, splits, lambda model, own: scores_of(model, own.X, own.sensitive_features))

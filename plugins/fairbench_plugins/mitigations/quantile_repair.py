@@ -11,7 +11,7 @@ import fairbench
 from fairbench import calls, validation
 from fairbench.counts import Array
 from fairbench_plugins.mitigations.draws import draws_by_value
-from fairbench_plugins.mitigations.held_out import fold_models
+from fairbench_plugins.mitigations.held_out import fold_models, held_out_answers
 from fairbench_plugins.mitigations.ties import is_mostly_ties
 from fairbench_plugins.mitigations.wrapper import Rows, Share, Wrapper, group_in_words
 
@@ -67,10 +67,10 @@ class QuantileRepair(RegressorMixin, Wrapper):
         predicted = _predicted(fitted, rows.X, rows.sensitive_features)
         if self.folds > 1 and not is_mostly_ties(predicted, rows.mass):
             splits = rows.links.folds(rows.cells, self.folds, int(generator.integers(2**32)))
-            predicted = np.full(len(predicted), np.nan)  # the earliest of dated rows are in no fold
-            for model, (_, test) in zip(fold_models(self.estimator, rows, splits), splits, strict=True):
-                held_out = rows.take(test)
-                predicted[test] = _predicted(model, held_out.X, held_out.sensitive_features)
+            models = fold_models(self.estimator, rows, splits)
+            predicted = held_out_answers(
+                models, rows, splits, lambda model, own: _predicted(model, own.X, own.sensitive_features)
+            )
         is_used, mass = ~np.isnan(predicted) & (rows.mass > 0), rows.mass / rows.mass.max()
         members = {int(group): is_used & (rows.groups == group) for group in np.unique(rows.groups[is_used])}
         self._distributions = {

@@ -131,8 +131,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         many = getattr(self, "fairbench_groups", None) == "many"
         X = self._features(X, reset=True)
         rows = Rows.checked(X, y, sensitive_features, sample_weight, many=many, n_classes=self._n_classes)
-        if not rows.mass.any():
-            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(rows.mass)
         self.estimator_ = self._learn(replace(rows, links=fairbench.RowLinks(row_units, row_order)))
         if self._n_classes:
             self.classes_ = np.arange(self._n_classes)

@@ -84,8 +84,7 @@ class NeuralLearner(ClassifierMixin, BaseEstimator):
         numbers = self._numbers(X, reset=True)
         y, weights = self._checked_labels(y, X), validation.weights(sample_weight, X)
         groups = validation.groups(np.zeros(len(y)) if sensitive_features is None else sensitive_features, X, many=True)
-        if not weights.any():
-            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(weights)
         weights = weights / weights.max()  # so that their sum is finite
         is_kept = weights > LIGHTEST
         if not is_kept.all():

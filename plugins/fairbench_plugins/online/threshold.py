@@ -169,8 +169,7 @@ class OnlineThreshold(ClassifierMixin, BaseEstimator):
         groups = validation.groups(calls.require_groups(self, sensitive_features), X, many=True)
         labels, weights = validation.labels(y, X), validation.weights(sample_weight, X)
         order = np.random.default_rng(0).permutation(np.flatnonzero(weights))
-        if not len(order):
-            raise fairbench.InputError("there are no rows to learn from, or all their weights are zero")
+        validation.require_some_weight(weights)
         for learned in ("estimator_", "ignored_columns_"):
             self.__dict__.pop(learned, None)
         given = None if sample_weight is None else weights[order]
