@@ -109,6 +109,6 @@ def measure():
             yield Figure(work, "", np.nan, "x", at_most=2.3, detail="its data is not at hand")
             return
         pair = partial(run_anew, standard), partial(ridges_own_work, standard)
-        yield ratio(work, "its own fits and predictions", *pair, 3, at_most=2.3, so_far=2.6)
+        yield ratio(work, "its own fits and predictions", *pair, 3, at_most=2.3, so_far=2.7)
         pair = partial(run_again, standard), partial(command, folder, "show", "standard")
-        yield ratio("the same, all stored", "fairbench show", *pair, 5, at_most=2.5, so_far=3.2)
+        yield ratio("the same, all stored", "fairbench show", *pair, 5, at_most=2.5)
