@@ -56,10 +56,9 @@ done
 if [ $# -eq 0 ]; then
   chosen=("$checkout/tests")
   # These are slow, and test our own logic more than our use of libraries.
-  for name in analysis bundling cache targets/test_target_results.py report/test_{terminal,main_table}.py \
-    execution/test_{debugging,resume}.py isolation/test_failures.py \
-    methods/test_{nested_parts,wrappers}.py protocols/test_shift_and_noise.py results/test_{merging,untrusted_folders,writing}.py \
-    standard/test_{board,editions,entries}.py plugins/test_{acs,adaptive_trees,cart_splits,chunks,online_groups}.py; do
+  for name in analysis report/test_{terminal,main_table}.py \
+    methods/test_{nested_parts,wrappers}.py protocols/test_shift_and_noise.py results/test_untrusted_folders.py \
+    standard/test_editions.py plugins/test_{acs,adaptive_trees,cart_splits,chunks,online_groups}.py; do
     chosen+=("--ignore=$checkout/tests/$name")
   done
 fi

@@ -9,6 +9,7 @@ import fairbench
 from fairbench.cache import datasets
 from helpers import people
 
+pytestmark = pytest.mark.slow
 LOADERS = """
 from pathlib import Path
 
@@ -50,7 +51,6 @@ def loads_and_rows(dataset, **options):
     return len(Path("loads").read_text().splitlines()), facts["rows"]
 
 
-@pytest.mark.slow
 def test_a_dataset_is_loaded_again_after_any_change_and_only_then(kept):
     entry = {"use": "loaders:declared"}
     assert [loads_and_rows(entry), loads_and_rows(entry)] == [(1, 400), (1, 400)]
@@ -77,7 +77,6 @@ def test_users_own_data_is_not_copied_there(kept):
     assert first.record["datasets"] == again.record["datasets"]
 
 
-@pytest.mark.slow
 def test_a_publishers_file_that_is_edited_or_gone_is_noticed(kept, shared, monkeypatch):
     source = next((shared / "data/drug-consumption").glob("*.data*"))
     (copy := Path("data", source.name)).parent.mkdir()

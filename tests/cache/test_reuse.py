@@ -11,6 +11,7 @@ import fairbench
 from fairbench.cache.code import harness_digest
 from helpers import install, numbers, write_suite
 
+pytestmark = pytest.mark.slow
 LEARNER = """
 import toys
 {imports}
@@ -65,7 +66,6 @@ def study(tmp_path):
     return Study(tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("imports", "late", "cut", "file"), WAYS.values(), ids=WAYS)
 def test_an_edited_helper_is_noticed_however_it_is_reached(study, imports, late, cut, file):
     (study.folder / "mine.py").write_text(LEARNER.format(imports=imports, late=late, cut=cut))
@@ -80,7 +80,6 @@ def test_an_edited_helper_is_noticed_however_it_is_reached(study, imports, late,
     assert (study.run(), numbers(study.results).equals(before)) == ([], True)
 
 
-@pytest.mark.slow
 def test_an_upgraded_dependency_of_a_library_or_a_new_optional_one_is_noticed(study, monkeypatch):
     site = study.folder / "env" / "site-packages"
     install(site, "deep", "1.0", "CUT = 0")
@@ -152,7 +151,6 @@ fairbench.run({"seeds": 1, "datasets": "german", "learners": [Mine, {"use": Mine
 """
 
 
-@pytest.mark.slow
 def test_a_scripts_own_learner_is_reused_until_it_or_its_helper_changes(tmp_path):
     def fits(script=SCRIPT, cut=10):
         (tmp_path / "script.py").write_text(script)
@@ -191,7 +189,6 @@ UNSEEN = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("way", UNSEEN)
 def test_a_file_that_python_never_opens_or_that_appears_later_counts(tmp_path, way):
     cut, name, exists = UNSEEN[way]
@@ -217,7 +214,6 @@ OUTSIDE = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("way", OUTSIDE)
 def test_what_a_method_read_outside_its_folder_counts(tmp_path, monkeypatch, way):
     for name in ("suite", "cuts"):
@@ -256,7 +252,6 @@ def test_a_librarys_own_probes_of_the_machine_do_not_count(study, monkeypatch, t
     sys.modules.pop("prober", None)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "what"),
     [
@@ -273,7 +268,6 @@ def test_a_cell_whose_code_starts_a_process_is_never_reused_and_says_why(study, 
     assert what in study.results.cells.message[0]
 
 
-@pytest.mark.slow
 def test_a_file_that_moves_within_a_named_folder_or_a_module_that_becomes_a_package_counts(study):
     imports = f"import helper; {BY_PATH}; weights = here / 'weights'"
     (study.folder / "mine.py").write_text(LEARNER.format(imports=imports, late="", cut="helper.CUT"))
@@ -296,7 +290,6 @@ READ_INDIRECTLY = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("way", READ_INDIRECTLY)
 def test_a_file_counts_however_python_reaches_it_whatever_its_folder_is_called(tmp_path, way):
     (folder := tmp_path / "study [v2]").mkdir()

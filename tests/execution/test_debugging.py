@@ -13,6 +13,7 @@ import fairbench
 from fairbench import InputError
 from helpers import COMMAND, ROOT, command, numbers, write_suite
 
+pytestmark = pytest.mark.slow
 BASE = 'seeds = 2\ndatasets = "toys:table"\n'
 
 
@@ -75,7 +76,6 @@ def results(tmp_path_factory):
     return fairbench.run(write_suite(folder, STUDY), folder / "out", jobs=1)
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("error:these predictions")
 def test_refit_gives_each_cells_model_rows_and_outcome(results):
     for cell in results.cells[results.cells.status == "ok"].itertuples():
@@ -133,7 +133,6 @@ def test_refit_of_live_objects_needs_the_suite_and_warns_of_other_predictions(tm
         fairbench.refit(results, second)
 
 
-@pytest.mark.slow
 def test_a_refit_on_all_rows_keeps_the_order_in_which_features_arrive(tmp_path):
     protocol = {"use": "feature-stream", "order": "reversed", "test_size": 0.3, "checkpoints": 1}
     selector = {"use": "sklearn.feature_selection:VarianceThreshold", "options": {"input": "codes"}}
@@ -144,7 +143,6 @@ def test_a_refit_on_all_rows_keeps_the_order_in_which_features_arrive(tmp_path):
 
 
 @pytest.mark.parametrize("entry", [{"selectors": "drop-sensitive"}, {"learners": "mlp"}], ids=str)
-@pytest.mark.slow
 def test_a_misspelt_sensitive_column_is_refused(entry, tmp_path):
     misspelt = {role: {"use": name, "sensitive_columns": ["agee"]} for role, name in entry.items()}
     with pytest.raises(InputError, match="unknown column 'agee'"):

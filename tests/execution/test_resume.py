@@ -15,6 +15,8 @@ from fairbench.api import plan
 from fairbench.methods.specs import definition
 from helpers import COMMAND, numbers, people, wait_until, write_suite
 
+pytestmark = pytest.mark.slow
+
 
 class Study:
     """A folder with a suite whose learners note every fit."""
@@ -62,7 +64,6 @@ def test_nothing_that_is_done_is_fitted_again(study):
     assert study.run(a, fresh=True) == 2
 
 
-@pytest.mark.slow
 def test_changed_data_or_code_runs_again(study):
     frame = people().drop(columns="id").rename(columns={"income": "x"})
     frame.to_csv(study.folder / "rows.csv", index=False)
@@ -83,7 +84,6 @@ def test_changed_data_or_code_runs_again(study):
     assert study.run(*learners, datasets=data, seeds=1) == 2
 
 
-@pytest.mark.slow
 def test_an_unchanged_rerun_writes_nothing_but_a_changed_metric_or_table_is_noticed(study):
     (study.folder / "measures.py").write_text("def mine(outcome): return 1.0")
     suite, table = {"more": 'metrics = "measures:mine"', "seeds": 1}, study.out / "scores.parquet"
@@ -147,7 +147,6 @@ def test_a_damaged_outcome_runs_again_with_a_message(study, caplog):
     assert numbers(study.results).equals(first)
 
 
-@pytest.mark.slow
 def test_ctrl_c_writes_the_leaderboard_so_far_and_a_folder_in_use_is_refused(study):
     waiting = study.learner("A", "toys:WaitsFor")
     process = study.start(waiting, seeds=4)
@@ -206,7 +205,6 @@ def test_a_full_disk_loses_no_finished_cell(study, monkeypatch, cli):
     assert study.run(study.learner("A"), seeds=5) == 3
 
 
-@pytest.mark.slow
 def test_other_peoples_files_are_never_deleted_or_replaced(study, caplog):
     theirs = [study.out / name for name in ("notes.txt", "suite.toml", "outcomes/mine.parquet", "logs/mine.txt")]
     for path in theirs:
@@ -230,7 +228,6 @@ def test_a_newer_format_is_not_overwritten(study):
         study.run(study.learner("A"))
 
 
-@pytest.mark.slow
 def test_each_fold_input_form_and_named_file_has_its_own_outcome(study):
     (study.folder / "mine.py").write_text(
         "import toys\nclass Mine(toys.Cut):\n    def __init__(self, tally, cut_file):\n"
@@ -256,7 +253,6 @@ def test_a_folders_content_and_a_tables_order_are_part_of_a_method(tmp_path):
     assert json.dumps(described(a=0, b=1)) == json.dumps(described(b=1, a=0))
 
 
-@pytest.mark.slow
 def test_an_outcome_is_not_reused_if_its_code_was_edited_during_the_run(study):
     source = "import toys, pathlib\nclass Edits(toys.Cut):\n    def act(self, X, y): pathlib.Path(__file__).touch()\n"
     (study.folder / "mine.py").write_text(source)
@@ -265,7 +261,6 @@ def test_an_outcome_is_not_reused_if_its_code_was_edited_during_the_run(study):
             assert study.run(study.learner("A", "mine:Edits"), seeds=1) == 1
 
 
-@pytest.mark.slow
 def test_after_kill_9_of_a_fresh_run_no_older_outcome_is_reused(study):
     waiting, go = study.learner("A", "toys:WaitsFor"), study.folder / "go"
     go.touch()

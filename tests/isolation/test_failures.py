@@ -7,6 +7,7 @@ import pytest
 import fairbench
 from helpers import COMMAND, command, numbers, write_suite
 
+pytestmark = pytest.mark.slow
 FAULTS = """
 seeds = 1
 datasets = ["toys:table", "toys:unavailable", "toys:dies"]
@@ -84,7 +85,6 @@ def test_a_bad_metric_loses_only_its_own_value(tmp_path):
     assert "KeyError: 'oops'" in results.scores.note[0]
 
 
-@pytest.mark.slow
 def test_the_same_numbers_with_any_number_of_workers(tmp_path):
     text = """
     seeds = 4
@@ -108,7 +108,6 @@ def run(folder, text, **options):
     return fairbench.run(write_suite(folder, f'datasets = "toys:table"\n{text}'), folder / "out", jobs=1, **options)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("seeds", "protocol"), [(2, '{ use = "prequential", window = 50 }'), (1, '"holdout"')])
 def test_a_metric_of_the_wrong_shape_or_one_that_crashes_loses_only_its_own_values(tmp_path, seeds, protocol):
     metrics = '["toys:flattening_metric", "toys:crashing_metric", "accuracy"]'
@@ -138,7 +137,6 @@ def test_an_undecodable_file_name_spoils_no_other_cell(tmp_path):
     assert all(r"caf\udce9.txt" in message for message in cells.message)
 
 
-@pytest.mark.slow
 def test_a_worker_is_replaced_if_and_only_if_a_part_has_left_it_changed(tmp_path):
     ways = '["", "thread", "errors", "pools", "-", "+"]'
     spoils = f'{{ use = "toys:Spoils", tally = "{tmp_path}/tally", grid = {{ how = {ways} }} }}'
@@ -160,7 +158,6 @@ def test_a_module_that_prints_or_moves_on_import_harms_neither_the_output_nor_th
     assert (tmp_path / "results" / "suite" / "cells.parquet").is_file()
 
 
-@pytest.mark.slow
 def test_a_module_that_hangs_or_crashes_on_import_costs_only_its_own_values(tmp_path, monkeypatch):
     monkeypatch.setattr("fairbench.execution.trial_imports.LEAST_SECONDS", 0)
     (tmp_path / "hangs.py").write_text("import time; time.sleep(600)")

@@ -93,6 +93,7 @@ def answers(results):
 
 
 @pytest.mark.usefixtures("beside_sharers")
+@pytest.mark.slow
 def test_a_run_charges_each_cell_for_the_fits_that_it_got_and_repeats_their_warnings():
     learner = {"use": "sharers:Warns", "tally": "tally", "pause": 0.2}
     suite = {"seeds": 1, "datasets": "german", "learners": learner, "mitigations": SWEEP}

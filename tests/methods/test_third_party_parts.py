@@ -139,6 +139,7 @@ def test_rivers_usual_pipeline_runs_on_categories():
     assert (run.y_pred == run.y_true).mean() > 0.6
 
 
+@pytest.mark.slow
 def test_what_toml_cannot_say_directly():
     weighted = {"use": "sklearn.linear_model:LogisticRegression", "class_weight": {"0": 1000, "1": 1}}
     assert not outcomes(DATA, learners=weighted)[0].y_pred.any()

@@ -224,6 +224,7 @@ def test_rows_are_numbered_rightly_across_blocks_of_a_long_file(read):
 )
 @settings(max_examples=300)
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_the_quick_way_to_read_numbers_agrees_with_the_careful_one(values):
     text = pa.chunked_array([values], pa.string())
     for notation in (Notation(), Notation(","), Notation(thousands=","), Notation(missing=1)):

@@ -73,6 +73,7 @@ class FailsOnOneSeed(toys.Cut):
         return self if self.random_state != 1 else toys.Raises().fit(X, y)
 
 
+@pytest.mark.slow
 def test_every_failed_cell_is_named(tmp_path, cli):
     learners = [{"use": toys.Raises, "label": f"broken-{n}"} for n in range(5)] + [FailsOnOneSeed]
     suite = {"seeds": 3, "datasets": "toys:table", "learners": learners}

@@ -13,6 +13,7 @@ from fairbench import InputError
 from fairbench.results.writing import save
 from helpers import ROOT, install, numbers, write_suite
 
+pytestmark = pytest.mark.slow
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
 LIBRARY = """
 class Model:
@@ -114,7 +115,6 @@ def test_a_change_in_built_in_code_is_named_and_splits_nothing(tmp_path):
     assert str(tmp_path) not in json.dumps(results.record)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("with_outcomes", [True, False])
 @pytest.mark.parametrize(("shift", "labels"), [(3e-16, ["Scored"]), (0.4, ["Scored [a]", "Scored [b]"])])
 def test_a_shared_cell_may_differ_by_rounding_and_no_more(tmp_path, monkeypatch, shift, labels, with_outcomes):
@@ -133,7 +133,6 @@ def test_a_shared_cell_may_differ_by_rounding_and_no_more(tmp_path, monkeypatch,
             assert (results.outcome(cell).y_score == source.outcome(source.cells.cell[0]).y_score).all()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cut", "later_seeds", "is_split"), [(1, [1], True), (1, [0, 1], True), (0, [1], True), (0, [0, 1], False)]
 )
@@ -154,7 +153,6 @@ def test_another_library_version_needs_a_shared_cell_that_agrees(
     assert set(results.scores.cell) == set(results.groups.cell) == set(results.cells.cell)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "later_seeds", "labels"),
     [("2.0", [1], ["mine [a]", "mine [b]"]), ("2.0", [0], ["mine [a]", "mine [b]"]), ("2 / 2", [0, 1], ["mine"])],
@@ -184,7 +182,6 @@ def test_times_are_ranked_on_one_processor_whatever_the_host(folders, tmp_path, 
         fairbench.merge(elsewhere, out=folders / "whole")
 
 
-@pytest.mark.slow
 def test_format_1_merges_with_further_seeds_run_now(tmp_path):
     now = fairbench.run(FORMAT_1 / "fairbench-suite.toml", tmp_path / "now", seeds=3)
     results, said = merged(FORMAT_1, now.folder, out=tmp_path / "out")

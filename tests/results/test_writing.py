@@ -18,6 +18,7 @@ from fairbench.isolation import gauges
 from fairbench.report.page.writing import write_report
 from helpers import numbers, people, write_suite
 
+pytestmark = pytest.mark.slow
 WRITES = [(Path, "write_bytes"), (Path, "replace"), (Path, "unlink"), (Path, "mkdir"), (shutil, "copyfile")]
 
 
@@ -61,7 +62,6 @@ def states_at_each_write(monkeypatch, folder, copies, act):
     return sorted(copies.iterdir())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "merge"])
 def test_a_stop_at_any_write_leaves_the_old_or_the_new(tmp_path, monkeypatch, command):
     out, other = tmp_path / "out", tmp_path / "other"
@@ -112,7 +112,6 @@ def test_a_rerun_says_what_left_and_refuses_merged_results(tmp_path, caplog):
     assert fairbench.load(tmp_path / "merged").cells.method.tolist() == ["majority"]
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*identifier")
 def test_cells_whose_data_cannot_be_had_are_kept_and_the_rest_run(tmp_path):
     people().to_csv(path := tmp_path / "people.csv", index=False)
@@ -203,7 +202,6 @@ def test_what_a_learner_prints_does_not_fill_the_disk(tmp_path, monkeypatch):
     assert len(printed) < gauges.KEPT_OUTPUT_BYTES + 100
 
 
-@pytest.mark.slow
 def test_compiled_methods_run_where_no_cache_can_be_written():
     program = """if True:
         import numba.core.caching, fairbench.core.registry, pandas as pd
@@ -228,7 +226,6 @@ def test_no_report_is_written_beside_other_tables_than_its_own(tmp_path, monkeyp
         write_report(later)
 
 
-@pytest.mark.slow
 def test_reports_can_be_written_in_threads_and_start_no_process(study, tmp_path):
     folders = [shutil.copytree(study.folder, tmp_path / name) for name in "ab"]
     before = psutil.Process().children()

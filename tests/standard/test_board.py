@@ -16,6 +16,7 @@ from fairbench.standard.board import Board
 from fairbench.standard.ranking import rank_ranges
 from helpers import write_suite
 
+pytestmark = pytest.mark.slow
 OURS = "ours <b>&_1+logistic"
 
 
@@ -150,7 +151,6 @@ def test_a_sweeps_figures_agree_with_fairlearn_and_brute_force(partial):
     assert ours.tpr_fall == pytest.approx((reference.true_positive_rates - rates[["male", "female"]]).max())
 
 
-@pytest.mark.slow
 def test_gaps_do_not_cancel_along_a_stream(tmp_path):
     turns = {"use": "gamers:TakesTurns", "turn_at": 13_299 // 2}
     results = fairbench.run(
@@ -161,7 +161,6 @@ def test_gaps_do_not_cancel_along_a_stream(tmp_path):
     assert found.gap == pytest.approx(0.8, abs=0.02)  # 1 in four fifths, and about 0 in the middle one
 
 
-@pytest.mark.slow
 def test_missing_data_is_named(cli, tmp_path, monkeypatch):
     for variable in "FAIRBENCH_DATA", "XDG_CACHE_HOME":
         monkeypatch.setenv(variable, str(tmp_path))
@@ -172,7 +171,6 @@ def test_missing_data_is_named(cli, tmp_path, monkeypatch):
     assert "The data of communities could not be had" in " ".join(cli("rank", tmp_path / "out").out.split())
 
 
-@pytest.mark.slow
 def test_a_copy_of_a_built_in_sweep_gets_its_score_and_moves_no_other(publishers_files, compas_file, tmp_path, cli):
     copy = {"use": "reweighing", "label": "copy", "sweep": True}
     results = fairbench.run(
@@ -188,7 +186,6 @@ def test_a_copy_of_a_built_in_sweep_gets_its_score_and_moves_no_other(publishers
     assert "copy+logistic [first] and copy+logistic [again] have the same settings, and agree" in printed
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("track", ["batch", "groups", "stream", "features"])
 def test_the_latex_compiles(track, partial, cli, program, tmp_path):
     tables = cli("rank", *[partial.folder] * (track == "batch"), "--track", track, "--details", "--format", "latex").out

@@ -11,6 +11,7 @@ import fairbench
 from fairbench.api import plan
 from helpers import command, write_suite
 
+pytestmark = pytest.mark.slow
 BATCH, OURS = "standard-2/batch", "ours <b>&_1+logistic"
 
 
@@ -56,7 +57,6 @@ def test_an_entry_is_at_most_five_values_of_one_number_that_is_not_the_seed(lear
         plan({"benchmark": BATCH, "learners": learners})
 
 
-@pytest.mark.slow
 def test_two_sweeps_cannot_be_merged_into_a_longer_one(partial, tmp_path):
     more = {"use": "reweighing", "label": "ours <b>&_1", "grid": {"strength": [0.1, 0.9]}}
     suite = {"benchmark": BATCH, "datasets": ["star"], "mitigations": more, "learners": "logistic"}
@@ -67,7 +67,6 @@ def test_two_sweeps_cannot_be_merged_into_a_longer_one(partial, tmp_path):
         fairbench.rank(merged)
 
 
-@pytest.mark.slow
 def test_two_methods_cannot_be_merged_as_the_settings_of_one(tmp_path):
     for version in (1, 2):
         (folder := tmp_path / str(version)).mkdir()
@@ -151,7 +150,6 @@ def test_ordinary_results_and_those_of_another_track_are_refused(study, partial,
         assert reason in done.err
 
 
-@pytest.mark.slow
 def test_a_quota_gets_no_place(cli, tmp_path):
     quota = """
 import numpy as np
