@@ -19,6 +19,7 @@ from fairbench.execution.state import RunState
 from fairbench.methods.specs import Spec, contents, definition
 from fairbench.results.folder import Results
 from fairbench.results.format import FORMAT, SCHEMAS, as_frame
+from fairbench.results.layout import CELL_NAMES
 
 
 def results_of(run: RunState, folder: Path) -> Results:
@@ -99,5 +100,5 @@ def _curves(run: RunState, cells: pd.DataFrame) -> pd.DataFrame:
 
 def _names(cells: pd.DataFrame, repeats: list[int]) -> dict[str, Any]:
     """Return the columns that identify a cell, with each cell's row repeated as often as `repeats` says."""
-    names = cells[["cell", "dataset", "protocol", "method", "seed", "fold"]]
+    names = cells[["cell", *CELL_NAMES]]
     return dict(names.take(np.repeat(np.arange(len(cells)), repeats)).reset_index(drop=True).items())

@@ -1,4 +1,4 @@
-"""Declaring a metric, and evaluating one."""
+"""The decorators that declare a metric."""
 
 from collections.abc import Callable, Sequence
 from functools import partial, wraps

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from fairbench.analysis.loading import loaded
 from fairbench.analysis.narrowing import Names
@@ -16,9 +16,6 @@ from fairbench.report.formats.rendering import render
 from fairbench.report.tables.main_frontier_table import frontier_table
 from fairbench.report.tables.main_table import Choice, main_table
 from fairbench.results.folder import Results
-
-if TYPE_CHECKING:
-    pass
 
 FORMATS = get_args(Format)
 MOST_DECIMALS = 8

@@ -1,4 +1,4 @@
-"""The names of the files in a results folder. fairbench reads, writes and deletes no others."""
+"""The names of a results folder's files and key columns. fairbench reads, writes and deletes no other files."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,10 @@ RECORD, SUITE_COPY = "fairbench-run.json", "fairbench-suite.toml"
 CELL_TABLES = ("scores", "cells", "groups", "curves", "counts")
 """Those whose rows each belong to one cell."""
 TABLES = ("leaderboard", *CELL_TABLES)
+CELL_NAMES = ["dataset", "protocol", "method", "seed", "fold"]
+"""The columns that tell one cell from another."""
+CONTEST = ["dataset", "protocol", "attribute"]
+"""The columns that tell which figures can be compared, and so belong in one table."""
 OUTCOMES, LOGS, REPORT = "outcomes", "logs", "report"
 
 HIDDEN = ".fairbench"
@@ -37,9 +41,3 @@ def is_results_file(name: str) -> bool:
 def newest(folder: Path, name: str) -> Path:
     """Find the current copy of a file. If `writing.save` was interrupted, it may still be in the pending folder."""
     return folder / PENDING / name if (folder / PENDING / name).exists() else folder / name
-
-
-CELL_NAMES = ["dataset", "protocol", "method", "seed", "fold"]
-"""The columns that tell one cell from another."""
-CONTEST = ["dataset", "protocol", "attribute"]
-"""The columns that tell which figures can be compared, and so belong in one table."""

@@ -51,8 +51,9 @@ def score_outcome(
     scored = Scored()
     for view in outcome.by_attribute():
         test_set, home = TestSet(view), view.home and TestSet(replace(view.home, attribute=view.attribute))
-        scored.groups += _group_rows(test_set)
-        scored.counts.append(count_rows(view, _unweighted(view)))
+        unweighted = (view if view.given_weights is None else replace(view, given_weights=None)).counts
+        scored.groups += _group_rows(test_set, unweighted)
+        scored.counts.append(count_rows(view, unweighted))
         along = RowCurves(view) if view.window else FeatureCurves(view)
         for name, metric in metrics.items():
             try:
@@ -117,13 +118,9 @@ def is_constant(outcome: Outcome) -> bool:
     return bool(settled.min() == settled.max())
 
 
-def _unweighted(outcome: Outcome) -> Counts:
-    return (outcome if outcome.given_weights is None else replace(outcome, given_weights=None)).counts
-
-
-def _group_rows(test_set: TestSet) -> Iterator[dict[str, Any]]:
+def _group_rows(test_set: TestSet, unweighted: Counts) -> Iterator[dict[str, Any]]:
     outcome = test_set.outcome
-    counts, unweighted = outcome.counts, _unweighted(outcome)
+    counts = outcome.counts
     figures = {"binary": _four_counts, "number": _means}.get(outcome.target.kind, lambda _: {})(outcome)
     effective = test_set.rows_by_group
     for at, group in enumerate(counts.groups):

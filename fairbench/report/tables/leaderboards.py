@@ -89,9 +89,9 @@ def leaderboard_tables(
 
 def _small_only_in_effect(results: Results) -> set[Contest]:
     """Find the contests in which a group is called too small, by a count that is not simply that of its rows."""
-    groups, board, keys = results.groups, results.leaderboard, CONTEST
+    groups, board = results.groups, results.leaderboard
     reduced, small = groups[groups.effective_rows < groups.rows - 1], board[board.small_groups.notna()]
-    return set(reduced[keys].itertuples(index=False, name=None)) & set(small[keys].itertuples(index=False, name=None))
+    return set(pd.MultiIndex.from_frame(reduced[CONTEST])) & set(pd.MultiIndex.from_frame(small[CONTEST]))
 
 
 def _leaderboard(

@@ -57,10 +57,9 @@ def frontier_table(
     columns = [[Entry(names.of(method)) for method in methods]]
     # Datasets with different kinds of target have different gaps. Then each gets a column for its own gap only.
     has_one_gap_each = len(shown) == len(contests)
+    own_gap = {_contest(one): one.measured.metric for one in shown}
     for contest in contests:
-        for metric in (
-            [one.measured.metric for one in shown if _contest(one) == contest] if has_one_gap_each else metrics
-        ):
+        for metric in [own_gap[contest]] if has_one_gap_each else metrics:
             own = records[(records[NAMES] == [*contest, metric]).all(axis=1)]
             for limit in figures:
                 rows = own if limit is None else own[own.limit == limit]
@@ -115,11 +114,10 @@ def _caption(
     gaps = text.joined(names.of_metric(displays[metric]) for metric in metrics)
     yield f"Frontiers of {_performance(shown)} against {gaps}."
     if len(metrics) > 1 and len(shown) == len(headings):
-        places = {
-            metric: [headings[_contest(one)] for one in shown if one.measured.metric == metric] for metric in metrics
-        }
-        named = {names.of_metric(displays[metric]): own for metric, own in places.items()}
-        yield f"The gap is {captions.by_heading(named)}."
+        places: dict[str, list[str]] = {}
+        for one in shown:
+            places.setdefault(names.of_metric(displays[one.measured.metric]), []).append(headings[_contest(one)])
+        yield f"The gap is {captions.by_heading(places)}."
     yield captions.runs_in_words(shared, headings, rows)
     yield from (captions.meaning_of(displays[metric], names, headings, rows) for metric in metrics)
     references: dict[str, list[str]] = {}

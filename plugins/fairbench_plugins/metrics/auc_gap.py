@@ -7,7 +7,7 @@ import numpy as np
 
 from fairbench import Counts, Outcome, Undefined, metric
 from fairbench.counts import Array
-from fairbench_plugins.metrics.confidence import ONE_GROUP, normal_quantile
+from fairbench_plugins.metrics.confidence import ALPHA, ONE_GROUP, z
 from fairbench_plugins.metrics.performance import roc_auc
 
 
@@ -64,15 +64,13 @@ def _auc_gap_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
         gaps, deviations = gaps[0, 1:], deviations[0, 1:]
         widest = np.abs(gaps).argmax()
         near, far = (
-            abs(gaps[widest]) - normal_quantile(len(gaps)) * deviations[widest],
-            (np.abs(gaps) + normal_quantile() * deviations).max(),
+            abs(gaps[widest]) - z(ALPHA / len(gaps)) * deviations[widest],
+            (np.abs(gaps) + z(ALPHA) * deviations).max(),
         )
         return (float(near), float(far)) if gaps[widest] >= 0 else (float(-far), float(-near))
     np.fill_diagonal(deviations, 0)
     n_pairs = len(aucs) * (len(aucs) - 1) / 2
-    return float((gaps - normal_quantile(n_pairs) * deviations).max()), float(
-        (gaps + normal_quantile() * deviations).max()
-    )
+    return float((gaps - z(ALPHA / n_pairs) * deviations).max()), float((gaps + z(ALPHA) * deviations).max())
 
 
 @metric(ideal=0.0, bounds=(-1, 1), limits=_auc_gap_limits)

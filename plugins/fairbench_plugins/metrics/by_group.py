@@ -7,7 +7,7 @@ import numpy as np
 
 from fairbench import Counts, Outcome, Undefined, count_metric, metric
 from fairbench.counts import Array
-from fairbench_plugins.metrics.confidence import ALPHA, normal_quantile
+from fairbench_plugins.metrics.confidence import ALPHA, z
 from fairbench_plugins.metrics.performance import LABELS
 
 BINS = 10
@@ -60,9 +60,7 @@ def _calibration_limits(outcome: Outcome, rows: Array) -> tuple[float, float]:
     variances = np.maximum(_by_bin(outcome, residuals**2), _by_bin(outcome, outcome.y_score * (1 - outcome.y_score)))
     deviations = np.sqrt(variances[present] / rows[present, None])
     bias, spread = np.sqrt(2 / np.pi) * deviations.sum(axis=1), np.linalg.norm(deviations, axis=1)
-    return float((errors - bias - normal_quantile(len(errors)) * spread).max()), float(
-        (errors + normal_quantile() * spread).max()
-    )
+    return float((errors - bias - z(ALPHA / len(errors)) * spread).max()), float((errors + z(ALPHA) * spread).max())
 
 
 @metric(ideal=0.0, bounds=(0, 1), limits=_calibration_limits)

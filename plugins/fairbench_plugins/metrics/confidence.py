@@ -8,6 +8,6 @@ ALPHA = 0.05
 ONE_GROUP = Undefined("the rows hold one group only")
 
 
-def normal_quantile(n_tests: float = 1) -> float:
-    """Return the two-sided normal quantile, with Bonferroni's correction for `n_tests` tests."""
-    return NormalDist().inv_cdf(1 - ALPHA / 2 / n_tests)
+def z(probability: float) -> float:
+    """Return the value that a standard normal one exceeds, either way, with this probability."""
+    return NormalDist().inv_cdf(1 - probability / 2)

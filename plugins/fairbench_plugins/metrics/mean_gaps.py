@@ -7,9 +7,9 @@ import numpy as np
 
 from fairbench import Outcome, Undefined, metric
 from fairbench.counts import Array
-from fairbench_plugins.metrics.confidence import ALPHA, ONE_GROUP
+from fairbench_plugins.metrics.confidence import ALPHA, ONE_GROUP, z
 from fairbench_plugins.metrics.errors import NUMBER, squared_errors
-from fairbench_plugins.metrics.sides import Sides, t, z
+from fairbench_plugins.metrics.sides import Sides, t
 
 Figures = Callable[[Outcome, Sides], tuple[Array, Array]]
 """Gives each side's figure, and the variance that it would have on one row."""

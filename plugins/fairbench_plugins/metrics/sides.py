@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -61,11 +60,6 @@ class Sides:
 
     def across_pairs(self, by_side: Array, combine: np.ufunc) -> Array:
         return np.asarray(combine(by_side[self.pairs[:, 0]], by_side[self.pairs[:, 1]]))
-
-
-def z(probability: float) -> float:
-    """Return the value that a standard normal one exceeds, either way, with this probability."""
-    return NormalDist().inv_cdf(1 - probability / 2)
 
 
 def t(probability: float, rows: Array) -> Array:
